@@ -1,0 +1,1 @@
+"""Compare tokenizers with evidence from your own text."""

@@ -1,0 +1,1 @@
+"""From measurements to conclusions: intervals, hypotheses and the recommendation."""

@@ -1,0 +1,1 @@
+"""Reading text and tasks, and freezing what is trained on."""

@@ -1,0 +1,57 @@
+"""Documents on disk: a Parquet file with a `text` column, written and read a batch at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+DOCUMENTS = "documents.parquet"
+BATCH_CHARACTERS = 500_000
+
+_SCHEMA = pa.schema([("text", pa.large_string())])
+
+
+@dataclass(frozen=True)
+class TextSize:
+    documents: int
+    characters: int
+    bytes: int
+
+
+def batched(documents: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    characters = 0
+    for document in documents:
+        batch.append(document)
+        characters += len(document)
+        if characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+def write_documents(path: Path, documents: Iterable[str]) -> TextSize:
+    count = characters = size = 0
+    with pq.ParquetWriter(path, _SCHEMA, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
+        for batch in batched(documents):
+            column = pa.array(batch, pa.large_string())
+            writer.write_table(pa.table([column], schema=_SCHEMA))
+            count += len(batch)
+            characters += sum(map(len, batch))
+            size += sum(len(document.encode()) for document in batch)
+    return TextSize(count, characters, size)
+
+
+def read_batches(path: Path) -> Iterator[list[str]]:
+    """The batches as they were written, so every reader of a file sees the same ones."""
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            yield file.read_row_group(group, columns=["text"], use_threads=False).column(0).to_pylist()
+
+
+def read_documents(path: Path) -> Iterator[str]:
+    for batch in read_batches(path):
+        yield from batch

@@ -1,0 +1,1 @@
+"""What a tokenizer does to text: gates, counts, audits and the probe."""

@@ -1,0 +1,1 @@
+"""Between tokenizers and training: token files in, predictions and scores out."""

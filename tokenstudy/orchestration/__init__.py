@@ -1,0 +1,1 @@
+"""The Dagster graph and its driver. Only this package imports dagster."""

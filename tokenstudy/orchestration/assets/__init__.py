@@ -1,0 +1,1 @@
+"""The assets of a study, one file for each stage."""

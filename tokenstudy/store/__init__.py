@@ -1,0 +1,1 @@
+"""Fingerprints and atomic artefacts: the only cache."""

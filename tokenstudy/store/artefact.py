@@ -1,0 +1,122 @@
+"""An artefact: a folder of plain files, and the record of how it was made."""
+
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from tokenstudy.errors import DamagedError, InputError
+from tokenstudy.store.files import flush, read_json, write_json
+from tokenstudy.store.hashing import file_digest, json_digest, read_digest
+from tokenstudy.store.outcome import Check, Outcome
+
+FORMAT_VERSION = 1
+RECORD = "artefact.json"
+
+
+@cache
+def library_version(distribution: str) -> str:
+    return metadata.version(distribution)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that shapes an artefact, and nothing else: no path, time or name of a study."""
+
+    step: str
+    version: int
+    settings: Any
+    inputs: dict[str, str]  # role -> content hash
+    libraries: dict[str, str]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return json_digest(asdict(self))
+
+
+@dataclass(frozen=True)
+class FileEntry:
+    sha256: str
+    bytes: int
+    modified_ns: int
+
+
+@dataclass(frozen=True)
+class Artefact:
+    folder: Path
+    recipe: Recipe
+    files: dict[str, FileEntry]
+    outcome: Outcome
+    seconds: float
+
+    def __truediv__(self, name: str) -> Path:
+        return self.folder / name
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.outcome.summary
+
+    @cached_property
+    def content_hash(self) -> str:
+        return json_digest({name: entry.sha256 for name, entry in self.files.items()})
+
+    @cached_property
+    def record_hash(self) -> str:
+        """The content together with what the step said about it."""
+        return json_digest([self.content_hash, asdict(self.outcome)])
+
+    @property
+    def failed_gates(self) -> list[Check]:
+        return [check for check in self.outcome.checks if check.stops]
+
+    def damage(self, *, thorough: bool) -> str | None:
+        """What is wrong with the files. Unless `thorough`, a file with its recorded size and time is trusted."""
+        if extra := sorted(set(_file_names(self.folder)) - set(self.files)):
+            return f"{extra[0]} does not belong to it"
+        for name, entry in self.files.items():
+            path = self.folder / name
+            if not path.is_file():
+                return f"{name} is missing"
+            status = path.stat()
+            untouched = (status.st_size, status.st_mtime_ns) == (entry.bytes, entry.modified_ns)
+            if (thorough or not untouched) and file_digest(path) != entry.sha256:
+                return f"{name} does not match its hash"
+        return None
+
+
+def _file_names(folder: Path) -> list[str]:
+    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return sorted(name for name in names if name != RECORD)
+
+
+def seal(folder: Path, recipe: Recipe, outcome: Outcome, seconds: float) -> None:
+    """Hash what a step wrote into `folder`, and add the record."""
+    files = {}
+    for name in _file_names(folder):
+        path = folder / name
+        flush(path)
+        files[name] = asdict(FileEntry(read_digest(path), path.stat().st_size, path.stat().st_mtime_ns))
+    record = {"recipe": asdict(recipe), "files": files, "outcome": asdict(outcome), "seconds": round(seconds, 3)}
+    write_json(folder / RECORD, {"format_version": FORMAT_VERSION, "checksum": json_digest(record), **record})
+
+
+def open_artefact(folder: Path) -> Artefact:
+    """Read an artefact's record. Its checksum covers the stored gates, so a verdict cannot be edited into a pass."""
+    try:
+        record = read_json(folder / RECORD)
+        version, checksum = int(record.pop("format_version")), record.pop("checksum")
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DamagedError(f"{folder}: {RECORD} cannot be read") from error
+    if version > FORMAT_VERSION:
+        raise InputError(f"{folder}: written in format {version} by a newer tokenstudy. Upgrade tokenstudy to read it.")
+    if checksum != json_digest(record):
+        raise DamagedError(f"{folder}: {RECORD} does not match its checksum")
+    outcome = record["outcome"]
+    return Artefact(
+        folder=folder,
+        recipe=Recipe(**record["recipe"]),
+        files={name: FileEntry(**entry) for name, entry in record["files"].items()},
+        outcome=Outcome(**{**outcome, "checks": [Check(**check) for check in outcome["checks"]]}),
+        seconds=record["seconds"],
+    )

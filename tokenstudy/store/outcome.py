@@ -1,0 +1,32 @@
+"""What a step says about the files that it wrote."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Check:
+    """A verdict on an artefact. A failed blocking check stops every consumer; any other failure is a warning."""
+
+    name: str
+    passed: bool
+    blocking: bool
+    detail: str
+    arm: str | None = None  # only where the artefact covers several arms
+
+    @property
+    def stops(self) -> bool:
+        return self.blocking and not self.passed
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Stored beside an artefact's files but outside its content hash, so timings belong here."""
+
+    # Shown in Dagster: scalars as they are, lists of row objects as tables, other values as JSON.
+    summary: dict[str, Any] = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)
+    # Whatever was guessed, dropped, clipped or normalised, in sentences for the terminal and the report.
+    notices: list[str] = field(default_factory=list)
+    # Why an optional source could not be loaded. Consumers leave the artefact out, and nothing fails.
+    unavailable: str | None = None

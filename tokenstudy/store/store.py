@@ -1,0 +1,91 @@
+"""The store: artefacts by fingerprint, each built once and published by a rename."""
+
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from tokenstudy.errors import DamagedError
+from tokenstudy.store.artefact import Artefact, Recipe, open_artefact, seal
+from tokenstudy.store.outcome import Outcome
+
+HASH_LENGTH = 20
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where a step writes."""
+
+    out: Path  # empty at the start; becomes the artefact
+    checkpoints: Path  # survives a crash, is handed to the next attempt, and is removed on success
+
+    def __truediv__(self, name: str) -> Path:
+        return self.out / name
+
+
+Build = Callable[[Workspace], Outcome]
+
+
+class Store:
+    def __init__(self, home: Path) -> None:
+        self.root = home / "store"
+        self.work = home / "work"
+        self._locks = home / "locks"
+
+    def folders(self) -> Iterator[Path]:
+        return iter(sorted(self.root.glob("*/*")))
+
+    def locate(self, recipe: Recipe) -> Path | None:
+        """The hash alone identifies an artefact: the name before it is that of whoever asked first."""
+        return next((self.root / recipe.step).glob(f"*-{recipe.fingerprint[:HASH_LENGTH]}"), None)
+
+    def lock(self, folder_name: str) -> BaseFileLock:
+        """Held while an artefact is built or removed. The system frees it when its process dies."""
+        self._locks.mkdir(parents=True, exist_ok=True)
+        return FileLock(self._locks / folder_name[-HASH_LENGTH:])
+
+    def obtain(self, name: str, recipe: Recipe, build: Build) -> tuple[Artefact, bool]:
+        """The whole, verified artefact for `recipe`, and whether this call had to build it."""
+        folder_name = f"{name}-{recipe.fingerprint[:HASH_LENGTH]}"
+        with self.lock(folder_name):
+            if found := self.locate(recipe):
+                if whole := _open_if_whole(found):
+                    return whole, False
+                folder_name = found.name  # other studies refer to it by this name
+                self.remove(found)
+            return self._build(self.root / recipe.step / folder_name, recipe, build), True
+
+    def remove(self, folder: Path) -> None:
+        """Rename first, so that a crash leaves the artefact either whole or gone."""
+        self.work.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(folder.rename(self.work / f"removed-{uuid.uuid4().hex}"), ignore_errors=True)
+
+    def _build(self, folder: Path, recipe: Recipe, build: Build) -> Artefact:
+        scratch = self.work / f"{recipe.step}-{recipe.fingerprint[:HASH_LENGTH]}"
+        workspace = Workspace(scratch / "out", scratch / "checkpoints")
+        shutil.rmtree(workspace.out, ignore_errors=True)
+        workspace.out.mkdir(parents=True)
+        workspace.checkpoints.mkdir(exist_ok=True)
+        started = time.monotonic()
+        try:
+            seal(workspace.out, recipe, build(workspace), time.monotonic() - started)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            workspace.out.rename(folder)
+        except BaseException:
+            resumable = any(workspace.checkpoints.iterdir())
+            shutil.rmtree(workspace.out if resumable else scratch, ignore_errors=True)
+            raise
+        shutil.rmtree(scratch, ignore_errors=True)
+        return open_artefact(folder)
+
+
+def _open_if_whole(folder: Path) -> Artefact | None:
+    try:
+        artefact = open_artefact(folder)
+    except DamagedError:
+        return None
+    return None if artefact.damage(thorough=True) else artefact

@@ -1,0 +1,1 @@
+"""The study file: its models, its loader and the shipped studies."""

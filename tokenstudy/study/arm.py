@@ -1,0 +1,24 @@
+"""What every arm has in common. Each kind adds its own options, in its own file."""
+
+from typing import Annotated, ClassVar
+
+from tokenstudy.study.fields import Section, Unhashed
+from tokenstudy.study.text import TrainSpec
+
+
+class ArmSpec(Section):
+    learns: ClassVar[bool] = True  # from training text
+    has_vocabulary: ClassVar[bool] = True  # so a model can be trained on its ids
+
+    kind: str
+    train: Annotated[TrainSpec | None, Unhashed] = None  # the text itself is an input
+    lossless: bool | None = None
+    optional: bool = False
+
+    @property
+    def lossless_by_design(self) -> bool:
+        return False
+
+    @property
+    def promises_round_trip(self) -> bool:
+        return self.lossless_by_design if self.lossless is None else self.lossless

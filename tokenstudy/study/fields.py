@@ -1,0 +1,103 @@
+"""The value types and the base model that every section of a study file is made of."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+_NAME = re.compile(r"[^\W_](?:[\w-]*[^\W_])?")
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_QUANTITY = re.compile(r"(\d[\d_]*(?:\.\d+)?(?:e\d+)?)\s*([a-z]*)")
+_BYTE_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+_COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+MAX_NAME_BYTES = 48  # five of them, joined, still make a folder name
+
+
+class Written(str):
+    """A string that remembers where in which study file it was written."""
+
+    file: Path
+    line: int
+
+    @classmethod
+    def at(cls, text: str, file: Path, line: int) -> Self:
+        written = cls(text)
+        written.file, written.line = file, line
+        return written
+
+
+class Unhashed:
+    """Marks a field that `settings()` leaves out: a location, or something that changes no result."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    def settings(self, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
+        """The values that shape a result, as JSON, for a fingerprint."""
+        return {
+            name: _settings_of(getattr(self, name))
+            for name, field in type(self).model_fields.items()
+            if Unhashed not in field.metadata and name not in without
+        }
+
+
+def _settings_of(value: Any) -> Any:
+    if isinstance(value, Section):
+        return value.settings()
+    if isinstance(value, dict):
+        # Pairs, because order is meaningful (a mixture's) and fingerprints sort the keys of objects.
+        return [[key, _settings_of(item)] for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [_settings_of(item) for item in value]
+    return value
+
+
+def check_name(name: str) -> str:
+    if not _NAME.fullmatch(name) or len(name.encode()) > MAX_NAME_BYTES:
+        raise ValueError(
+            f"{name!r} cannot be a name, because names become partition keys and folders. "
+            f"Use up to {MAX_NAME_BYTES} letters and digits, with - or _ between them and no dot"
+        )
+    return name
+
+
+def expand_variables(text: str) -> str:
+    """Expand `${NAME}` and `${NAME:-default}`."""
+
+    def value_of(match: re.Match[str]) -> str:
+        value = os.environ.get(match[1]) or match[2]
+        if value is None:
+            raise ValueError(f"the environment variable {match[1]} is not set. Set it, or write the path out")
+        return value
+
+    return _VARIABLE.sub(value_of, text)
+
+
+def folder_of(value: object) -> Path:
+    """What a path is relative to: the study file that it is written in, or else the working folder."""
+    return value.file.parent if isinstance(value, Written) else Path.cwd()
+
+
+def resolve_path(value: Any) -> Path:
+    if not isinstance(value, str | Path):
+        raise ValueError("should be a path")
+    return folder_of(value) / Path(expand_variables(str(value))).expanduser()
+
+
+def _quantity(value: Any, units: dict[str, int], example: str) -> Any:
+    if not isinstance(value, str):
+        return value
+    match = _QUANTITY.fullmatch(value.strip().lower())
+    if not match or match[2] not in units:
+        raise ValueError(f"{value!r} is not an amount. Write it like {example}")
+    return round(float(match[1]) * units[match[2]])
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+StudyPath = Annotated[Path, BeforeValidator(resolve_path)]
+Bytes = Annotated[int, Field(gt=0), BeforeValidator(lambda value: _quantity(value, _BYTE_UNITS, "20MB or 1GiB"))]
+Count = Annotated[int, Field(gt=0), BeforeValidator(lambda value: _quantity(value, _COUNT_UNITS, "150000 or 150M"))]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -1,0 +1,93 @@
+"""A whole study, and the questions that the rest of the code asks of it."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+
+from tokenstudy.study.arm import ArmSpec
+from tokenstudy.study.decision import DecisionSpec
+from tokenstudy.study.fields import Name, Section
+from tokenstudy.study.gates import GatesSpec
+from tokenstudy.study.hypotheses import HypothesisSpec
+from tokenstudy.study.measures import AtlasSpec, AuditsSpec, ProbeSpec
+from tokenstudy.study.sources import CorpusSpec, TaskSpec
+from tokenstudy.study.text import HeldOutSpec, TrainSpec
+from tokenstudy.study.training import RetrofitSpec, TrainingSpec
+
+
+class Sweep(Section):
+    """The arms that one entry with lists for values became."""
+
+    options: list[str]
+    arms: dict[str, list[Any]]  # arm -> its value of each option
+
+
+class ScheduleSpec(Section):
+    cron: str
+    timezone: str = "UTC"
+
+
+class Study(Section):
+    name: Name
+    description: str = ""
+    needs: str = ""  # disk, memory and files, told to the user before anything is built
+    corpora: Annotated[dict[Name, CorpusSpec], Field(min_length=1)]
+    train: TrainSpec | None = None
+    held_out: HeldOutSpec | None = HeldOutSpec()
+    arms: Annotated[dict[Name, ArmSpec], Field(min_length=1)]
+    gates: GatesSpec = GatesSpec()
+    atlas: AtlasSpec = AtlasSpec()
+    audits: AuditsSpec = AuditsSpec()
+    hypotheses: dict[Name, HypothesisSpec] = {}
+    tasks: dict[Name, TaskSpec] = {}
+    probe: ProbeSpec = ProbeSpec()
+    training: TrainingSpec | None = None
+    retrofit: RetrofitSpec | None = None
+    decision: DecisionSpec = DecisionSpec()
+    schedule: ScheduleSpec | None = None
+    sweeps: dict[str, Sweep] = {}  # filled by the loader
+
+    @field_validator("held_out", mode="before")
+    @classmethod
+    def _held_out_switch(cls, value: Any) -> Any:
+        return ({} if value else None) if isinstance(value, bool) else value
+
+    @field_validator("probe", mode="before")
+    @classmethod
+    def _probe_switch(cls, value: Any) -> Any:
+        return {"enabled": value} if isinstance(value, bool) else value
+
+    @field_validator("schedule", mode="before")
+    @classmethod
+    def _bare_cron(cls, value: Any) -> Any:
+        return {"cron": value} if isinstance(value, str) else value
+
+    @property
+    def baseline(self) -> str:
+        return self.atlas.baseline or next(iter(self.arms))
+
+    @property
+    def atlas_corpora(self) -> list[str]:
+        """May include HELD_OUT."""
+        return list(self.corpora) if self.atlas.corpora is None else self.atlas.corpora
+
+    @property
+    def audit_corpora(self) -> list[str]:
+        return self.atlas_corpora if self.audits.corpora is None else self.audits.corpora
+
+    @property
+    def mixtures(self) -> list[TrainSpec]:
+        return [train for train in (self.train, *(arm.train for arm in self.arms.values())) if train]
+
+    @property
+    def training_corpora(self) -> list[str]:
+        return [name for name in self.corpora if any(name in train.mix for train in self.mixtures)]
+
+    @property
+    def training_arms(self) -> list[str]:
+        """The arms that a model is trained on."""
+        if self.training is None:
+            return []
+        if self.training.arms is None:
+            return [name for name, arm in self.arms.items() if arm.has_vocabulary]
+        return self.training.arms

@@ -1,0 +1,1 @@
+"""Models and training loops. Only this package imports torch."""

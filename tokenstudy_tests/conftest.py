@@ -1,0 +1,56 @@
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@cache
+def hub_answers():
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download("openai-community/gpt2", "config.json")
+    except Exception:
+        return False
+    return True
+
+
+def postgres_programs():
+    """Debian keeps the server's programs off the PATH."""
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    return found and Path(found).parent
+
+
+def has_cuda():
+    import torch
+
+    return torch.cuda.is_available()
+
+
+REQUIREMENTS = {
+    "shared": (SHARED.is_dir, "the reference data in ../shared is absent"),
+    "hub": (hub_answers, "the model hub cannot be reached"),
+    "browser": (lambda: shutil.which("chromium"), "chromium is not on the PATH"),
+    "servers": (lambda: shutil.which("redis-server") and postgres_programs(), "Redis or PostgreSQL is not installed"),
+}
+
+
+def pytest_runtest_setup(item):
+    for marker, (present, reason) in REQUIREMENTS.items():
+        if item.get_closest_marker(marker) and not present():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    if item.get_closest_marker("cuda") and not has_cuda():
+        pytest.skip("there is no CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Each test has its own empty home, so none writes into the checkout."""
+    folder = tmp_path / "home"
+    monkeypatch.setenv("TOKENSTUDY_HOME", str(folder))
+    monkeypatch.delenv("DAGSTER_HOME", raising=False)
+    return folder
