@@ -1,4 +1,4 @@
-"""The sections that set up the atlas, the audits and the probe."""
+"""The sections that set up the atlas and the audits."""
 
 from tokenstudy.study.fields import Count, Name, Section, Seed
 
@@ -12,7 +12,3 @@ class AtlasSpec(Section):
 
 class AuditsSpec(Section):
     corpora: list[Name] | None = None  # default: the atlas's
-
-
-class ProbeSpec(Section):
-    enabled: bool = True

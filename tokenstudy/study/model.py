@@ -9,7 +9,8 @@ from tokenstudy.study.decision import DecisionSpec
 from tokenstudy.study.fields import Name, Section
 from tokenstudy.study.gates import GatesSpec
 from tokenstudy.study.hypotheses import HypothesisSpec
-from tokenstudy.study.measures import AtlasSpec, AuditsSpec, ProbeSpec
+from tokenstudy.study.measures import AtlasSpec, AuditsSpec
+from tokenstudy.study.probe import ProbeSpec
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
 from tokenstudy.study.text import HeldOutSpec, TrainSpec
 from tokenstudy.study.training import RetrofitSpec, TrainingSpec

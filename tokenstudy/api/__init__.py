@@ -1,0 +1,1 @@
+"""The Python API: each command as a plain function."""

@@ -1,0 +1,7 @@
+"""The section that sets up the cheap probe."""
+
+from tokenstudy.study.fields import Section
+
+
+class ProbeSpec(Section):
+    enabled: bool = True
