@@ -1,7 +1,54 @@
 """The section that sets up the cheap probe."""
 
-from tokenstudy.study.fields import Section
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from tokenstudy.study.fields import Count, Name, Section, Seed, Unhashed, check_name
+
+ARM_FEATURES = "arm:"
+TEXT_FEATURES = ("char", "word")
+
+Metric = Literal["accuracy", "macro_f1", "auc"]
+
+
+def arm_of(features: str) -> str | None:
+    return features.removeprefix(ARM_FEATURES) if features.startswith(ARM_FEATURES) else None
+
+
+def _check_features(features: str) -> str:
+    if (arm := arm_of(features)) is not None:
+        check_name(arm)
+    elif features not in TEXT_FEATURES:
+        raise ValueError(f"{features!r} is not a feature set. Write char, word or {ARM_FEATURES}NAME")
+    return features
+
+
+Features = Annotated[str, AfterValidator(_check_features)]
+
+
+class RecordedScore(Section):
+    """A score measured elsewhere, which the probe should reproduce on all the training rows."""
+
+    task: Name
+    features: Features
+    metric: Metric = "accuracy"
+    value: Annotated[float, Field(ge=0, le=1)]
+    tolerance: Annotated[float, Field(ge=0, le=1)] = 0.015
 
 
 class ProbeSpec(Section):
-    enabled: bool = True
+    enabled: Annotated[bool, Unhashed] = True
+    features: Annotated[list[Features] | None, Unhashed] = None  # default: char, word and every arm
+    curve: list[Annotated[float, Field(gt=0, le=1)]] = [0.1, 0.3]  # shares of the rows, beside all of them
+    c: Annotated[list[Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)] = [0.3, 1, 3, 10, 30]
+    max_rows: Count = 100_000
+    seed: Seed = 0
+    recorded: Annotated[list[RecordedScore], Unhashed] = []
+
+    def references(self) -> Iterator[tuple[Literal["arm", "corpus", "task"], str]]:
+        yield from (("task", score.task) for score in self.recorded)
+        for features in (*(self.features or ()), *(score.features for score in self.recorded)):
+            if arm := arm_of(features):
+                yield "arm", arm

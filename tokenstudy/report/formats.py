@@ -1,0 +1,94 @@
+"""Tables as CSV, Markdown and LaTeX. Whatever a cell holds stays text in the program that opens it."""
+
+import csv
+import io
+import json
+import math
+from typing import TYPE_CHECKING, Any
+
+from tokenstudy import inert
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_LATEX = str.maketrans(
+    {
+        **{character: "\\" + character for character in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # The `\\` that ends the row before would take either of these as its own argument.
+        "[": "{[}",
+        "*": "{*}",
+        "≈": r"$\approx$",
+        "×": r"$\times$",
+    }
+)
+
+
+def display(value: Any) -> str:
+    """A cell as people read it: four decimals, or two significant digits where those would show a zero."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        size = abs(value)
+        if not math.isfinite(value) or 0 < size < 1e-4 or size >= 1e12:
+            return f"{value:.2g}"
+        return f"{value:,.0f}" if size >= 1000 or value.is_integer() else f"{value:.4f}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def to_csv(frame: "pl.DataFrame") -> str:
+    """Numbers keep every digit. Text that could be a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    plain = csv.writer(text, lineterminator="\n")
+    # With this line ending Python 3.11 leaves a lone carriage return unquoted, and readers end the row there.
+    quoted = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for row in (frame.columns, *frame.iter_rows()):
+        cells = [_csv_cell(value) for value in row]
+        (quoted if any("\r" in cell for cell in cells) else plain).writerow(cells)
+    return text.getvalue()
+
+
+def _csv_cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float):
+        return repr(value)
+    return inert.spreadsheet(display(value))
+
+
+def to_markdown(frame: "pl.DataFrame") -> str:
+    header = [inert.markdown(name) for name in frame.columns]
+    rule = ["---:" if dtype.is_numeric() else "---" for dtype in frame.dtypes]
+    rows = [
+        [display(value) if isinstance(value, int | float) else inert.markdown(display(value)) for value in row]
+        for row in frame.iter_rows()
+    ]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in (header, rule, *rows))
+
+
+def to_latex(frame: "pl.DataFrame") -> str:
+    """A `tabular` for the booktabs package. Text outside Latin scripts needs XeLaTeX or LuaLaTeX."""
+
+    def line(values: Any) -> str:
+        return " & ".join(inert.visible(display(value)).translate(_LATEX) for value in values) + r" \\"
+
+    alignment = "".join("r" if dtype.is_numeric() else "l" for dtype in frame.dtypes)
+    lines = [
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\toprule",
+        line(frame.columns),
+        r"\midrule",
+        *map(line, frame.iter_rows()),
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
