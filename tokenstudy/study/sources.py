@@ -1,18 +1,170 @@
-"""The sections that say where corpora and tasks come from."""
+"""The sections that say where corpora and tasks come from, and how their files are read."""
 
-from typing import Annotated
+import codecs
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from tokenstudy.study.fields import Section, StudyPath, Unhashed
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
+
+from tokenstudy.study.fields import Bytes, Count, Name, Section, Seed, Unhashed, expand_variables, folder_of
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_REPOSITORY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
-class CorpusSpec(Section):
-    path: Annotated[StudyPath | None, Unhashed] = None
+@dataclass(frozen=True)
+class Location:
+    """A file, folder or glob. Its folder is kept apart, so that a `[` in the folder's name is never a wildcard."""
+
+    folder: Path
+    pattern: str
+
+    def __str__(self) -> str:
+        return str(self.folder / self.pattern)
+
+
+def _location(value: Any) -> Location:
+    if isinstance(value, Location):
+        return value
+    if isinstance(value, bool) or not isinstance(value, str | Path | int) or value == "":
+        raise ValueError("should be a file, a folder or a glob")
+    return Location(folder_of(value), str(Path(expand_variables(str(value))).expanduser()))
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+def _pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+    return pattern
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)  # refuses codecs that are not text encodings, such as zlib
+    except (LookupError, ValueError) as error:
+        raise ValueError(f"{name!r} is not an encoding. Use a name such as utf-8, gb18030 or cp1252") from error
+    return codecs.lookup(name).name
+
+
+def _separator(name: str) -> str:
+    separator = _SEPARATORS.get(name.lower(), name)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise ValueError(f"{name!r} is not a separator. Use one character, or tab, comma, semicolon, pipe or space")
+    return separator
+
+
+Locations = Annotated[
+    list[Annotated[Location, PlainValidator(_location), PlainSerializer(str)]], BeforeValidator(_listed)
+]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Column = Annotated[str, Field(min_length=1)]  # a name, or a number counted from 1
+DocumentUnit = Literal["line", "paragraph", "file", "docstring"]
+
+
+class Replacement(Section):
+    pattern: Pattern
+    replacement: str = Field(alias="with")
+
+    @model_validator(mode="after")
+    def _groups_exist(self) -> Self:
+        try:
+            re.sub(self.pattern, self.replacement, "")
+        except (re.error, IndexError) as error:
+            raise ValueError(f"`with` does not fit the pattern: {error}") from error
+        return self
+
+
+class Filter(Section):
+    """Keeps the rows whose column contains `include` and does not contain `exclude`."""
+
+    column: Column | None = None  # default: the text
+    include: Pattern | None = None
+    exclude: Pattern | None = None
+
+    @model_validator(mode="after")
+    def _has_a_pattern(self) -> Self:
+        if self.include is None and self.exclude is None:
+            raise ValueError("a filter needs `include` or `exclude`")
+        return self
+
+
+class ReaderSpec(Section):
+    """How files are read. What is left out is worked out from each file."""
+
+    package: Annotated[str | None, Unhashed] = None  # paths are then relative to this installed package
+    format: Literal["text", "table", "json"] | None = None
+    text: Column | None = None
+    document: DocumentUnit | None = None  # default: a line of a text file, a row of anything else
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
+    quotes: bool | None = None  # whether " encloses fields
+    header: bool | Annotated[int, Field(gt=0)] | None = None  # whether there is one, or the line that it is on
+    sheet: str | None = None
+    filters: Annotated[list[Filter], BeforeValidator(_listed)] = []
+    replace: Annotated[list[Replacement], BeforeValidator(_listed)] = []
+
+
+class CorpusSpec(ReaderSpec):
+    path: Annotated[Locations, Unhashed] = []
     hub: str | None = None
+    revision: Annotated[str | None, Unhashed] = None  # the commit that it resolves to is hashed instead
+    files: Annotated[list[str], BeforeValidator(_listed)] = []
+    subset: str | None = None
+    split: str | None = None
+    words: Column | None = None  # gold segmentation
+    skip: Annotated[int, Field(ge=0)] = 0
+    max_documents: Count | None = None
+    max_words: Count | None = None
+    max_bytes: Bytes | None = None
     optional: bool = False
 
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.path) == bool(self.hub):
+            raise ValueError("a corpus needs either `path` or `hub`")
+        if self.hub and not _REPOSITORY.fullmatch(self.hub):
+            raise ValueError(f"{self.hub!r} is not a dataset id. Write it as owner/name")
+        if self.hub and self.package:
+            raise ValueError("`package` goes with `path`, not with `hub`")
+        if self.path and (self.revision or self.files or self.subset or self.split):
+            raise ValueError("`revision`, `files`, `subset` and `split` go with `hub`. A `path` may itself be a glob")
+        if self.files and (self.subset or self.split):
+            raise ValueError("give either `files`, or `subset` and `split`")
+        if self.words and self.replace:
+            raise ValueError("`replace` would change the text but not its `words`. Remove one of them")
+        return self
 
-class TaskSpec(Section):
-    train: Annotated[StudyPath, Unhashed]
+
+class TaskSpec(ReaderSpec):
+    train: Annotated[Locations, Unhashed] = []
+    test: Annotated[Locations, Unhashed] = []
+    by_label: Annotated[dict[str, Locations], Unhashed] = {}  # in place of `train`: label -> the files of its rows
+    label: Column | None = None
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2  # without `test`
+    seed: Seed = 0
+    max_train_rows: Count | None = None
+    max_test_rows: Count | None = None
     instruction: str | None = None
     options: dict[str, str] = {}  # label -> the words that the model reads for it
-    slices: dict[str, str] = {}  # name -> a regular expression that the row's text contains
+    slices: dict[Name, Pattern] = {}  # name -> a regular expression that the row's text contains
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.train) == bool(self.by_label):
+            raise ValueError("a task needs either `train` or `by_label`")
+        if self.test and "test_share" in self.model_fields_set:
+            raise ValueError("give either `test` or `test_share`")
+        if "all" in self.slices:
+            raise ValueError("the slice `all` is every row, and always exists. Choose another name")
+        return self
+
+    def row_settings(self) -> dict[str, Any]:
+        """The settings that decide the rows, without those that only say how a model is asked and scored."""
+        return self.settings(without=("instruction", "options", "slices"))
