@@ -1,7 +1,134 @@
-"""The section that declares hypotheses before their results exist."""
+"""The section that declares hypotheses before their results exist.
 
-from tokenstudy.study.fields import Section
+    H2:
+      endpoints:
+        pooled: {arm: science, against: polish, corpora: [exams, reviews]}
+        each: {arm: science, against: polish, corpora: [exams, reviews], pooled: false}
+      confirmed: {pooled: {below: 0.05}, each: {below: 0.07}}
+      partial: {pooled: {below: 0.08}}
+
+A rule is data, not an expression: a mapping holds when all of it does, and a list of mappings when any one does.
+"""
+
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, FiniteFloat, Tag, model_validator
+
+from tokenstudy.study.fields import Name, Section
+from tokenstudy.study.measures import Names, Reference
+
+Bin = Literal["confirmed", "partial", "refuted"]
+
+# For each measure: the keys that it must have, and those that it cannot use.
+_KEYS = {
+    "tax": (("corpora",), ("audit", "figures")),
+    "tax_ratio": (("corpora", "against"), ("audit", "figures")),
+    "audit": (("audit", "figures"), ("against", "pooled")),
+}
+
+
+class EndpointSpec(Section):
+    measure: Literal["tax", "tax_ratio", "audit"] = "tax"
+    arm: Name
+    against: Name | None = None  # default: the atlas's baseline
+    corpora: Names = []
+    pooled: bool = True  # false gives one value for each corpus
+    audit: str | None = None
+    figures: list[str] = []
+
+    @model_validator(mode="after")
+    def _keys_suit_the_measure(self) -> Self:
+        required, unused = _KEYS[self.measure]
+        for key in required:
+            if not getattr(self, key):
+                raise ValueError(f"the measure {self.measure} needs `{key}`. Add it")
+        for key in unused:
+            if key in self.model_fields_set:
+                raise ValueError(f"the measure {self.measure} does not use `{key}`. Remove it")
+        return self
+
+    def references(self) -> Iterator[Reference]:
+        yield "arm", self.arm
+        if self.against:
+            yield "arm", self.against
+        for corpus in self.corpora:
+            yield "corpus", corpus
+
+
+class Bounds(Section):
+    below: FiniteFloat | None = None
+    at_most: FiniteFloat | None = None
+    equals: FiniteFloat | None = None
+    at_least: FiniteFloat | None = None
+    above: FiniteFloat | None = None
+
+    @model_validator(mode="after")
+    def _bounds_something(self) -> Self:
+        if not self.limits:
+            raise ValueError("give at least one of below, at_most, equals, at_least and above")
+        return self
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return {relation: limit for relation, limit in self if limit is not None}
+
+
+def _one_or_several(rule: Any) -> Any:
+    return [rule] if isinstance(rule, dict) else rule
+
+
+Condition = Annotated[
+    Annotated[Bounds, Tag("bounds")] | Annotated[Bin, Tag("verdict")],
+    Discriminator(lambda value: "verdict" if isinstance(value, str) else "bounds"),
+]
+Rule = Annotated[list[Annotated[dict[Name, Condition], Field(min_length=1)]], BeforeValidator(_one_or_several)]
 
 
 class HypothesisSpec(Section):
     statement: str = ""
+    endpoints: dict[Name, EndpointSpec] = {}  # the first gives the verdict's value
+    confirmed: Rule = []
+    partial: Rule = []
+
+    @model_validator(mode="after")
+    def _rules_name_endpoints(self) -> Self:
+        if self.partial and not self.confirmed:
+            raise ValueError("`partial` needs a `confirmed` rule beside it")
+        if not self.endpoints and not self.confirmed:
+            raise ValueError("give `endpoints`, a `confirmed` rule, or both")
+        for name, condition in self.conditions():
+            if isinstance(condition, Bounds) and name not in self.endpoints:
+                known = ", ".join(self.endpoints) or "none"
+                raise ValueError(f"a rule bounds {name}, which is not one of its endpoints ({known})")
+        return self
+
+    def conditions(self) -> Iterator[tuple[str, Bounds | Bin]]:
+        for alternative in (*self.confirmed, *self.partial):
+            yield from alternative.items()
+
+    @property
+    def builds_on(self) -> list[str]:
+        """The hypotheses whose verdicts its rules read."""
+        return list(dict.fromkeys(name for name, condition in self.conditions() if isinstance(condition, str)))
+
+
+def judging_order(hypotheses: dict[str, HypothesisSpec]) -> list[str]:
+    """Each hypothesis after those that it builds on."""
+    for name, hypothesis in hypotheses.items():
+        for other in hypothesis.builds_on:
+            if other not in hypotheses or not hypotheses[other].confirmed:
+                raise ValueError(f"{name} reads the verdict of {other}, but no hypothesis of that name has bins")
+    try:
+        return list(TopologicalSorter({name: spec.builds_on for name, spec in hypotheses.items()}).static_order())
+    except CycleError as error:
+        raise ValueError(f"verdicts depend on each other: {' -> '.join(error.args[1])}. Break the cycle") from None
+
+
+def _can_be_judged(hypotheses: dict[str, HypothesisSpec]) -> dict[str, HypothesisSpec]:
+    judging_order(hypotheses)
+    return hypotheses
+
+
+Hypotheses = Annotated[dict[Name, HypothesisSpec], AfterValidator(_can_be_judged)]
