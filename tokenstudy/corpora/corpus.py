@@ -1,0 +1,60 @@
+"""Freezing a corpus: its documents as one Parquet file, whatever they came from."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tokenstudy import progress
+from tokenstudy.corpora.documents import DOCUMENTS, TextSize, read_documents, write_documents
+from tokenstudy.corpora.locating import AbsentError
+from tokenstudy.corpora.reading import Document, read_corpus
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.sources import CorpusSpec
+
+_SEGMENTED = pa.schema([("text", pa.large_string()), ("words", pa.list_(pa.string()))])
+_SEGMENTED_BATCH = 2000
+
+
+def freeze_corpus(spec: CorpusSpec, commit: str | None, out: Path) -> Outcome:
+    notices: list[str] = []
+    documents = read_corpus(spec, notices, commit)
+    try:
+        if spec.words:
+            size = _write_segmented(out / DOCUMENTS, documents)
+        else:
+            size = write_documents(out / DOCUMENTS, _texts(documents, spec.max_bytes))
+    except AbsentError as error:
+        if not spec.optional:
+            raise
+        (out / DOCUMENTS).unlink(missing_ok=True)
+        return Outcome(unavailable=str(error))
+    origin = {"hub": spec.hub, "revision": commit} if commit else {}
+    return Outcome({**vars(size), **origin, "first documents": preview(out / DOCUMENTS)}, notices=notices)
+
+
+def preview(documents: Path) -> list[dict[str, str]]:
+    return [{"text": text[:200]} for text in islice(read_documents(documents), 5)]
+
+
+def _texts(documents: Iterator[Document], expected_bytes: int | None) -> Iterator[str]:
+    done = 0
+    for count, (text, _) in enumerate(documents):
+        if expected_bytes:
+            done += len(text.encode())
+            if count % 1000 == 0:
+                progress.advance(done, expected_bytes)
+        yield text
+
+
+def _write_segmented(path: Path, documents: Iterator[Document]) -> TextSize:
+    count = characters = size = 0
+    with pq.ParquetWriter(path, _SEGMENTED, compression="zstd", write_statistics=False) as writer:
+        while batch := list(islice(documents, _SEGMENTED_BATCH)):
+            writer.write_table(pa.Table.from_pylist([document._asdict() for document in batch], _SEGMENTED))
+            count += len(batch)
+            characters += sum(len(document.text) for document in batch)
+            size += sum(len(document.text.encode()) for document in batch)
+    return TextSize(count, characters, size)

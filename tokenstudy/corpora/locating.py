@@ -1,0 +1,91 @@
+"""From the paths of a study file to the files on this machine."""
+
+import glob
+import importlib.util
+import os
+import sysconfig
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tokenstudy.errors import InputError
+from tokenstudy.store.hashing import file_digest, json_digest
+from tokenstudy.study.sources import Location
+
+
+class AbsentError(InputError):
+    """A source is not there, which an optional corpus survives."""
+
+
+def package_folder(package: str) -> Path:
+    """Found without importing the package, which could run anything and take any time."""
+    if package == "stdlib":
+        return Path(sysconfig.get_path("stdlib"))
+    top, *inner = package.split(".")
+    found = importlib.util.find_spec(top) if top.isidentifier() else None
+    if found is None or not found.submodule_search_locations:
+        raise AbsentError(
+            f"The package {package} is not installed. Install it, or correct `package` to its import name."
+        )
+    return Path(next(iter(found.submodule_search_locations)), *inner)
+
+
+def find_files(locations: Sequence[Location], package: str | None = None) -> list[Path]:
+    """The files in the order of their locations, and by name within a glob or folder. None is listed twice."""
+    files: dict[Path, None] = {}
+    for location in locations:
+        files.update(dict.fromkeys(_expand(package_folder(package) if package else location.folder, location.pattern)))
+    return list(files)
+
+
+def names_one_file(location: Location, package: str | None = None) -> bool:
+    return ((package_folder(package) if package else location.folder) / location.pattern).is_file()
+
+
+def observe_files(locations: Sequence[Location], package: str | None = None) -> str:
+    """A hash of the files' content. Of their names only the endings count, since those can decide the format."""
+    seen = []
+    for path in find_files(locations, package):
+        try:
+            seen.append([format_suffix(path.name), file_digest(path)])
+        except OSError as error:
+            raise unreadable(str(path), error) from error
+    return json_digest(seen)
+
+
+def format_suffix(name: str) -> str:
+    """`.csv` for `Rows.CSV.gz`."""
+    path = Path(name.lower())
+    return Path(path.stem).suffix if path.suffix in {".gz", ".bz2", ".xz", ".zst", ".zstd"} else path.suffix
+
+
+def unreadable(place: str, error: OSError) -> InputError:
+    return InputError(f"{place}: cannot be read ({error.strerror or error}). Check the file and its permissions.")
+
+
+def _expand(folder: Path, pattern: str) -> list[Path]:
+    path = folder / pattern
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        files = list(_walk(path))
+        problem = "the folder holds no files"
+    elif path.exists():
+        raise InputError(f"{path}: is a pipe or a device, which cannot be hashed. Save the text to a file first.")
+    else:
+        matches = (folder / match for match in glob.iglob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+        files = [match for match in matches if match.is_file() and match.parent.name != "__pycache__"]
+        problem = "no file matches" if glob.has_magic(pattern) else "there is no such file or folder"
+    if not files:
+        raise AbsentError(f"{path}: {problem}. Correct the path; in a study it is relative to the study file.")
+    return sorted(files, key=Path.as_posix)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise unreadable(error.filename, error)
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__pycache__"]
+        # ~$ marks the lock file that Office keeps beside an open workbook.
+        paths = (Path(parent, name) for name in names if not name.startswith((".", "~$")))
+        yield from (path for path in paths if path.is_file())

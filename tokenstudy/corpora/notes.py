@@ -1,0 +1,33 @@
+"""What a reader guessed, skipped or changed, gathered so that a thousand files give one sentence."""
+
+from collections import Counter
+
+from tokenstudy.inert import visible
+
+
+def shown(text: str, length: int = 40) -> str:
+    """A user's text, short and harmless enough for a message."""
+    return f"“{visible(text[:length])}{'…' if len(text) > length else ''}”"
+
+
+def listed(items: list[str], limit: int = 12) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
+
+
+class Notes:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._files: dict[str, list[str]] = {}
+
+    def count(self, what: str, number: int = 1) -> None:
+        """`what` is a label for a number, such as "Blank lines skipped"."""
+        if number:
+            self.counts[what] += number
+
+    def tell(self, file: str, sentence: str) -> None:
+        self._files.setdefault(sentence, []).append(visible(file))
+
+    def sentences(self) -> list[str]:
+        told = [f"{listed(files, 3)}: {sentence}" for sentence, files in self._files.items()]
+        return told + [f"{what}: {number:,}." for what, number in self.counts.items()]

@@ -1,0 +1,24 @@
+"""How many bytes a mixture takes from each corpus."""
+
+from fractions import Fraction
+
+from tokenstudy.study.model import Study
+from tokenstudy.study.text import TrainSpec
+
+_SPARE_SHARE = Fraction(1, 20)  # for repeats of held-out documents, and documents that hold a test row
+
+
+def quotas(train: TrainSpec) -> dict[str, int | None]:
+    """None is all of it. Shares are exact fractions, so 0.1 of 1 and 10 of 100 give the same slice."""
+    shares = {name: Fraction(share).limit_denominator(10**9) for name, share in train.mix.items()}
+    total = sum(shares.values())
+    return {name: train.bytes and round(train.bytes * share / total) for name, share in shares.items()}
+
+
+def bytes_needed(study: Study, corpus: str) -> int | None:
+    """How much of a corpus is enough for every mixture and the held-out text. None where all of it is used."""
+    asked = [quotas(train)[corpus] for train in study.mixtures if corpus in train.mix]
+    if not asked or None in asked:
+        return None
+    largest = max(quota or 0 for quota in asked)
+    return largest + int(largest * _SPARE_SHARE) + (study.held_out.max_bytes if study.held_out else 0)
