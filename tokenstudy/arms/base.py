@@ -1,8 +1,12 @@
 """The one interface that every kind of arm offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+import tokenizers
+
+from tokenstudy.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,32 @@ class Token:
     unknown: bool
 
 
+@dataclass(frozen=True)
+class Move:
+    """One step on the way to a cut."""
+
+    action: str
+    pieces: list[str]  # as the vocabulary spells them
+    probability: float | None = None  # of this cut among all cuts of the same stretch, under a Unigram model
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A cut worked out again step by step, apart from the library that makes it."""
+
+    algorithm: str
+    moves: list[Move]
+    ids: list[int]
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What must be done to a text before an exported tokenizer accepts it."""
+
+    apply: Callable[[str], str]
+    source: str  # the same as a Python function `prepare(text)`, for people without tokenstudy
+
+
 class Tokenizer(ABC):
     """Encodes each document whole: no special tokens, padding or truncation, and `<s>` in a text is text."""
 
@@ -21,6 +51,7 @@ class Tokenizer(ABC):
     unknown_id: int | None = None
     special_ids: frozenset[int] = frozenset()
     byte_fallback_ids: frozenset[int] = frozenset()
+    space_mark: str | None = None  # stands for a space inside the tokenizer, so a literal one decodes as a space
 
     @abstractmethod
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]: ...
@@ -35,7 +66,26 @@ class Tokenizer(ABC):
 
     @abstractmethod
     def entries(self) -> dict[int, bytes]:
-        """The text of each entry that is not special: `▁` and `Ġ` as a space, `<0x41>` as `A`, no `##`."""
+        """The text of each entry that is not special: `▁` and `Ġ` as a space, `<0x41>` as `A`.
+
+        WordPiece's `##ing` is `ing`, and its `ing`, which starts a word, has a space before it.
+        """
+
+    def entry(self, token_id: int) -> bytes | None:
+        """One of `entries`, or None for a special id."""
+        return self.entries().get(token_id)
+
+    def explain(self, text: str) -> Explanation:
+        tokens = self.tokens(text)
+        return Explanation("lookup", [Move("cut", [token.piece for token in tokens])], self.encode(text))
+
+    def to_fast(self) -> tokenizers.Tokenizer:
+        """A new `tokenizers` pipeline that gives the same ids."""
+        raise InputError("this tokenizer has no vocabulary, so it has no form as a tokenizer.json. Use a word arm.")
+
+    def preparation(self) -> Preparation | None:
+        """Set where `to_fast` cannot hold the whole pipeline."""
+        return None
 
     def normalize(self, text: str) -> str:
         """The text after the tokenizer's normaliser, with no word-boundary marks added."""

@@ -1,0 +1,30 @@
+"""Strings that tokenizers are known to get wrong. Every gate and every export reads them beside real text."""
+
+# A literal ▁ is not among them: SentencePiece cannot keep it, so it is reported only where real text has one.
+EDGE_STRINGS = (
+    " a",
+    "a ",
+    "a  b",
+    "   ",
+    "a\tb",
+    "a\r\nb\n\n",
+    "for x in y:\n    pass",
+    "1\u00a0000",
+    "1\u202f000",
+    "\u22125",
+    "3.14159 and 1,000,000",
+    "１９３．５％",
+    "a<s>b",
+    "</s> <unk> [UNK] [MASK] <|endoftext|> <0x41>",
+    "Hello HELLO hello getHTTPUrl",
+    "Straße İstanbul ǅ ΟΔΟΣ",
+    "caf\u00e9 cafe\u0301 \ufb01n x\u00b2",
+    "Zażółć gęślą jaźń",
+    "ok 天气 7",
+    "किताब",
+    "كتاب می\u200cروم",
+    "👩\u200d💻 🇵🇱 \U00020000",
+    "\ufeffa\u200bb\u2028c\x85d\x0ce",
+    "a\x00b\x1b[0m\ufffd",
+    "\u2585",
+)

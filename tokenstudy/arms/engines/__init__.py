@@ -1,0 +1,1 @@
+"""The implementations of `Tokenizer` that the kinds share, one for each library or file format."""

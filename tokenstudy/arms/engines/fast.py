@@ -1,0 +1,181 @@
+"""Any `tokenizer.json`, run by `tokenizers`."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import tokenizers
+from tokenizers import models
+
+from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.engines.pipeline import keep_out_of_text, steps
+from tokenstudy.arms.engines.shortcut import Shortcut
+from tokenstudy.arms.explain import explain_pipeline
+from tokenstudy.arms.spelling import BYTE_OF_PIECE, BYTE_PIECES, SPACE_MARK, from_byte_level
+from tokenstudy.errors import InputError
+
+FAST_FILE = "tokenizer.json"
+SHORTCUT_AFTER_CHARACTERS = 200_000  # proving tiktoken equal takes about as long as encoding this much without it
+
+
+class FastTokenizer(Tokenizer):
+    def __init__(self, definition: str) -> None:
+        self._definition = definition
+        self._pipeline = pipeline = tokenizers.Tokenizer.from_str(definition)
+        pipeline.no_truncation()
+        pipeline.no_padding()
+        pipeline.post_processor = None  # it would trim spaces off the spans
+        pipeline.encode_special_tokens = True
+        if getattr(pipeline.model, "dropout", None):
+            pipeline.model.dropout = None
+
+        self._added = pipeline.get_added_tokens_decoder()
+        self.unknown_id = self._find_unknown_id()
+        special = {token_id for token_id, token in self._added.items() if token.special}
+        self.special_ids = frozenset(special if self.unknown_id is None else {*special, self.unknown_id})
+        self._leaks = self.special_ids - {self.unknown_id}
+        self._guarded = False
+        self._characters_seen = 0
+
+        stages = steps(pipeline.pre_tokenizer) + steps(pipeline.decoder)
+        self._byte_level = any(step["type"] == "ByteLevel" for step in stages)
+        if any(SPACE_MARK in (step.get("replacement"), step.get("pattern", {}).get("String")) for step in stages):
+            self.space_mark = SPACE_MARK
+        if getattr(pipeline.model, "byte_fallback", False) or any(step["type"] == "ByteFallback" for step in stages):
+            found = map(pipeline.token_to_id, BYTE_PIECES)
+            self.byte_fallback_ids = frozenset(token_id for token_id in found if token_id is not None)
+
+    @classmethod
+    def from_file(cls, path: Path) -> Self:
+        return cls(path.read_text("utf-8-sig"))
+
+    @cached_property
+    def vocab_size(self) -> int:  # type: ignore[override]
+        return max(self._pipeline.get_vocab().values(), default=-1) + 1  # ids can have gaps
+
+    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        self._characters_seen += sum(map(len, texts))
+        if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.shortcut:
+            return self.shortcut.encode_batch(texts, self.encode_plainly)
+        return self.encode_plainly(texts)
+
+    def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
+        """By `tokenizers` alone."""
+        try:
+            batch = [encoding.ids for encoding in self._pipeline.encode_batch_fast(list(texts), False)]
+        except Exception as error:  # the library raises nothing narrower
+            raise InputError(f"this tokenizer.json cannot encode the text: {error}") from error
+        if not self._guarded and any(map(self._took_text_for_special, texts, batch)):
+            # A Unigram model finds `<s>` in its own vocabulary. The guard is slow to build, so it waits for a case.
+            self._guard(self._pipeline)
+            self._guarded = True
+            return self.encode_plainly(texts)
+        return batch
+
+    def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
+        if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.shortcut:
+            return self.shortcut.decode_batch(batch, self.decode_plainly)
+        return self.decode_plainly(batch)
+
+    def decode_plainly(self, batch: Sequence[Sequence[int]]) -> list[str]:
+        unknown = self.unknown_id
+        if unknown is not None:
+            batch = [[each for each in ids if each != unknown] if unknown in ids else ids for ids in batch]
+        return self._pipeline.decode_batch(list(batch), skip_special_tokens=True)
+
+    def tokens(self, text: str) -> list[Token]:
+        self.encode_plainly([text])  # puts the guard up if this text needs it
+        encoding = self._pipeline.encode(text, add_special_tokens=False)
+        return [
+            Token(self._pipeline.id_to_token(token_id), token_id, start, end, token_id == self.unknown_id)
+            for token_id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)
+        ]
+
+    def entries(self) -> dict[int, bytes]:
+        vocabulary = sorted((token_id, piece) for piece, token_id in self._pipeline.get_vocab().items())
+        return {each: self._text_of(each, piece) for each, piece in vocabulary if each not in self.special_ids}
+
+    def entry(self, token_id: int) -> bytes | None:
+        piece = self._pipeline.id_to_token(token_id)
+        return None if piece is None or token_id in self.special_ids else self._text_of(token_id, piece)
+
+    def normalize(self, text: str) -> str:
+        if self._pipeline.normalizer is None:
+            return text
+        normalized = self._pipeline.normalizer.normalize_str(text)
+        for step in steps(self._pipeline.normalizer) if self._marks_boundaries else ():
+            if step["type"] == "Prepend":
+                normalized = normalized.replace(step["prepend"], "", 1)
+            elif step.get("content") == SPACE_MARK:
+                normalized = normalized.replace(SPACE_MARK, " ")
+        return normalized
+
+    def explain(self, text: str) -> Explanation:
+        self.encode_plainly([text])
+        return explain_pipeline(self._pipeline, self._model, text)
+
+    def to_fast(self) -> tokenizers.Tokenizer:
+        pipeline = tokenizers.Tokenizer.from_str(self._definition)
+        pipeline.no_truncation()
+        pipeline.no_padding()
+        pipeline.encode_special_tokens = True
+        if getattr(pipeline.model, "dropout", None):
+            pipeline.model.dropout = None
+        if self._guarded or isinstance(pipeline.model, models.Unigram):
+            self._guard(pipeline)
+        return pipeline
+
+    @cached_property
+    def shortcut(self) -> Shortcut | None:
+        return Shortcut.prove(self._pipeline, self._model) if self._byte_level else None
+
+    @cached_property
+    def _model(self) -> dict[str, Any]:
+        """As the library writes it today, whichever older form the file has."""
+        return json.loads(self._pipeline.model.__getstate__())
+
+    @cached_property
+    def _marks_boundaries(self) -> bool:
+        normalizers = steps(self._pipeline.normalizer)
+        return any(step["type"] == "Prepend" or step.get("content") == SPACE_MARK for step in normalizers)
+
+    @cached_property
+    def _affixes(self) -> tuple[str, str]:
+        model = self._pipeline.model
+        return getattr(model, "continuing_subword_prefix", "") or "", getattr(model, "end_of_word_suffix", "") or ""
+
+    def _find_unknown_id(self) -> int | None:
+        model = self._pipeline.model
+        if isinstance(model, models.Unigram):  # it has no accessor, and parsing a large vocabulary again is slow
+            match = re.search(r'"unk_id"\s*:\s*(\d+)', self._definition)
+            return int(match[1]) if match else None
+        return model.token_to_id(model.unk_token) if model.unk_token else None
+
+    def _took_text_for_special(self, text: str, ids: list[int]) -> bool:
+        if not self._leaks.isdisjoint(ids):
+            return True
+        return self._unknown_piece is not None and self._unknown_piece in text
+
+    @cached_property
+    def _unknown_piece(self) -> str | None:
+        """Set where the model could find it in a text."""
+        if self.unknown_id is None or not isinstance(self._pipeline.model, models.Unigram):
+            return None
+        return self._pipeline.id_to_token(self.unknown_id)
+
+    def _guard(self, pipeline: tokenizers.Tokenizer) -> None:
+        keep_out_of_text(pipeline, self.special_ids | self.byte_fallback_ids)
+
+    def _text_of(self, token_id: int, piece: str) -> bytes:
+        if token_id in self.byte_fallback_ids:
+            return BYTE_OF_PIECE[piece]
+        prefix, suffix = self._affixes
+        if prefix and not piece.startswith(prefix):
+            return f" {piece}".encode()  # it starts a word, as an entry with a space does elsewhere
+        piece = piece.removeprefix(prefix).removesuffix(suffix) or piece
+        if self._byte_level and token_id not in self._added:
+            return from_byte_level(piece)
+        return (piece.replace(SPACE_MARK, " ") if self.space_mark else piece).encode()

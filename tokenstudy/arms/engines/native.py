@@ -1,0 +1,92 @@
+"""A SentencePiece `.model`, run by SentencePiece itself."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import sentencepiece
+import tokenizers
+
+from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.cores import threads
+from tokenstudy.arms.engines.conversion import convert
+from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
+from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
+from tokenstudy.arms.spelling import BYTE_OF_PIECE, SPACE_MARK
+
+MODEL_FILE = "tokenizer.model"
+
+
+class SentencePieceTokenizer(Tokenizer):
+    space_mark = SPACE_MARK
+
+    def __init__(self, content: bytes, converted: Path | None = None) -> None:
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=content)
+        self._model = parse_model(content)
+        self._converted = converted
+        types = [piece.type for piece in self._model.pieces]
+        special = (PieceType.UNKNOWN, PieceType.CONTROL)
+        self.vocab_size = len(types)
+        self.unknown_id = self._processor.unk_id()
+        self.special_ids = frozenset(each for each, kind in enumerate(types) if kind in special)
+        self.byte_fallback_ids = frozenset(each for each, kind in enumerate(types) if kind == PieceType.BYTE)
+
+    @classmethod
+    def from_folder(cls, folder: Path) -> Self:
+        """A trained arm: the model, and the conversion that was saved beside it."""
+        return cls((folder / MODEL_FILE).read_bytes(), folder / FAST_FILE)
+
+    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._processor.encode(list(texts), num_threads=threads()) if texts else []
+
+    def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
+        unknown = self.unknown_id
+        known = [[each for each in ids if each != unknown] if unknown in ids else ids for ids in batch]
+        return self._processor.decode(known, num_threads=threads()) if known else []
+
+    def tokens(self, text: str) -> list[Token]:
+        cut = self._processor.encode(text, return_type="offset_mapping")
+        tokens: list[Token] = []
+        # The library gives a character's span to its last byte alone; `tokenizers` gives it to each, as is done here.
+        for token_id, (start, end) in zip(reversed(cut["ids"]), reversed(cut["offsets"]), strict=True):
+            if (
+                token_id in self.byte_fallback_ids
+                and start == end
+                and tokens
+                and _starts_no_character(self, tokens[-1])
+            ):
+                end = tokens[-1].end
+            tokens.append(Token(self._model.pieces[token_id].piece, token_id, start, end, token_id == self.unknown_id))
+        return tokens[::-1]
+
+    def entries(self) -> dict[int, bytes]:
+        return {each: text for each in range(self.vocab_size) if (text := self.entry(each)) is not None}
+
+    def entry(self, token_id: int) -> bytes | None:
+        if token_id in self.special_ids:
+            return None
+        piece = self._model.pieces[token_id].piece
+        return BYTE_OF_PIECE[piece] if token_id in self.byte_fallback_ids else piece.replace(SPACE_MARK, " ").encode()
+
+    def normalize(self, text: str) -> str:
+        normalized = self._processor.normalize(text).replace(SPACE_MARK, " ")
+        return normalized.removeprefix(" ") if self._model.normalizer_spec.add_dummy_prefix else normalized
+
+    def explain(self, text: str) -> Explanation:
+        return self._fast.explain(text)
+
+    def to_fast(self) -> tokenizers.Tokenizer:
+        if self._converted is None:
+            return convert(self._model)
+        pipeline = tokenizers.Tokenizer.from_file(str(self._converted))
+        pipeline.encode_special_tokens = True
+        return pipeline
+
+    @cached_property
+    def _fast(self) -> FastTokenizer:
+        return FastTokenizer(self.to_fast().to_str())
+
+
+def _starts_no_character(tokenizer: Tokenizer, token: Token) -> bool:
+    return token.id in tokenizer.byte_fallback_ids and BYTE_OF_PIECE[token.piece][0] & 0xC0 == 0x80

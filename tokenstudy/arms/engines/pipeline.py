@@ -1,0 +1,45 @@
+"""Reading and extending the stages of a `tokenizers` pipeline."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import tokenizers
+from tokenizers import pre_tokenizers
+
+from tokenstudy.arms.spelling import literal
+
+
+def steps(stage: Any) -> list[dict[str, Any]]:
+    """A normaliser, pre-tokenizer or decoder as a flat list of its steps' JSON."""
+    return [] if stage is None else _flattened(json.loads(stage.__getstate__()))
+
+
+def _flattened(step: dict[str, Any]) -> list[dict[str, Any]]:
+    if step["type"] != "Sequence":
+        return [step]
+    (inner,) = (value for value in step.values() if isinstance(value, list))
+    return [leaf for each in inner for leaf in _flattened(each)]
+
+
+def append_split(pipeline: tokenizers.Tokenizer, pattern: str, behavior: str) -> None:
+    split = pre_tokenizers.Split(tokenizers.Regex(pattern), behavior)
+    before = pipeline.pre_tokenizer
+    pipeline.pre_tokenizer = split if before is None else pre_tokenizers.Sequence([before, split])
+
+
+def keep_out_of_text(pipeline: tokenizers.Tokenizer, reserved: Collection[int]) -> None:
+    """Stop the model from finding reserved pieces such as `<s>` or `<0x41>` in a text.
+
+    Each is split between two characters that no ordinary piece has side by side, which changes no other cut.
+    """
+    vocabulary = pipeline.get_vocab(with_added_tokens=False)
+    ordinary = "\n".join(piece for piece, token_id in vocabulary.items() if token_id not in reserved)
+    endings = defaultdict(list)
+    for piece in sorted(piece for piece, token_id in vocabulary.items() if token_id in reserved and len(piece) > 1):
+        at = next((at for at in range(1, len(piece)) if piece[at - 1 : at + 1] not in ordinary), len(piece) - 1)
+        endings[piece[:at]].append(literal(piece[at:]))
+    if endings:
+        pattern = "|".join(f"(?<={literal(start)})(?:{'|'.join(ends)})" for start, ends in endings.items())
+        append_split(pipeline, pattern, "merged_with_next")

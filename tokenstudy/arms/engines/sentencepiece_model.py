@@ -1,0 +1,70 @@
+"""The fields of a SentencePiece `.model` file that are read or changed here. All others pass through untouched.
+
+sentencepiece ships a generated module for this, but it needs protobuf 7 and Dagster holds protobuf below 7.
+"""
+
+from enum import IntEnum
+from functools import cache
+from typing import Any
+
+
+class PieceType(IntEnum):
+    NORMAL = 1
+    UNKNOWN = 2
+    CONTROL = 3
+    USER_DEFINED = 4
+    UNUSED = 5
+    BYTE = 6
+
+
+class ModelType(IntEnum):
+    UNIGRAM = 1
+    BPE = 2
+
+
+# message -> field -> number, type, default
+_MESSAGES: dict[str, dict[str, tuple[int, str, str | None]]] = {
+    "Piece": {"piece": (1, "string", None), "score": (2, "float", None), "type": (3, "int32", "1")},
+    "Trainer": {
+        "input": (1, "string[]", None),
+        "model_prefix": (2, "string", None),
+        "model_type": (3, "int32", "1"),
+        "num_threads": (16, "int32", None),
+        "treat_whitespace_as_suffix": (24, "bool", None),
+        "byte_fallback": (35, "bool", None),
+    },
+    "Normalizer": {
+        "precompiled_charsmap": (2, "bytes", None),
+        "add_dummy_prefix": (3, "bool", "true"),
+        "remove_extra_whitespaces": (4, "bool", "true"),
+    },
+    "Model": {
+        "pieces": (1, "Piece[]", None),
+        "trainer_spec": (2, "Trainer", None),
+        "normalizer_spec": (3, "Normalizer", None),
+        "denormalizer_spec": (5, "Normalizer", None),
+    },
+}
+
+
+def parse_model(content: bytes) -> Any:
+    return _model_class().FromString(content)
+
+
+@cache
+def _model_class() -> Any:
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+    file = descriptor_pb2.FileDescriptorProto(name="model.proto", syntax="proto2")
+    for message_name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=message_name)
+        for name, (number, declared, default) in fields.items():
+            field = message.field.add(name=name, number=number, default_value=default)
+            field.label = field.LABEL_REPEATED if declared.endswith("[]") else field.LABEL_OPTIONAL
+            if (type_name := declared.removesuffix("[]")) in _MESSAGES:
+                field.type, field.type_name = field.TYPE_MESSAGE, f".{type_name}"
+            else:
+                field.type = getattr(field, f"TYPE_{type_name.upper()}")
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Model"))

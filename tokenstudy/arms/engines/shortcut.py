@@ -1,0 +1,124 @@
+"""Runs a byte-level BPE `tokenizer.json` through tiktoken, where the ids must come out the same.
+
+tiktoken joins the neighbours whose concatenation has the lowest id; `tokenizers` joins the listed pair that comes
+first. Two neighbours that spell an entry are the last two that BPE reaches on that entry alone. So if every entry
+encodes to itself, they are a listed pair, and if ids also rise with the merges, both libraries choose the same one.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Self
+
+import tiktoken
+import tokenizers
+
+from tokenstudy.arms.cores import shares, threads
+from tokenstudy.arms.engines.pipeline import steps
+from tokenstudy.arms.patterns import GPT2_AFTER_SINGLE_DIGITS, KNOWN_PATTERNS, split_pattern
+from tokenstudy.arms.spelling import from_byte_level, to_byte_level
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    encoding: tiktoken.Encoding
+    exceptions: re.Pattern[str] | None  # finds added tokens, which tiktoken does not know
+    missing_bytes: frozenset[int]  # stand-in ids for the bytes that the vocabulary lacks
+    composes: bool  # the pipeline normalises to NFC
+
+    @classmethod
+    def prove(cls, pipeline: tokenizers.Tokenizer, model: dict[str, Any]) -> Self | None:
+        """None unless the argument above holds for this pipeline."""
+        pattern = _pattern_of(steps(pipeline.pre_tokenizer))
+        normalizers = [step["type"] for step in steps(pipeline.normalizer)]
+        decoders = [step["type"] for step in steps(pipeline.decoder)]
+        if not pattern or normalizers not in ([], ["NFC"]) or decoders != ["ByteLevel"] or model["type"] != "BPE":
+            return None
+        added = pipeline.get_added_tokens_decoder()
+        ranks = _ranks_of(pipeline, model, reserved=set(added))
+        if ranks is None:
+            return None
+        lacking = [raw for raw in (bytes([byte]) for byte in range(256)) if raw not in ranks]
+        stand_ins = {raw: each for each, raw in enumerate(lacking, max([*model["vocab"].values(), *added]) + 1)}
+        matched = [re.escape(token.content) for token in added.values() if not token.special]
+        return cls(
+            tiktoken.Encoding("arm", pat_str=pattern, mergeable_ranks=ranks | stand_ins, special_tokens={}),
+            re.compile("|".join(matched)) if matched else None,
+            frozenset(stand_ins.values()),
+            bool(normalizers),
+        )
+
+    def encode_batch(
+        self, texts: Sequence[str], plainly: Callable[[Sequence[str]], list[list[int]]]
+    ) -> list[list[int]]:
+        with ThreadPoolExecutor(threads()) as pool:
+            batch = list(chain.from_iterable(pool.map(self._encode_share, shares(texts, threads()))))
+        rest = iter(plainly([text for text, ids in zip(texts, batch, strict=True) if ids is None]))
+        return [next(rest) if ids is None else ids for ids in batch]
+
+    def decode_batch(
+        self, batch: Sequence[Sequence[int]], plainly: Callable[[Sequence[Sequence[int]]], list[str]]
+    ) -> list[str]:
+        try:
+            return list(map(self.encoding.decode, batch))
+        except KeyError:  # an added token
+            return plainly(batch)
+
+    def _encode_share(self, texts: Sequence[str]) -> list[list[int] | None]:
+        # The two regular expression engines know different releases of Unicode, so they disagree on new characters.
+        characters = set("".join(text for text in texts if not text.isascii()))
+        new = {character for character in characters if unicodedata.category(character) == "Cn"}
+        return [None if new and not new.isdisjoint(text) else self._encode(text) for text in texts]
+
+    def _encode(self, text: str) -> list[int] | None:
+        if self.exceptions and self.exceptions.search(text):
+            return None
+        if self.composes and not unicodedata.is_normalized("NFC", text):
+            return None
+        try:
+            ids = self.encoding.encode(text, disallowed_special=())
+        except ValueError:  # its expression engine gives up on a very long run; `encode_ordinary` would panic
+            return None
+        return None if self.missing_bytes and not self.missing_bytes.isdisjoint(ids) else ids
+
+
+def _pattern_of(splits: list[dict[str, Any]]) -> str | None:
+    match splits:
+        case [{"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}]:
+            return split_pattern("gpt2")
+        case [
+            {"type": "Digits", "individual_digits": True},
+            {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True},
+        ]:
+            return GPT2_AFTER_SINGLE_DIGITS
+        case [
+            {"type": "Split", "pattern": {"Regex": str(pattern)}, "behavior": "Isolated", "invert": False},
+            {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False},
+        ] if pattern in KNOWN_PATTERNS:
+            return pattern
+    return None
+
+
+def _ranks_of(pipeline: tokenizers.Tokenizer, model: dict[str, Any], reserved: set[int]) -> dict[bytes, int] | None:
+    if model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
+        return None
+    vocabulary, merges = model["vocab"], model["merges"]
+    merged = [left + right for left, right in merges]
+    order = [vocabulary[piece] for piece in merged]
+    if order != sorted(order):
+        return None
+    alphabet = [piece for piece in to_byte_level(bytes(range(256))) if piece in vocabulary]
+    pieces = {piece: vocabulary[piece] for piece in (*alphabet, *merged)}
+    if not reserved.isdisjoint(pieces.values()):
+        return None
+    bpe = pipeline.model
+    if model["ignore_merges"]:  # then any entry is found as a whole word, made by merges or not
+        if len(pieces) != len(vocabulary):
+            return None
+        bpe = tokenizers.models.BPE(vocabulary, [tuple(pair) for pair in merges])
+    if any(len(bpe.tokenize(piece)) != 1 for piece in merged):
+        return None
+    return {from_byte_level(piece): token_id for piece, token_id in pieces.items()}

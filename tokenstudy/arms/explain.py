@@ -1,0 +1,170 @@
+"""Works a cut out again from the vocabulary, step by step: BPE's merges, WordPiece's matches, Unigram's best path."""
+
+import heapq
+import math
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import tokenizers
+
+from tokenstudy.arms.base import Explanation, Move
+from tokenstudy.arms.spelling import BYTE_PIECES
+
+BEST_CUTS = 5
+UNKNOWN_PENALTY = 10.0  # both libraries score an unknown character this far below the least likely piece
+
+
+def explain_pipeline(pipeline: tokenizers.Tokenizer, model: dict[str, Any], text: str) -> Explanation:
+    """The normaliser and the pre-tokenizer are the library's own; the model is replayed here."""
+    replay = {"BPE": _Bpe, "WordPiece": _WordPiece, "Unigram": _Unigram, "WordLevel": _Lookup}[model["type"]](model)
+    moves, ids = [], []
+    for word, added in _words(pipeline, text):
+        if added:
+            moves.append(Move("added token", [word]))
+        pieces = [word] if added else replay.cut(word, moves)
+        ids += map(pipeline.token_to_id, pieces)
+    return Explanation(model["type"], moves, ids)
+
+
+def _words(pipeline: tokenizers.Tokenizer, text: str) -> Iterator[tuple[str, bool]]:
+    added = {each for each, token in pipeline.get_added_tokens_decoder().items() if not token.special}
+    encoding, position = pipeline.encode(text, add_special_tokens=False), 0
+    found = [(each, span) for each, span in zip(encoding.ids, encoding.offsets, strict=True) if each in added]
+    for token_id, (start, end) in [*found, (None, (len(text), len(text)))]:
+        stretch = text[position:start]
+        if pipeline.normalizer is not None:
+            stretch = pipeline.normalizer.normalize_str(stretch)
+        if pipeline.pre_tokenizer is not None:
+            yield from ((word, False) for word, _ in pipeline.pre_tokenizer.pre_tokenize_str(stretch))
+        elif stretch:
+            yield stretch, False
+        if token_id is not None:
+            yield pipeline.id_to_token(token_id), True
+        position = end
+
+
+def _as_bytes(text: str, vocabulary: dict[str, Any]) -> list[str] | None:
+    pieces = [BYTE_PIECES[byte] for byte in text.encode()]
+    return pieces if all(piece in vocabulary for piece in pieces) else None
+
+
+class _Lookup:
+    def __init__(self, model: dict[str, Any]) -> None:
+        self.model, self.vocabulary = model, model["vocab"]
+
+    def cut(self, word: str, moves: list[Move]) -> list[str]:
+        piece = word if word in self.vocabulary else self.model["unk_token"]
+        moves.append(Move(f"look up {word}", [piece]))
+        return [piece]
+
+
+class _WordPiece(_Lookup):
+    def cut(self, word: str, moves: list[Move]) -> list[str]:
+        unknown = [self.model["unk_token"]]
+        if len(word) > self.model["max_input_chars_per_word"]:
+            moves.append(Move(f"over {self.model['max_input_chars_per_word']} characters", unknown))
+            return unknown
+        pieces, rest = list[str](), word
+        while rest:
+            prefix = self.model["continuing_subword_prefix"] if pieces else ""
+            length = next((end for end in range(len(rest), 0, -1) if prefix + rest[:end] in self.vocabulary), 0)
+            if not length:
+                moves.append(Move(f"no entry starts {prefix}{rest}, so all of {word} is unknown", unknown))
+                return unknown
+            pieces.append(prefix + rest[:length])
+            moves.append(Move(f"longest match in {prefix}{rest}", list(pieces)))
+            rest = rest[length:]
+        return pieces
+
+
+class _Bpe(_Lookup):
+    def __init__(self, model: dict[str, Any]) -> None:
+        super().__init__(model)
+        self.ranks = {tuple(pair): rank for rank, pair in enumerate(model["merges"])}
+        self.prefix = model["continuing_subword_prefix"] or ""
+
+    def cut(self, word: str, moves: list[Move]) -> list[str]:
+        if self.model["ignore_merges"] and word in self.vocabulary:
+            moves.append(Move("the whole word is an entry", [word]))
+            return [word]
+        pieces = self._characters(word, moves)
+        moves.append(Move("start", pieces))
+        while found := [(self.ranks[pair], at) for at, pair in enumerate(pairwise(pieces)) if pair in self.ranks]:
+            rank, at = min(found)
+            left, right = pieces[at : at + 2]
+            pieces = [*pieces[:at], left + right.removeprefix(self.prefix), *pieces[at + 2 :]]
+            moves.append(Move(f"merge {rank}: {left} + {right}", pieces))
+        return pieces
+
+    def _characters(self, word: str, moves: list[Move]) -> list[str]:
+        pieces, unknown = list[str](), self.model["unk_token"]
+        for at, character in enumerate(word):
+            suffix = self.model["end_of_word_suffix"] if at == len(word) - 1 else None
+            piece = (self.prefix if at else "") + character + (suffix or "")
+            if piece in self.vocabulary:
+                pieces.append(piece)
+            elif self.model["byte_fallback"] and (spelled := _as_bytes(piece, self.vocabulary)):
+                pieces += spelled
+            elif unknown is None:
+                moves.append(Move(f"no entry for {piece} and no unknown token, so it is dropped", []))
+            elif not (self.model["fuse_unk"] and pieces[-1:] == [unknown]):
+                pieces.append(unknown)
+        return pieces
+
+
+Path = tuple[float, tuple[str, ...]]  # a log probability, and the pieces
+
+
+class _Unigram(_Lookup):
+    def __init__(self, model: dict[str, Any]) -> None:
+        self.model, self.vocabulary = model, dict(model["vocab"])
+        self.longest = max(map(len, self.vocabulary))
+        self.unknown_score = min(self.vocabulary.values()) - UNKNOWN_PENALTY
+        # Where no piece has a word boundary inside it, every cut has one there, and words can be shown one by one.
+        self.by_word = not any(re.search("[^▁]▁", piece) for piece in self.vocabulary)
+
+    def cut(self, word: str, moves: list[Move]) -> list[str]:
+        best, score = list[str](), 0.0
+        for part in re.findall("▁*[^▁]+|▁+", word) if self.by_word else [word]:
+            paths, total = self._best_paths(part, score)
+            for place, (path_score, pieces) in enumerate(paths, 1):
+                moves.append(Move(f"cut {place} of {part}", list(pieces), math.exp(path_score - score - total)))
+            running, so_far = 0.0, list[str]()
+            for piece in paths[0][1]:
+                running += self.vocabulary.get(piece, self.unknown_score)
+                so_far = [*so_far, piece]
+                moves.append(Move(f"Viterbi: log probability {running:.2f}", so_far))
+            score = paths[0][0]
+            best += so_far
+        return self._without_unknowns(best, moves)
+
+    def _best_paths(self, text: str, score_before: float) -> tuple[list[Path], float]:
+        """The likeliest cuts, and the log of the summed probability of all cuts."""
+        paths: list[list[Path]] = [[(score_before, ())]]
+        totals = [0.0]
+        for end in range(1, len(text) + 1):
+            edges = [
+                (start, piece, self.vocabulary.get(piece, self.unknown_score))
+                for start in range(max(end - self.longest, 0), end)
+                if (piece := text[start:end]) in self.vocabulary or len(piece) == 1
+            ]
+            longer = [(old + add, (*pieces, piece)) for start, piece, add in edges for old, pieces in paths[start]]
+            paths.append(heapq.nlargest(BEST_CUTS, longer, key=lambda path: path[0]))  # a tie keeps the longer end
+            terms = [totals[start] + add for start, _, add in edges]
+            totals.append(max(terms) + math.log(sum(math.exp(term - max(terms)) for term in terms)))
+        return paths[-1], totals[-1]
+
+    def _without_unknowns(self, path: list[str], moves: list[Move]) -> list[str]:
+        pieces = list[str]()
+        for piece in path:
+            if piece in self.vocabulary:
+                pieces.append(piece)
+                continue
+            spelled = _as_bytes(piece, self.vocabulary) if self.model["byte_fallback"] else None
+            instead = spelled or [self.model["vocab"][self.model["unk_id"]][0]]
+            moves.append(Move(f"no entry for {piece}", instead))
+            if spelled or pieces[-1:] != instead:
+                pieces += instead
+        return pieces

@@ -1,0 +1,98 @@
+"""`char`: a token for each code point of the training text."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import repeat
+from pathlib import Path
+from typing import Literal
+
+import tokenizers
+from tokenizers import decoders, models
+
+from tokenstudy.arms.base import Token, Tokenizer
+from tokenstudy.arms.kind import Kind, Workshop
+from tokenstudy.arms.spelling import BYTE_OF_PIECE, BYTE_PIECES
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.study.fields import Count
+
+VOCABULARY_FILE = "characters.json"
+UNKNOWN = "<unk>"
+
+
+class Char(Kind):
+    kind: str = "char"
+    vocab_size: Count | None = None  # the most characters to keep; default: all
+    unknown: Literal["unk", "bytes"] = "unk"
+
+    @property
+    def lossless_by_design(self) -> bool:
+        return self.unknown == "bytes"
+
+    def make(self, shop: Workshop) -> None:
+        counts: Counter[str] = Counter()
+        for batch in shop.batches():
+            counts.update("".join(batch))
+        kept = [character for character, _ in counts.most_common(self.vocab_size)]
+        if len(kept) < len(counts):
+            shop.notices.append(f"{len(counts) - len(kept):,} of the training text's characters have no entry.")
+        write_json(shop.out / VOCABULARY_FILE, {"byte_fallback": self.unknown == "bytes", "characters": kept})
+
+    @classmethod
+    def load(cls, folder: Path) -> Tokenizer:
+        return CharTokenizer(**read_json(folder / VOCABULARY_FILE))
+
+
+class CharTokenizer(Tokenizer):
+    """The ids are the 256 bytes or else the unknown, and then the characters, commonest first."""
+
+    def __init__(self, characters: list[str], byte_fallback: bool) -> None:
+        reserved = BYTE_PIECES if byte_fallback else [UNKNOWN]
+        self._pieces = [*reserved, *characters]
+        self._ids = {character: each for each, character in enumerate(characters, len(reserved))}
+        self._bytes = [BYTE_OF_PIECE.get(piece, b"") for piece in reserved] + [each.encode() for each in characters]
+        self.vocab_size = len(self._pieces)
+        if byte_fallback:
+            self.byte_fallback_ids = frozenset(range(256))
+        else:
+            self.unknown_id, self.special_ids = 0, frozenset({0})
+
+    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        batch = [list(map(self._ids.get, text, repeat(0))) for text in texts]
+        if not self.byte_fallback_ids:
+            return batch
+        return [
+            [each for character in text for each in self._spell(character)] if 0 in ids else ids
+            for text, ids in zip(texts, batch, strict=True)
+        ]
+
+    def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
+        return [b"".join(map(self._bytes.__getitem__, ids)).decode(errors="replace") for ids in batch]
+
+    def tokens(self, text: str) -> list[Token]:
+        return [
+            Token(self._pieces[each], each, position, position + 1, each == self.unknown_id)
+            for position, character in enumerate(text)
+            for each in self._spell(character)
+        ]
+
+    def entries(self) -> dict[int, bytes]:
+        return {each: text for each, text in enumerate(self._bytes) if text}
+
+    def entry(self, token_id: int) -> bytes | None:
+        return self._bytes[token_id] or None
+
+    def to_fast(self) -> tokenizers.Tokenizer:
+        vocabulary = {piece: each for each, piece in enumerate(self._pieces)}
+        if self.byte_fallback_ids:
+            pipeline = tokenizers.Tokenizer(models.BPE(vocabulary, [], byte_fallback=True))
+        else:
+            pipeline = tokenizers.Tokenizer(models.BPE(vocabulary, [], unk_token=UNKNOWN))
+            pipeline.add_special_tokens([UNKNOWN])
+        pipeline.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+        pipeline.encode_special_tokens = True
+        return pipeline
+
+    def _spell(self, character: str) -> Sequence[int]:
+        if character in self._ids:
+            return [self._ids[character]]
+        return character.encode() if self.byte_fallback_ids else [0]

@@ -1,0 +1,85 @@
+"""`pretrained`: someone else's tokenizer, from the hub, a folder, a file or an installed package."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.kind import Kind, Workshop
+from tokenstudy.arms.published import RANKS_FILE, Published, could_be_hub_id, on_disk, on_hub
+from tokenstudy.corpora.locating import AbsentError, package_folder
+from tokenstudy.errors import InputError, UnreachableError
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.hashing import file_digest
+from tokenstudy.study.fields import Unhashed, expand_variables, resolve_path
+
+OPTIONS_FILE = "pretrained.json"
+
+
+class Pretrained(Kind):
+    learns = False
+    reads_source = True
+    libraries = ("tokenizers", "sentencepiece", "tiktoken")
+
+    kind: str = "pretrained"
+    # These say where the files are. What is hashed is the files.
+    source: Annotated[str, Field(min_length=1), Unhashed]
+    package: Annotated[str | None, Unhashed] = None
+    revision: Annotated[str | None, Unhashed] = None
+    pattern: str | None = None  # for a rank file: a pattern's name, or a regular expression
+
+    @model_validator(mode="before")
+    @classmethod
+    def _paths_become_absolute(cls, entry: Any) -> Any:
+        """What exists beside the study file is a path, and so is what cannot be a hub id."""
+        source = entry.get("source") if isinstance(entry, dict) else None
+        if not isinstance(source, str | Path) or not source or entry.get("package"):
+            return entry
+        path, name = resolve_path(source), expand_variables(str(source))
+        return entry | {"source": name if could_be_hub_id(name) and not path.exists() else str(path)}
+
+    @model_validator(mode="after")
+    def _revision_is_the_hubs(self) -> Self:
+        if self.revision and self.remote is None:
+            raise ValueError("`revision` goes with a hub id, and this `source` is a path. Remove it")
+        return self
+
+    @property
+    def remote(self) -> Any:
+        if self.package or Path(self.source).is_absolute():
+            return None
+        return {"model": self.source, "revision": self.revision, "optional": self.optional}
+
+    def observe(self) -> Any:
+        try:
+            published = self._find(self.revision, latest=True)
+        except (AbsentError, UnreachableError) as error:
+            if not self.optional:
+                raise
+            # A fingerprint holds no path.
+            return {"unavailable": str(error).replace(self.source, Path(self.source).name, not self.remote)}
+        files = {name: file_digest(path) for name, path in published.files.items()}
+        return {"files": files, **({"model": self.source, "commit": published.commit} if published.commit else {})}
+
+    def make(self, shop: Workshop) -> None:
+        observed = shop.observed or {}
+        if "unavailable" in observed:
+            raise AbsentError(observed["unavailable"])
+        published = self._find(observed.get("commit", self.revision), latest=False)
+        if self.pattern and RANKS_FILE not in published.files:
+            raise InputError(f"{published.label}: `pattern` is for tiktoken rank files, and this is none. Remove it.")
+        published.open(self.pattern, shop.notices)
+        for name, path in published.files.items():
+            shutil.copyfile(path, shop.out / name)
+        write_json(shop.out / OPTIONS_FILE, {"pattern": self.pattern})
+
+    @classmethod
+    def load(cls, folder: Path) -> Tokenizer:
+        return on_disk(folder).open(read_json(folder / OPTIONS_FILE)["pattern"], notices=[])
+
+    def _find(self, revision: str | None, *, latest: bool) -> Published:
+        if self.remote:
+            return on_hub(self.source, revision, latest=latest)
+        return on_disk(package_folder(self.package) / self.source if self.package else Path(self.source))

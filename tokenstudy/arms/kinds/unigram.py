@@ -1,0 +1,22 @@
+"""`unigram`: SentencePiece's unigram language model, pruned by EM and decoded by Viterbi."""
+
+from typing import Any
+
+from tokenstudy.arms.sentencepiece_kind import SentencePieceKind
+
+SCORE_STEPS = 128  # to a nat
+
+
+class Unigram(SentencePieceKind):
+    algorithm = "unigram"
+
+    kind: str = "unigram"
+
+    def adjust(self, model: Any) -> None:
+        """Round the scores so that their sums are exact.
+
+        `..|.` and `.|..` are equally likely. SentencePiece adds in single precision and `tokenizers` in double, so
+        with unrounded scores the rounding errors settle such ties, differently in each.
+        """
+        for piece in model.pieces:
+            piece.score = round(piece.score * SCORE_STEPS) / SCORE_STEPS

@@ -1,0 +1,118 @@
+"""`word`: the commonest words that a segmenter cuts. Whitespace is kept, a token for each character of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tokenizers
+from pydantic import Field
+
+from tokenstudy.arms.base import Explanation, Move, Preparation, Token, Tokenizer
+from tokenstudy.arms.engines.precut import precut_pipeline, precut_preparation
+from tokenstudy.arms.kind import Kind, Workshop
+from tokenstudy.arms.segmenters import SegmenterName, segmenter
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.study.fields import Count
+
+VOCABULARY_FILE = "words.json"
+UNKNOWN = "<unk>"
+COMMON_WHITESPACE = " \n\t\r"
+
+
+class Word(Kind):
+    libraries = ("jieba", "icu4py")
+
+    kind: str = "word"
+    segmenter: SegmenterName = "jieba"
+    vocab_size: Count = 50_000  # the most words to keep; whitespace, user words and fallback characters come on top
+    unknown: Literal["unk", "chars"] = "unk"
+    user_words: list[Annotated[str, Field(pattern=r"\S")]] = []
+
+    def make(self, shop: Workshop) -> None:
+        rule = segmenter(self.segmenter, user_words=self.user_words)
+        counts: Counter[str] = Counter()
+        for batch in shop.batches():
+            counts.update(chain.from_iterable(rule.partition_batch(batch)))
+        # Ties stay in order of appearance. Alphabetical order would keep numbers at the expense of words.
+        words = [word for word, _ in counts.most_common() if not word.isspace()]
+        if len(words) < self.vocab_size:
+            shop.notices.append(f"vocab_size is {self.vocab_size:,}, but the text has only {len(words):,} words.")
+        characters = dict.fromkeys(COMMON_WHITESPACE + "".join([*counts, *self.user_words]))
+        spelling = [character for character in characters if self.unknown == "chars" or character.isspace()]
+        entries = list(dict.fromkeys([*words[: self.vocab_size], *self.user_words, *spelling]))
+        write_json(
+            shop.out / VOCABULARY_FILE,
+            {
+                "rule": self.segmenter,
+                "user_words": self.user_words,
+                "spells": self.unknown == "chars",
+                "words": entries,
+            },
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> Tokenizer:
+        return WordTokenizer(**read_json(folder / VOCABULARY_FILE))
+
+
+class WordTokenizer(Tokenizer):
+    unknown_id = 0
+    special_ids = frozenset({0})
+
+    def __init__(self, rule: str, user_words: list[str], spells: bool, words: list[str]) -> None:
+        self._segmenter = segmenter(rule, user_words=user_words)
+        self._spells = spells
+        self._texts = ["", *words]
+        self._ids = {word: each for each, word in enumerate(words, 1)}
+        self.vocab_size = len(self._texts)
+
+    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        batch = []
+        for words in self._segmenter.partition_batch(texts):
+            ids = list(map(self._ids.get, words, repeat(0)))
+            batch.append(list(map(self._ids.get, self._units(words), repeat(0))) if 0 in ids else ids)
+        return batch
+
+    def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
+        return ["".join(map(self._texts.__getitem__, ids)) for ids in batch]
+
+    def tokens(self, text: str) -> list[Token]:
+        tokens, start = [], 0
+        for unit in self._units(self._segmenter.partition_batch([text])[0]):
+            token_id = self._ids.get(unit, 0)
+            tokens.append(Token(unit if token_id else UNKNOWN, token_id, start, start + len(unit), not token_id))
+            start += len(unit)
+        return tokens
+
+    def entries(self) -> dict[int, bytes]:
+        return {each: word.encode() for word, each in self._ids.items()}
+
+    def entry(self, token_id: int) -> bytes | None:
+        return self._texts[token_id].encode() or None
+
+    def explain(self, text: str) -> Explanation:
+        words = self._segmenter.partition_batch([text])[0]
+        moves = [Move(f"cut by {self._segmenter.name}", words)]
+        for word in words:
+            if word not in self._ids:
+                pieces = [unit if unit in self._ids else UNKNOWN for unit in self._units([word])]
+                moves.append(Move(f"no entry for {word}", pieces))
+        return Explanation("word lookup", moves, [self._ids.get(unit, 0) for unit in self._units(words)])
+
+    def to_fast(self) -> tokenizers.Tokenizer:
+        return precut_pipeline(self._texts[1:], spells=self._spells)
+
+    def preparation(self) -> Preparation:
+        return precut_preparation(self._segmenter)
+
+    def _units(self, words: list[str]) -> list[str]:
+        """The words, with those that are spelled out replaced by their characters."""
+        units: list[str] = []
+        for word in words:
+            if word not in self._ids and (self._spells or word.isspace()):
+                units += word
+            else:
+                units.append(word)
+        return units

@@ -1,0 +1,184 @@
+"""`wordpiece`: BERT's longest-match tokenizer, with merges chosen by likelihood.
+
+`tokenizers` has a WordPiece trainer, but it merges by frequency and gives another vocabulary on every run.
+"""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Self
+
+import tokenizers
+from pydantic import model_validator
+from tokenizers import decoders, models, normalizers, pre_tokenizers
+
+from tokenstudy import progress
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
+from tokenstudy.arms.kind import Workshop
+from tokenstudy.arms.subword import SubwordKind
+from tokenstudy.study.fields import Count
+
+SPECIALS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+PREFIX = "##"
+MAX_WORD_CHARACTERS = 100  # as in BERT: a longer word is unknown
+
+Pair = tuple[str, str]
+
+
+class WordPiece(SubwordKind):
+    libraries = ("tokenizers",)
+
+    kind: str = "wordpiece"
+    lowercase: bool = False  # and strip accents, as uncased BERT does
+    min_count: Count = 1  # a pair seen less often is never merged
+
+    @model_validator(mode="after")
+    def _case_is_kept_or_dropped(self) -> Self:
+        if self.lowercase and self.markers:
+            raise ValueError("`markers` keeps case and `lowercase` drops it. Choose one")
+        return self
+
+    def learn(self, shop: Workshop, size: int) -> None:
+        pipeline = tokenizers.Tokenizer(models.WordPiece())
+        pipeline.normalizer = normalizers.BertNormalizer(lowercase=self.lowercase)
+        pipeline.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        pipeline.decoder = decoders.WordPiece(PREFIX, cleanup=False)
+
+        merger = LikelihoodMerger(_count_words(pipeline, shop), self.min_count)
+        entries = dict.fromkeys([*SPECIALS, *merger.alphabet])
+        if len(entries) > size:
+            raise self.too_small(len(entries))
+        fresh = (piece for piece in map(joined, merger) if piece not in entries)
+        for piece in islice(fresh, size - len(entries)):
+            entries[piece] = None
+            progress.advance(len(entries), size)
+        if len(entries) < size:
+            raise self.too_large(len(entries))
+
+        vocabulary = {piece: each for each, piece in enumerate(entries)}
+        pipeline.model = models.WordPiece(vocabulary, unk_token="[UNK]", max_input_chars_per_word=MAX_WORD_CHARACTERS)
+        pipeline.add_special_tokens(list(SPECIALS))
+        pipeline.save(str(shop.out / FAST_FILE))
+
+    @classmethod
+    def open(cls, folder: Path) -> Tokenizer:
+        return FastTokenizer.from_file(folder / FAST_FILE)
+
+
+def _count_words(pipeline: tokenizers.Tokenizer, shop: Workshop) -> Counter[str]:
+    # BERT's rules never look across a space, so each distinct stretch between spaces is normalised only once.
+    stretches: Counter[str] = Counter()
+    for batch in shop.batches():
+        stretches.update(" ".join(batch).split(" "))
+    words: Counter[str] = Counter()
+    for stretch, count in stretches.items():
+        for word, _ in pipeline.pre_tokenizer.pre_tokenize_str(pipeline.normalizer.normalize_str(stretch)):
+            words[word] += count
+    if too_long := [word for word in words if len(word) > MAX_WORD_CHARACTERS]:
+        count = sum(words.pop(word) for word in too_long)
+        shop.notices.append(f"{count:,} words of over {MAX_WORD_CHARACTERS} characters are unknown to WordPiece.")
+    return words
+
+
+def joined(pair: Pair) -> str:
+    return pair[0] + pair[1].removeprefix(PREFIX)
+
+
+class LikelihoodMerger:
+    """Yields the pair with the highest count(ab) / (count(a) × count(b)), merges it, and goes on.
+
+    With `ab` ten times and `xy` once, x + ##y scores 1 / (1 × 1) and a + ##b scores 10 / (10 × 10), so `xy` is first.
+    Ties go to the commoner pair, and then to the pair that sorts first.
+
+    A merge changes the counts of its two pieces, and so the score of every pair that either is in: thousands, for a
+    common letter. So each pair is filed under its commoner piece, in a heap ordered by count(ab) / count(other piece),
+    which the filing piece's own count cannot disturb. A second heap orders the best pair of each file.
+    """
+
+    def __init__(self, words: Mapping[str, int], min_count: int = 1) -> None:
+        self._min_count = min_count
+        self._words = [[word[0], *(PREFIX + character for character in word[1:])] for word in words]
+        self._weights = list(words.values())
+        self._counts: Counter[str] = Counter()
+        self._pair_counts: Counter[Pair] = Counter()
+        self._places: defaultdict[Pair, set[int]] = defaultdict(set)
+        for index, (pieces, weight) in enumerate(zip(self._words, self._weights, strict=True)):
+            for piece in pieces:
+                self._counts[piece] += weight
+            for pair in pairwise(pieces):
+                self._pair_counts[pair] += weight
+                self._places[pair].add(index)
+        self.alphabet = sorted(self._counts)
+
+        self._filed: dict[Pair, tuple[str, tuple[float, int, Pair]]] = {}  # its file, and its live entry there
+        self._files: defaultdict[str, list[tuple[float, int, Pair]]] = defaultdict(list)
+        self._filed_elsewhere: defaultdict[str, set[Pair]] = defaultdict(set)
+        self._leaders: dict[str, tuple[float, int, Pair, str]] = {}  # each file's live entry in `_queue`
+        self._queue: list[tuple[float, int, Pair, str]] = []
+        self._refile(set(self._pair_counts), set())
+
+    def __iter__(self) -> Iterator[Pair]:
+        while self._queue:
+            entry = heapq.heappop(self._queue)
+            *_, pair, file = entry
+            if self._leaders.get(file) is entry:
+                del self._leaders[file]
+                changed, pieces = self._merge(pair), {*pair, joined(pair)}
+                for piece in pieces:
+                    changed |= self._filed_elsewhere.pop(piece, set())
+                self._refile(changed, pieces)
+                yield pair
+
+    def _merge(self, pair: Pair) -> set[Pair]:
+        """Merge it in every word that has it, and return the pairs whose counts changed."""
+        (left, right), whole = pair, joined(pair)
+        changes: Counter[Pair] = Counter()
+        for index in self._places.pop(pair):
+            before, weight, after = self._words[index], self._weights[index], list[str]()
+            for piece in before:
+                if piece == right and after and after[-1] == left:
+                    after[-1] = whole
+                else:
+                    after.append(piece)
+            self._words[index] = after
+            merged = (len(before) - len(after)) * weight
+            self._counts[left] -= merged
+            self._counts[right] -= merged
+            self._counts[whole] += merged
+            for old in pairwise(before):
+                changes[old] -= weight
+            for new in pairwise(after):
+                changes[new] += weight
+                self._places[new].add(index)
+        self._pair_counts.update(changes)
+        return {each for each, change in changes.items() if change}
+
+    def _refile(self, pairs: set[Pair], files: set[str]) -> None:
+        counts = self._counts
+        for pair in pairs:
+            if previous := self._filed.pop(pair, None):
+                files.add(previous[0])
+            if (count := self._pair_counts[pair]) >= self._min_count:
+                file, other = pair if counts[pair[0]] >= counts[pair[1]] else pair[::-1]
+                entry = (-count / counts[other], -count, pair)
+                self._filed[pair] = file, entry
+                self._filed_elsewhere[other].add(pair)
+                heapq.heappush(self._files[file], entry)
+                files.add(file)
+        for file in files:
+            self._queue_leader(file)
+
+    def _queue_leader(self, file: str) -> None:
+        heap = self._files[file]
+        while heap and self._filed.get(heap[0][2], ("", None))[1] is not heap[0]:
+            heapq.heappop(heap)
+        if not heap:
+            self._leaders.pop(file, None)
+            return
+        _, negative_count, pair = heap[0]
+        score = negative_count / (self._counts[pair[0]] * self._counts[pair[1]])
+        self._leaders[file] = entry = (score, negative_count, pair, file)
+        heapq.heappush(self._queue, entry)

@@ -1,0 +1,76 @@
+"""The kinds of arm by name, and the two things done with any of them: making its folder, and opening it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tokenstudy import progress
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.kind import Kind, Workshop
+from tokenstudy.arms.kinds import bpe, byte_bpe, char, pretrained, rule, unigram, word, wordpiece
+from tokenstudy.errors import InputError
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.hashing import read_digest
+from tokenstudy.study.arm import ArmSpec
+
+KINDS: dict[str, type[Kind]] = {
+    "char": char.Char,
+    "bpe": bpe.Bpe,
+    "unigram": unigram.Unigram,
+    "byte-bpe": byte_bpe.ByteBpe,
+    "wordpiece": wordpiece.WordPiece,
+    "word": word.Word,
+    "rule": rule.Rule,
+    "pretrained": pretrained.Pretrained,
+}
+RUNTIME_LIBRARIES = ("tokenizers", "sentencepiece", "tiktoken", "jieba", "icu4py")  # these shape how text is encoded
+ARM_FILE = "arm.json"
+
+
+def arm_model(kind: str) -> type[Kind]:
+    if kind not in KINDS:
+        raise InputError(f"{kind!r} is not a kind of arm. The kinds are {', '.join(KINDS)}.")
+    return KINDS[kind]
+
+
+def as_kind(spec: ArmSpec) -> Kind:
+    """The study's model cannot name the kinds, which lie in a layer above it; its loader builds them."""
+    if not isinstance(spec, Kind):
+        raise TypeError(f"build an arm's spec with arm_model({spec.kind!r})")
+    return spec
+
+
+def train_tokenizer(spec: ArmSpec, documents: Path | None, out: Path, observed: Any = None) -> list[str]:
+    """Write the arm's files into `out`, and return notices of whatever was guessed or left out."""
+    out.mkdir(parents=True, exist_ok=True)
+    shop = Workshop(lambda: _batches(documents), out, observed)
+    if spec.learns and not any(text.strip() for text in shop.documents()):
+        raise InputError(f"a {spec.kind} arm learns from text, and its training text is empty. Check `train`.")
+    as_kind(spec).make(shop)
+    write_json(out / ARM_FILE, {"kind": spec.kind})
+    return shop.notices
+
+
+def load_tokenizer(folder: Path) -> Tokenizer:
+    return arm_model(read_json(folder / ARM_FILE)["kind"]).load(folder)
+
+
+def model_content(folder: Path) -> dict[str, str]:
+    """A hash of each of the tokenizer's files. They hold no path, time or thread count, so equal models are equal."""
+    from tokenstudy.store.artefact import RECORD
+
+    return {path.name: read_digest(path) for path in sorted(folder.iterdir()) if path.name != RECORD}
+
+
+def _batches(documents: Path | None) -> Iterator[list[str]]:
+    # pyarrow would double the start-up time of `inspect`.
+    import pyarrow.parquet as pq
+
+    from tokenstudy.corpora.documents import read_batches
+
+    if documents is None:
+        return
+    total = pq.read_metadata(documents).num_row_groups
+    for done, batch in enumerate(read_batches(documents)):
+        progress.advance(done, total)
+        yield batch

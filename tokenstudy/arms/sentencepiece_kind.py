@@ -1,0 +1,165 @@
+"""The options and the training that the two SentencePiece kinds share."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import sentencepiece
+from pydantic import Field, model_validator
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.engines.conversion import convert
+from tokenstudy.arms.engines.fast import FAST_FILE
+from tokenstudy.arms.engines.native import MODEL_FILE, SentencePieceTokenizer
+from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
+from tokenstudy.arms.kind import Workshop
+from tokenstudy.arms.spelling import BYTE_OF_PIECE, SPACE_MARK
+from tokenstudy.arms.subword import SubwordKind
+from tokenstudy.errors import InputError
+
+BUILT_IN_SPECIALS = ("<unk>", "<s>", "</s>")
+RESERVED = "\u2585"  # the trainer drops any line that holds it
+# The BPE trainer aborts the process on a word of over 65,535 characters, and NFKC can make one character eighteen.
+MAX_SENTENCE_CHARACTERS = 3_600
+
+Piece = Annotated[str, Field(min_length=1)]
+
+
+class SentencePieceKind(SubwordKind):
+    libraries = ("sentencepiece", "tokenizers")
+    algorithm: ClassVar[str]
+
+    coverage: Annotated[float, Field(ge=0.98, le=1)] = 0.9995
+    byte_fallback: bool = True
+    normalizer: Literal["identity", "nfkc", "nmt_nfkc", "nfkc_cf", "nmt_nfkc_cf"] = "identity"
+    dummy_prefix: bool = True
+    split_digits: bool = False
+    max_piece_length: Annotated[int, Field(ge=1, le=512)] = 16
+    whitespace_pieces: bool = False
+    special_tokens: list[Piece] = []
+    symbols: list[Piece] = []
+    add_bos: bool = False
+    by_line: bool = False
+
+    @model_validator(mode="after")
+    def _pieces_are_distinct(self) -> Self:
+        listed = [*BUILT_IN_SPECIALS, *self._controls, *self.symbols, *BYTE_OF_PIECE]
+        if repeated := [piece for piece, count in Counter(listed).items() if count > 1]:
+            raise ValueError(f"{repeated[0]!r} is a special token, a symbol or a byte more than once. List it once")
+        if spaced := [piece for piece in listed if " " in piece or "\0" in piece]:
+            raise ValueError(f"{spaced[0]!r} can never match, because SentencePiece spells a space {SPACE_MARK}")
+        return self
+
+    @property
+    def lossless_by_design(self) -> bool:
+        return self.byte_fallback and self.normalizer == "identity"
+
+    def adjust(self, model: Any) -> None:
+        """A kind's own changes to the trained model."""
+
+    def learn(self, shop: Workshop, size: int) -> None:
+        model = parse_model(self._train(shop, size))
+        for incidental in ("input", "model_prefix", "num_threads"):
+            model.trainer_spec.ClearField(incidental)
+        _put_symbols_after_bytes(model)
+        self.adjust(model)
+        (shop.out / MODEL_FILE).write_bytes(model.SerializeToString(deterministic=True))
+        convert(model, first_token="<s>" if self.add_bos else None).save(str(shop.out / FAST_FILE))
+
+    @classmethod
+    def open(cls, folder: Path) -> Tokenizer:
+        return SentencePieceTokenizer.from_folder(folder)
+
+    @property
+    def _controls(self) -> list[str]:
+        return [token for token in self.special_tokens if token not in BUILT_IN_SPECIALS]
+
+    def _train(self, shop: Workshop, size: int) -> bytes:
+        feed, written = _Feed(shop, self.by_line), io.BytesIO()
+        lists = {"control_symbols": self._controls, "user_defined_symbols": self.symbols}
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(feed),
+                model_writer=written,
+                model_type=self.algorithm,
+                vocab_size=size,
+                character_coverage=self.coverage,
+                byte_fallback=self.byte_fallback,
+                normalization_rule_name=self.normalizer,
+                add_dummy_prefix=self.dummy_prefix and not self.markers,  # markers decide which words get a space
+                split_digits=self.split_digits,
+                max_sentencepiece_length=self.max_piece_length,
+                allow_whitespace_only_pieces=self.whitespace_pieces,
+                remove_extra_whitespaces=False,
+                max_sentence_length=4 * MAX_SENTENCE_CHARACTERS,
+                shuffle_input_sentence=False,
+                num_threads=1,  # Unigram's result depends on it
+                minloglevel=2,
+                **{name: pieces for name, pieces in lists.items() if pieces},
+            )
+        except (RuntimeError, ValueError) as error:
+            raise feed.failure or self._explained(str(error)) from error
+        if feed.failure:
+            raise feed.failure
+        shop.notices += feed.notices()
+        return written.getvalue()
+
+    def _explained(self, message: str) -> InputError:
+        if match := re.search(r"set it to a value <= (\d+)", message):
+            return self.too_large(int(match[1]))
+        if match := re.search(r"smaller than required_chars\. \d+ vs (\d+)", message):
+            return self.too_small(int(match[1]), "Raise vocab_size, or lower coverage")
+        reserved = len(BUILT_IN_SPECIALS) + len(self._controls) + len(self.symbols) + 256 * self.byte_fallback
+        if self.vocab_size <= reserved:
+            return self.too_small(reserved + 1)
+        return InputError(f"SentencePiece cannot train on this text with these options: {message}")
+
+
+class _Feed:
+    """The training text in sentences that the trainer keeps. Left to itself, it drops some without an error."""
+
+    def __init__(self, shop: Workshop, by_line: bool) -> None:
+        self._shop, self._by_line = shop, by_line
+        self._counts: Counter[str] = Counter()
+        self.failure: BaseException | None = None  # the library would turn it into a RuntimeError
+
+    def __iter__(self) -> Iterator[str]:
+        try:
+            for document in self._shop.documents():
+                self._counts["reserved"] += document.count(RESERVED)
+                self._counts["marks"] += document.count(SPACE_MARK)
+                for line in re.split(r"\r?\n", document) if self._by_line else [document]:
+                    for stretch in filter(None, line.split(RESERVED)):
+                        yield from self._short_enough(stretch)
+        except (Exception, KeyboardInterrupt) as error:
+            self.failure = error
+            raise
+
+    def _short_enough(self, text: str) -> Iterator[str]:
+        start = 0
+        while len(text) - start > MAX_SENTENCE_CHARACTERS:
+            limit = start + MAX_SENTENCE_CHARACTERS
+            # Pieces never span a space, and the dummy prefix puts this one back, so the counts stay the same.
+            space = text.rfind(" ", start + 1, limit)
+            self._counts["cuts"] += space < 0
+            yield text[start : limit if space < 0 else space]
+            start = limit if space < 0 else space + 1
+        yield text[start:]
+
+    def notices(self) -> list[str]:
+        sentences = {
+            "reserved": "The trainer reserves U+2585, so it learned from the text around {:,} of them.",
+            "marks": f"The training text has {{:,}} literal {SPACE_MARK}, which SentencePiece takes for spaces.",
+            "cuts": f"For the trainer, runs of over {MAX_SENTENCE_CHARACTERS:,} characters with no space were cut "
+            "in {:,} places. No text was left out.",
+        }
+        return [sentence.format(self._counts[name]) for name, sentence in sentences.items() if self._counts[name]]
+
+
+def _put_symbols_after_bytes(model: Any) -> None:
+    """The trainer puts symbols first, which would move the bytes. Cuts depend on scores, so they stay the same."""
+    order = {PieceType.UNKNOWN: 0, PieceType.CONTROL: 0, PieceType.BYTE: 1, PieceType.USER_DEFINED: 2}
+    model.pieces.sort(key=lambda piece: order.get(piece.type, 3))

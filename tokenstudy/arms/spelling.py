@@ -1,0 +1,35 @@
+"""How vocabularies spell bytes and spaces."""
+
+import re
+from collections.abc import Iterable
+
+SPACE_MARK = "▁"
+BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
+BYTE_OF_PIECE = {piece: bytes([byte]) for byte, piece in enumerate(BYTE_PIECES)}
+
+# Byte-level vocabularies show a printable byte as its Latin-1 character, and number the others from U+0100.
+_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_SHOWN_AS = {byte: 0x100 + index for index, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))}
+_BYTE_SHOWN = {shown: byte for byte, shown in _SHOWN_AS.items()}
+
+
+def to_byte_level(raw: bytes) -> str:
+    """`b" hi"` is `Ġhi`."""
+    return raw.decode("latin-1").translate(_SHOWN_AS)
+
+
+def from_byte_level(piece: str) -> bytes:
+    try:
+        return piece.translate(_BYTE_SHOWN).encode("latin-1")
+    except UnicodeEncodeError:  # an entry that was added as plain text
+        return piece.encode()
+
+
+def literal(text: str) -> str:
+    """An Oniguruma expression, which is what `tokenizers` runs, for exactly this text."""
+    return re.sub(r"[\x00-\x2f\x3a-\x40\x5b-\x60\x7b-\x7f]", lambda match: f"\\x{ord(match.group()):02x}", text)
+
+
+def any_of(characters: Iterable[str]) -> str:
+    """The inside of a character class, for Oniguruma and for `re`."""
+    return literal("".join(sorted(characters)))

@@ -1,0 +1,55 @@
+"""What the kinds that learn pieces of words have in common."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from pathlib import Path
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.kind import Kind, Workshop
+from tokenstudy.arms.markers import MARKERS, MARKERS_FILE, MarkedTokenizer, Marking
+from tokenstudy.errors import InputError
+from tokenstudy.study.fields import Count
+
+
+class SubwordKind(Kind):
+    vocab_size: Count = 8000  # every id, special tokens, bytes and markers included
+    markers: bool = False
+
+    @abstractmethod
+    def learn(self, shop: Workshop, size: int) -> None:
+        """Write a tokenizer of exactly `size` entries."""
+
+    @classmethod
+    @abstractmethod
+    def open(cls, folder: Path) -> Tokenizer: ...
+
+    def make(self, shop: Workshop) -> None:
+        if not self.markers:
+            return self.learn(shop, self.vocab_size)
+        marking = Marking.of_text(shop.documents())
+        marking.save(shop.out / MARKERS_FILE)
+        unmarked = replace(shop, batches=lambda: map(marking.stretches, shop.batches()))
+        return self.learn(unmarked, max(self.vocab_size - len(MARKERS), 1))
+
+    @classmethod
+    def load(cls, folder: Path) -> Tokenizer:
+        tokenizer = cls.open(folder)
+        if (folder / MARKERS_FILE).exists():
+            return MarkedTokenizer(tokenizer, Marking.load(folder / MARKERS_FILE))
+        return tokenizer
+
+    def too_large(self, supported: int) -> InputError:
+        return InputError(
+            f"vocab_size is {self.vocab_size}, but this training text supports at most "
+            f"{supported + self._marker_count} entries. Lower vocab_size, or train on more text."
+        )
+
+    def too_small(self, needed: int, remedy: str = "Raise vocab_size") -> InputError:
+        return InputError(
+            f"vocab_size is {self.vocab_size}, but the alphabet and the special tokens alone need "
+            f"{needed + self._marker_count} entries. {remedy}."
+        )
+
+    @property
+    def _marker_count(self) -> int:
+        return len(MARKERS) if self.markers else 0
