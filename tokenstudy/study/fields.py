@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -42,6 +43,10 @@ class Section(BaseModel):
             for name, field in type(self).model_fields.items()
             if Unhashed not in field.metadata and name not in without
         }
+
+    def references(self) -> Iterator[tuple[str, str]]:
+        """The `arm`, `corpus` or `task` names that this section uses. The loader checks that they exist."""
+        return iter(())
 
 
 def _settings_of(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """A whole study, and the questions that the rest of the code asks of it."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
@@ -8,12 +9,15 @@ from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.decision import DecisionSpec
 from tokenstudy.study.fields import Name, Section
 from tokenstudy.study.gates import GatesSpec
-from tokenstudy.study.hypotheses import HypothesisSpec
+from tokenstudy.study.hypotheses import Hypotheses
 from tokenstudy.study.measures import AtlasSpec, AuditsSpec
 from tokenstudy.study.probe import ProbeSpec
+from tokenstudy.study.schedule import ScheduleSpec
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
 from tokenstudy.study.text import HeldOutSpec, TrainSpec
 from tokenstudy.study.training import RetrofitSpec, TrainingSpec
+
+_SWITCHES: dict[bool | str, Any] = {True: {}, "on": {}, "yes": {}, False: None, "off": None, "no": None}
 
 
 class Sweep(Section):
@@ -23,12 +27,9 @@ class Sweep(Section):
     arms: dict[str, list[Any]]  # arm -> its value of each option
 
 
-class ScheduleSpec(Section):
-    cron: str
-    timezone: str = "UTC"
+class StudySections(Section):
+    """What a study file may hold."""
 
-
-class Study(Section):
     name: Name
     description: str = ""
     needs: str = ""  # disk, memory and files, told to the user before anything is built
@@ -39,29 +40,40 @@ class Study(Section):
     gates: GatesSpec = GatesSpec()
     atlas: AtlasSpec = AtlasSpec()
     audits: AuditsSpec = AuditsSpec()
-    hypotheses: dict[Name, HypothesisSpec] = {}
+    hypotheses: Hypotheses = {}
     tasks: dict[Name, TaskSpec] = {}
     probe: ProbeSpec = ProbeSpec()
     training: TrainingSpec | None = None
     retrofit: RetrofitSpec | None = None
     decision: DecisionSpec = DecisionSpec()
     schedule: ScheduleSpec | None = None
-    sweeps: dict[str, Sweep] = {}  # filled by the loader
+
+    @field_validator("name")
+    @classmethod
+    def _name_suits_dagster(cls, name: str) -> str:
+        if not name.isascii():
+            raise ValueError("a study's name becomes part of Dagster's job names. Use ASCII letters and digits")
+        return name
 
     @field_validator("held_out", mode="before")
     @classmethod
     def _held_out_switch(cls, value: Any) -> Any:
-        return ({} if value else None) if isinstance(value, bool) else value
+        return _SWITCHES.get(value, value) if isinstance(value, bool | str) else value
 
     @field_validator("probe", mode="before")
     @classmethod
     def _probe_switch(cls, value: Any) -> Any:
-        return {"enabled": value} if isinstance(value, bool) else value
+        return {"enabled": value} if isinstance(value, bool | str) else value
 
     @field_validator("schedule", mode="before")
     @classmethod
     def _bare_cron(cls, value: Any) -> Any:
         return {"cron": value} if isinstance(value, str) else value
+
+
+class Study(StudySections):
+    file: Path | None = None
+    sweeps: dict[str, Sweep] = {}
 
     @property
     def baseline(self) -> str:

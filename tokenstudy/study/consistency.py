@@ -1,0 +1,72 @@
+"""Checks between the sections of a study: every name that one uses must exist in another."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tokenstudy.study.fields import Section
+from tokenstudy.study.model import Study
+from tokenstudy.study.problems import Location, Problems, nearest
+from tokenstudy.study.text import HELD_OUT
+
+
+def check_consistency(study: Study, problems: Problems) -> None:
+    known: dict[str, list[str]] = {
+        "arm": list(study.arms),
+        "task": list(study.tasks),
+        "corpus": [*study.corpora, HELD_OUT],
+        "training corpus": list(study.corpora),
+    }
+    for location, kind, name in _references(study):
+        if name not in known[kind]:
+            problems.add(location, f"there is no {kind} named {name!r}. {nearest(name, known[kind])}")
+    if HELD_OUT in study.corpora:
+        problems.add(("corpora", HELD_OUT), "this name stands for the held-out text. Rename the corpus.")
+    for section in ("corpora", "arms", "tasks"):
+        _check_distinct_in_any_case(section, getattr(study, section), problems)
+    if HELD_OUT in (*study.atlas_corpora, *study.audit_corpora) and not (study.held_out and study.mixtures):
+        problems.add(("atlas",), f"{HELD_OUT!r} needs a `train` section to be split from, and `held_out` left on.")
+    for name, arm in study.arms.items():
+        if arm.learns and not (arm.train or study.train):
+            example = f"train: {{mix: [{next(iter(study.corpora))}]}}"
+            problems.add(("arms", name), f"a {arm.kind} arm learns from text. Add a section such as `{example}`.")
+        if arm.train and not arm.learns:
+            problems.add(("arms", name, "train"), f"a {arm.kind} arm learns nothing. Remove its `train`.")
+    if study.training:
+        _check_training(study, problems)
+
+
+def _check_training(study: Study, problems: Problems) -> None:
+    assert study.training
+    if study.train is None:
+        problems.add(("training",), "models are pretrained on the study's own text. Add a `train` section.")
+    if study.held_out is None:
+        problems.add(("held_out",), "models are scored on the held-out text. Leave it on, or remove `training`.")
+    for name in study.training_arms:
+        if name in study.arms and not study.arms[name].has_vocabulary:
+            problems.add(("training", "arms"), f"{name!r} has no vocabulary to train a model on. Leave it out.")
+
+
+def _check_distinct_in_any_case(section: str, names: Iterable[str], problems: Problems) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if seen.setdefault(name.casefold(), name) != name:
+            other = seen[name.casefold()]
+            problems.add((section, name), f"differs from {other!r} only in case, which some disks ignore. Rename it.")
+
+
+def _references(study: Study) -> Iterator[tuple[Location, str, str]]:
+    mixtures = {("train",): study.train, **{("arms", name, "train"): arm.train for name, arm in study.arms.items()}}
+    for location, train in mixtures.items():
+        for name in train.mix if train else ():
+            yield (*location, "mix", name), "training corpus", name
+    yield from _declared_references(study, ())
+
+
+def _declared_references(value: Any, location: Location) -> Iterator[tuple[Location, str, str]]:
+    if isinstance(value, Section):
+        for kind, name in value.references():
+            yield location, kind, name
+        value = dict(value)
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _declared_references(item, (*location, key))

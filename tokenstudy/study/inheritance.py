@@ -1,0 +1,63 @@
+"""Finds study files, and applies `extends`."""
+
+from pathlib import Path
+from typing import Any
+
+from tokenstudy.errors import InputError
+from tokenstudy.study.fields import resolve_path
+from tokenstudy.study.problems import nearest
+from tokenstudy.study.yaml_file import read_study_file
+
+SHIPPED = Path(__file__).parent / "shipped"
+MAX_EXTENDS = 32
+
+
+def shipped_studies() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(SHIPPED.glob("*.yaml"))}
+
+
+def find_study(reference: str | Path) -> Path:
+    """A path, or else a shipped study's name."""
+    try:
+        path = resolve_path(reference)
+    except ValueError as error:
+        raise InputError(f"{reference}: {error}.") from None
+    if path.is_file():
+        return path.resolve()
+    shipped = shipped_studies()
+    if found := shipped.get(str(reference)):
+        return found
+    raise InputError(f"{path}: no such study file, and no shipped study has that name. {nearest(path.stem, shipped)}")
+
+
+def read_with_ancestors(file: Path, descendants: tuple[Path, ...] = ()) -> dict[str, Any]:
+    chain = (*descendants, file)
+    if file in descendants or len(chain) > MAX_EXTENDS:
+        names = " -> ".join(link.name for link in chain)
+        problem = "form a cycle" if file in descendants else f"go over {MAX_EXTENDS} files deep"
+        raise InputError(f"{descendants[-1]}: the `extends` keys {problem} ({names}). Remove one of them.")
+    own = read_study_file(file)
+    parent = own.pop("extends", None)
+    if parent is None:
+        return {section: value for section, value in own.items() if value is not None}
+    try:
+        parent_file = find_study(parent)
+    except InputError as error:
+        raise InputError(f"{file}: extends {error}") from None
+    return _overlay(read_with_ancestors(parent_file, chain), own)
+
+
+def _overlay(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Each entry directly under a section is replaced whole, and null removes it."""
+    result = dict(base)
+    for section, value in own.items():
+        if isinstance(value, dict):
+            inherited = base.get(section)
+            entries = (inherited if isinstance(inherited, dict) else {}) | value
+            # An entry keeps its inherited position, but errors must point at the file that it is now written in.
+            written = {key: key for key in value}
+            value = {written.get(key, key): entry for key, entry in entries.items() if entry is not None}
+        result.pop(section, None)
+        if value is not None:
+            result[section] = value
+    return result

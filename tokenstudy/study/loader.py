@@ -1,0 +1,70 @@
+"""From a study file to a valid Study."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tokenstudy.study.arm import ArmSpec
+from tokenstudy.study.consistency import check_consistency
+from tokenstudy.study.inheritance import find_study, read_with_ancestors
+from tokenstudy.study.model import Study, StudySections, Sweep
+from tokenstudy.study.problems import Problems, nearest
+from tokenstudy.study.sweeps import expand
+
+# Lists of arms, in which a swept entry's name stands for all the arms that it became.
+_ARM_LISTS = (("training", "arms"), ("gates", "retrain"))
+
+
+def read_study(reference: str | Path, kinds: Collection[str], model_of: Callable[[str], type[ArmSpec]]) -> Study:
+    """The kinds of arm are passed in because their options are declared beside their code, in a higher layer."""
+    file = find_study(reference)
+    written = read_with_ancestors(file)
+    problems = Problems(file, written)
+    values, sweeps = dict(written), {}
+    if isinstance(written.get("arms"), dict):
+        values["arms"], sweeps = _read_arms(written["arms"], kinds, model_of, problems)
+        problems.raise_if_any()
+    for section, key in _ARM_LISTS:
+        if isinstance(values.get(section), dict) and isinstance(names := values[section].get(key), list):
+            expanded = [arm for name in names for arm in (sweeps[name].arms if str(name) in sweeps else [name])]
+            values[section] = values[section] | {key: expanded}
+    try:
+        sections = StudySections.model_validate(values)
+    except ValidationError as error:
+        problems.add_invalid(error, StudySections)
+    problems.raise_if_any()
+    study = Study.model_construct(**dict(sections), file=file, sweeps=sweeps)
+    check_consistency(study, problems)
+    problems.raise_if_any()
+    return study
+
+
+def _read_arms(
+    entries: dict[str, Any], kinds: Collection[str], model_of: Callable[[str], type[ArmSpec]], problems: Problems
+) -> tuple[dict[str, ArmSpec], dict[str, Sweep]]:
+    arms: dict[str, ArmSpec] = {}
+    sweeps: dict[str, Sweep] = {}
+    for name, entry in entries.items():
+        kind = entry.get("kind") if isinstance(entry, dict) else None
+        if not isinstance(kind, str):
+            problems.add(("arms", name), f"an arm is a mapping with one `kind`, from: {', '.join(kinds)}.")
+            continue
+        if kind not in kinds:
+            problems.add(("arms", name, "kind"), f"unknown kind {str(kind)!r}. {nearest(kind, kinds)}")
+            continue
+        model = model_of(kind)
+        try:
+            expanded, sweep = expand(name, entry, model)
+            for arm, options in expanded.items():
+                if arm in arms:
+                    raise ValueError(f"a sweep also makes an arm named {str(arm)!r}. Rename one.")
+                arms[arm] = model.model_validate(options)
+        except ValidationError as error:
+            problems.add_invalid(error, model, ("arms", name))
+        except ValueError as error:
+            problems.add(("arms", name), str(error))
+        else:
+            sweeps |= {str(name): sweep} if sweep else {}
+    return arms, sweeps

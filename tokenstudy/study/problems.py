@@ -1,0 +1,84 @@
+"""Turns what is wrong with a study into messages that name the file, the line, the key and the remedy."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+
+from tokenstudy.errors import InputError
+from tokenstudy.study.fields import Written
+
+Location = Sequence[str | int]
+MAX_SHOWN = 5
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    names = list(valid)
+    if close := difflib.get_close_matches(word.lower(), names, n=1, cutoff=0.5):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(names)}." if names else "The study has none."
+
+
+class Problems:
+    """Collects them, so that a user sees several at once."""
+
+    def __init__(self, file: Path, values: dict[str, Any]) -> None:
+        self.file = file
+        self.values = values
+        self.messages: list[str] = []
+
+    def add(self, location: Location, problem: str) -> None:
+        place, value, keys = str(self.file), self.values, []
+        for part in location:
+            if isinstance(value, dict) and part in value:
+                key = next(key for key in value if key == part)
+                if isinstance(key, Written):
+                    place = f"{key.file}, line {key.line}"
+            elif not (isinstance(value, list) and isinstance(part, int) and part < len(value)):
+                continue  # pydantic also names the members of unions
+            value = value[part]  # type: ignore[index]
+            keys.append(str(part))
+        message = ": ".join(filter(None, (place, ".".join(keys), problem)))
+        if message not in self.messages:
+            self.messages.append(message)
+
+    def add_invalid(self, error: ValidationError, model: type[BaseModel], prefix: Location = ()) -> None:
+        # An unknown key first: it is often the misspelling of a key that is reported as missing.
+        for detail in sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden"):
+            location = detail["loc"]
+            if detail["type"] == "extra_forbidden":
+                problem = f"unknown key. {nearest(str(location[-1]), _keys_at(model, location[:-1]))}"
+            elif detail["type"] == "missing":
+                problem = f"the key {location[-1]!r} is missing. Add it."
+            elif detail["type"] in ("model_type", "dict_type"):
+                problem = "should be a mapping, such as {key: value}."
+            else:
+                problem = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
+                problem += "" if problem.endswith((".", "?")) else "."
+            self.add((*prefix, *location), problem)
+
+    def raise_if_any(self) -> None:
+        if self.messages:
+            more = [f"... and {len(self.messages) - MAX_SHOWN} more."] if len(self.messages) > MAX_SHOWN else []
+            raise InputError("\n".join(self.messages[:MAX_SHOWN] + more))
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _fields(model: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _keys_at(root: type[BaseModel], location: Location) -> list[str]:
+    models = [root]
+    for part in location:
+        inner = [found for model in models for found in _models_in(_fields(model).get(str(part)))]
+        models = inner or models  # otherwise the part is a user's name or an index
+    return list(dict.fromkeys(key for model in models for key in _fields(model)))
