@@ -17,7 +17,8 @@ RECORD = "artefact.json"
 
 @cache
 def library_version(distribution: str) -> str:
-    return metadata.version(distribution)
+    """Without a build's own tag, such as torch's +cpu, so that a cluster's machines plan the same fingerprints."""
+    return metadata.version(distribution).partition("+")[0]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Recipe:
     settings: Any
     inputs: dict[str, str]  # role -> content hash
     libraries: dict[str, str]
+    source: Any = None  # what was read from outside the store: file hashes, a hub revision
 
     @cached_property
     def fingerprint(self) -> str:
@@ -39,7 +41,7 @@ class Recipe:
 class FileEntry:
     sha256: str
     bytes: int
-    modified_ns: int
+    changed_ns: int
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Artefact:
         return [check for check in self.outcome.checks if check.stops]
 
     def damage(self, *, thorough: bool) -> str | None:
-        """What is wrong with the files. Unless `thorough`, a file with its recorded size and time is trusted."""
+        """What is wrong with the files. Unless `thorough`, a file not written since it was hashed is trusted."""
         if extra := sorted(set(_file_names(self.folder)) - set(self.files)):
             return f"{extra[0]} does not belong to it"
         for name, entry in self.files.items():
@@ -79,10 +81,16 @@ class Artefact:
             if not path.is_file():
                 return f"{name} is missing"
             status = path.stat()
-            untouched = (status.st_size, status.st_mtime_ns) == (entry.bytes, entry.modified_ns)
+            untouched = (status.st_size, status.st_ctime_ns) == (entry.bytes, entry.changed_ns)
             if (thorough or not untouched) and file_digest(path) != entry.sha256:
                 return f"{name} does not match its hash"
         return None
+
+    def distrust(self) -> None:
+        """Make every later look read the bytes: decay on the disk leaves a file's times as they were."""
+        for name in self.files:
+            if (self.folder / name).is_file():
+                (self.folder / name).touch()
 
 
 def _file_names(folder: Path) -> list[str]:
@@ -96,7 +104,7 @@ def seal(folder: Path, recipe: Recipe, outcome: Outcome, seconds: float) -> None
     for name in _file_names(folder):
         path = folder / name
         flush(path)
-        files[name] = asdict(FileEntry(read_digest(path), path.stat().st_size, path.stat().st_mtime_ns))
+        files[name] = asdict(FileEntry(read_digest(path), path.stat().st_size, path.stat().st_ctime_ns))
     record = {"recipe": asdict(recipe), "files": files, "outcome": asdict(outcome), "seconds": round(seconds, 3)}
     write_json(folder / RECORD, {"format_version": FORMAT_VERSION, "checksum": json_digest(record), **record})
 

@@ -1,9 +1,11 @@
 """The store: artefacts by fingerprint, each built once and published by a rename."""
 
+import fcntl
 import shutil
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +60,19 @@ class Store:
                 folder_name = found.name  # other studies refer to it by this name
                 self.remove(found)
             return self._build(self.root / recipe.step / folder_name, recipe, build), True
+
+    def discard_if_damaged(self, folder: Path) -> None:
+        with self.lock(folder.name):
+            if folder.exists() and not _open_if_whole(folder):
+                self.remove(folder)
+
+    @contextmanager
+    def in_use(self, *, alone: bool = False) -> Iterator[None]:
+        """Shared by every step. To be `alone` raises BlockingIOError while one is running."""
+        self._locks.mkdir(parents=True, exist_ok=True)
+        with (self._locks / "store").open("a+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+            yield
 
     def remove(self, folder: Path) -> None:
         """Rename first, so that a crash leaves the artefact either whole or gone."""
