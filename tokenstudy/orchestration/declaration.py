@@ -19,6 +19,10 @@ from tokenstudy.orchestration.partitions import Key
 from tokenstudy.store.store import Build
 from tokenstudy.study.model import Study
 
+# In place of an asset's name, for the assets that keep the study's records.
+EVERY_CHECKED_ASSET = "every asset that has checks"
+EVERY_OTHER_ASSET = "every asset that does not build on this one"
+
 
 @dataclass(frozen=True)
 class Step:

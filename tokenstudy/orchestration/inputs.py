@@ -47,7 +47,10 @@ class Inputs:
 
         frames = [
             pl.read_parquet(artefact / file).select(
-                *(pl.lit(value, pl.Int64 if isinstance(value, int) else pl.String).alias(a) for a, value in key.items()),
+                *(
+                    pl.lit(value, pl.Int64 if isinstance(value, int) else pl.String).alias(a)
+                    for a, value in key.items()
+                ),
                 pl.all(),
             )
             for key, artefact in self.each(asset).items()

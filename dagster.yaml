@@ -1,0 +1,1 @@
+tokenstudy/orchestration/dagster.yaml

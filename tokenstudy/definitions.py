@@ -1,0 +1,12 @@
+"""The Dagster code location that `workspace.yaml` and `tokenstudy ui` load."""
+
+import os
+
+from tokenstudy.orchestration.threads import ONE_THREAD
+
+# Before any numeric library is loaded, so that a run started from the browser computes what `tokenstudy run` does.
+os.environ.update(ONE_THREAD)
+
+from tokenstudy.orchestration.catalogue import build_definitions, default_studies
+
+defs = build_definitions(default_studies())

@@ -1,0 +1,42 @@
+# The Dagster instance for several machines. `tokenstudy dagster-home --cluster` copies it into a new, shared home.
+telemetry:
+  enabled: false
+
+storage:
+  postgres:
+    postgres_url:
+      env: TOKENSTUDY_POSTGRES_URL
+
+run_launcher:
+  module: tokenstudy.orchestration.launcher
+  class: RoutingLauncher
+  config:
+    broker:
+      env: TOKENSTUDY_REDIS_URL
+    backend:
+      env: TOKENSTUDY_REDIS_URL
+    default_queue: cpu
+    config_source:
+      # A lost run is asked for again by the study's sensor. Were Redis to deliver it again as well, it would do so
+      # for every training run that lasts over an hour.
+      task_acks_late: false
+      worker_prefetch_multiplier: 1
+
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+
+concurrency:
+  runs:
+    max_concurrent_runs: 64
+  pools:
+    # The gpu queue's workers, one for each GPU, are the real limit.
+    granularity: op
+    default_limit: 64
+
+run_monitoring:
+  enabled: true
+  poll_interval_seconds: 30
+  free_slots_after_run_end_seconds: 10
+  # A run may wait in its queue for days.
+  start_timeout_seconds: 604800

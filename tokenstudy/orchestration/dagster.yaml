@@ -1,0 +1,23 @@
+# The Dagster instance for one machine. tokenstudy copies this file into TOKENSTUDY_HOME/dagster, once.
+telemetry:
+  enabled: false
+
+# Steps record what they have to say as metadata. Capturing their output costs two more processes a run.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+
+concurrency:
+  runs:
+    max_concurrent_runs: 4
+  pools:
+    # By op, the limit also holds between separate `tokenstudy run` commands; by run it does not.
+    granularity: op
+    default_limit: 1
+
+run_monitoring:
+  enabled: true
+  poll_interval_seconds: 30
+  free_slots_after_run_end_seconds: 10
+  # Longer than any queue: a run that died is found by its lock, not by a timeout.
+  start_timeout_seconds: 604800

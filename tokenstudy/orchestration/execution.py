@@ -1,0 +1,75 @@
+"""The body of every Dagster asset: build or find the artefact, then report it and its checks."""
+
+from collections.abc import Iterator, Sequence
+
+import dagster as dg
+
+from tokenstudy.errors import TokenstudyError
+from tokenstudy.inert import visible
+from tokenstudy.orchestration.building import build
+from tokenstudy.orchestration.editions import record_edition_if_finished
+from tokenstudy.orchestration.metadata import describe_artefact
+from tokenstudy.orchestration.survey import Stop, Survey
+from tokenstudy.orchestration.wiring import Node, Wiring
+from tokenstudy.store.artefact import Artefact
+from tokenstudy.store.outcome import Check
+
+Result = dg.MaterializeResult | dg.AssetCheckResult
+
+
+def execute(wiring: Wiring, node: Node, context: dg.AssetExecutionContext) -> Iterator[Result]:
+    survey = Survey(wiring, online=True)
+    standing = survey[node]
+    asset_key = dg.AssetKey([wiring.study.name, node.asset])
+    if standing.work is None:
+        if standing.stop is Stop.UNAVAILABLE:
+            # A backfill only goes on to the tables once every partition before them is materialised.
+            metadata = {"unavailable": visible(standing.reason)}
+            yield dg.MaterializeResult(asset_key, metadata, data_version=dg.DataVersion("unavailable"))
+            return
+        advice = "" if standing.stop else ". Materialise that first."
+        raise dg.Failure(visible(f"{node} cannot be built: {standing.reason}{advice}"), allow_retries=False)
+    try:
+        artefact, built = build(survey, node, standing.work)
+    except TokenstudyError as error:
+        raise dg.Failure(visible(str(error)), allow_retries=False) from error
+    declaration = wiring.declaration(node)
+    checks = list(_check_results(artefact, declaration.checks, asset_key, context))
+    if gates := artefact.failed_gates:
+        # A failed blocking check would stop only this run. With no materialisation, backfills stop here as well.
+        yield from checks
+        raise dg.Failure(visible(f"{node} failed {gates[0].name}: {gates[0].detail}"), allow_retries=False)
+    record_edition_if_finished(survey, node)
+    table = artefact / f"{node.asset}.parquet" if declaration.table else None
+    yield dg.MaterializeResult(
+        asset_key=asset_key,
+        metadata=describe_artefact(artefact, table, built=built),
+        data_version=dg.DataVersion(artefact.content_hash[:20]),
+    )
+    yield from checks
+
+
+def _check_results(
+    artefact: Artefact, declared: Sequence[str], asset_key: dg.AssetKey, context: dg.AssetExecutionContext
+) -> Iterator[dg.AssetCheckResult]:
+    groups: dict[str, list[Check]] = {}
+    for check in artefact.outcome.checks:
+        groups.setdefault(check.name.partition(":")[0], []).append(check)
+    for name, checks in groups.items():
+        assert name in declared, f"{asset_key.to_user_string()} reports the undeclared check {name}"
+        if dg.AssetCheckKey(asset_key, check_identifier(name)) not in context.selected_asset_check_keys:
+            continue
+        shown = [check for check in checks if not check.passed] or checks
+        detail = visible("; ".join(f"{c.arm}: {c.detail}" if c.arm else c.detail for c in shown[:10]))
+        blocking = any(check.blocking for check in shown)
+        yield dg.AssetCheckResult(
+            asset_key=asset_key,
+            check_name=check_identifier(name),
+            passed=all(check.passed for check in checks),
+            severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+            metadata={"detail": dg.MetadataValue.text(detail), "blocking": blocking},
+        )
+
+
+def check_identifier(name: str) -> str:
+    return name.replace("-", "_")

@@ -1,0 +1,87 @@
+"""Tells a run that is working from one whose process died, and clears up after the dead.
+
+A run holds a file lock for as long as it lives. The system frees the lock however the process ends, also on another
+machine that shares the home.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from tokenstudy.store.home import home_folder
+
+HEARTBEAT = "heartbeat"
+RUN_TAG = "tokenstudy/study"
+_GRACE_SECONDS = 600  # for a launched run to load its code and take its lock
+_UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+
+
+def _mark(run_id: str) -> Path:
+    return home_folder() / "running" / run_id
+
+
+@contextmanager
+def alive(run_id: str) -> Iterator[None]:
+    """Held around a run. The mark outlives only a process that never left this block."""
+    mark = _mark(run_id)
+    mark.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(mark.with_suffix(".lock"), is_singleton=True)
+    with lock:
+        mark.touch()
+        try:
+            yield
+        finally:
+            if lock.lock_counter == 1:
+                mark.unlink(missing_ok=True)
+                mark.with_suffix(".lock").unlink(missing_ok=True)
+
+
+@dg.resource(description="Shows that the run's process is alive.")
+def heartbeat(context: dg.InitResourceContext) -> Iterator[None]:
+    assert context.run
+    with alive(context.run.run_id):
+        yield
+
+
+def close_run(instance: dg.DagsterInstance, run_id: str, why: str) -> None:
+    """End a run that will not end itself, and give back its place in the pool."""
+    run = instance.get_run_by_id(run_id)
+    if run and not run.is_finished:
+        instance.report_run_failed(run, why)
+    instance.event_log_storage.free_concurrency_slots_for_run(run_id)
+
+
+def close_dead_runs(instance: dg.DagsterInstance) -> None:
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY)):
+        run = record.dagster_run
+        if _died(run.run_id) or (_never_took_its_lock(run) and _silent_for(record) > _GRACE_SECONDS):
+            close_run(instance, run.run_id, "The run's process ended before the run did.")
+            _mark(run.run_id).unlink(missing_ok=True)
+    for run_id in instance.event_log_storage.get_concurrency_run_ids():
+        holder = instance.get_run_by_id(run_id)
+        if holder is None or holder.is_finished:
+            instance.event_log_storage.free_concurrency_slots_for_run(run_id)
+
+
+def _died(run_id: str) -> bool:
+    mark = _mark(run_id)
+    if not mark.exists():
+        return False
+    try:
+        with FileLock(mark.with_suffix(".lock"), timeout=0):
+            return mark.exists()
+    except Timeout:
+        return False
+
+
+def _never_took_its_lock(run: dg.DagsterRun) -> bool:
+    # A starting run may be waiting in a Celery queue, and the instance may hold other people's jobs.
+    return run.status is dg.DagsterRunStatus.STARTED and RUN_TAG in run.tags and not _mark(run.run_id).exists()
+
+
+def _silent_for(record: dg.RunRecord) -> float:
+    return time.time() - record.update_timestamp.timestamp()

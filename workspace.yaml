@@ -1,0 +1,1 @@
+tokenstudy/orchestration/workspace.yaml
