@@ -1,1 +1,33 @@
-"""Compare tokenizers with evidence from your own text."""
+"""Compare tokenizers with evidence from your own text.
+
+The names below are the Python API. Each is imported when it is first used, so that `import tokenstudy` costs nothing
+and `tokenstudy.training` loads on a host that has only its own libraries.
+"""
+
+import importlib
+from typing import Any
+
+_EXPORTS = {
+    "api.studies": ("load_study", "run_study", "show", "status"),
+    "api.upkeep": ("collect_garbage", "diff", "verify"),
+    "api.tokenizers": ("open_tokenizer",),
+    "api.inspect": ("inspect", "explain"),
+    "api.compare": ("compare",),
+    "api.audit": ("audit",),
+    "api.export": ("export",),
+    "api.predict": ("predict",),
+    "errors": ("InputError", "TokenstudyError"),
+    "orchestration.catalogue": ("build_definitions",),
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

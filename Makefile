@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: demo test lint bench install
+
+demo: .venv/.demo
+	$(BIN)/tokenstudy run demo
+
+install: .venv/.dev
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(BENCH)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# One marker for each extra, so that the demo does not wait for the tools that the tests need.
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[$*]'
+	touch $@

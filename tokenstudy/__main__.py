@@ -1,0 +1,3 @@
+from tokenstudy.cli.main import main
+
+main()

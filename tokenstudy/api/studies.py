@@ -1,0 +1,88 @@
+"""Running a study and reading its results."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.orchestration.results import Results
+from tokenstudy.orchestration.studies import load_study
+from tokenstudy.store.files import read_json
+from tokenstudy.study.model import Study
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tokenstudy.orchestration.driver import Watcher
+
+__all__ = ["RunResult", "load_study", "run_study", "show", "status"]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    results: Results
+    built: int  # partitions that had to be run
+    failures: list[str]  # gates and steps; the other arms' results are there all the same
+    findings: list[str]
+    report: Path | None
+
+    def table(self, name: str) -> "pl.DataFrame":
+        return self.results.table(name)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_study(
+    study: Study | str | Path = "demo",
+    jobs: int | None = None,
+    *,
+    assets: Collection[str] = (),
+    arms: Collection[str] = (),
+    seeds: Collection[int] = (),
+    watcher: "Watcher | None" = None,
+    check: bool = True,
+) -> RunResult:
+    """Build what is missing or stale. Bad input raises InputError; a failed gate or step raises if `check`."""
+    from tokenstudy.orchestration.driver import Driver, Watcher
+    from tokenstudy.orchestration.graph import StudyGraph
+    from tokenstudy.orchestration.scheduling import Selection
+
+    if jobs is not None and jobs < 1:
+        raise InputError("jobs must be 1 or more.")
+    graph = StudyGraph(load_study(study))
+    nodes = Selection(assets, arms, seeds).nodes(graph)
+    driver = Driver(graph, nodes, jobs or min(usable_cores(), 8), watcher or Watcher())
+    driver.run()
+    if mistakes := driver.survey.mistakes(nodes):
+        raise InputError("\n".join(mistakes))
+    failures = driver.failures()
+    if failures and check:
+        raise TokenstudyError("\n".join(failures))
+    report = driver.survey[graph.wiring.node("report")].artefact
+    return RunResult(
+        results=Results(graph.study),
+        built=len(driver.attempts),
+        failures=failures,
+        findings=read_json(report / "findings.json") if report else [],
+        report=report / "report.html" if report else None,
+    )
+
+
+def status(study: Study | str | Path) -> "pl.DataFrame":
+    """A row for each asset and partition: asset, partition, state, reason. It stays off the network."""
+    import polars as pl
+
+    from tokenstudy.orchestration.graph import StudyGraph
+    from tokenstudy.orchestration.survey import Survey
+
+    graph = StudyGraph(load_study(study))
+    return pl.DataFrame(Survey(graph.wiring).rows(graph.nodes), schema_overrides={"partition": pl.String})
+
+
+def show(study: Study | str | Path, table: str, edition: int | None = None) -> "pl.DataFrame":
+    """A result table. One that is out of date is refused; earlier ones are read by their edition."""
+    return Results(study).table(table, edition)

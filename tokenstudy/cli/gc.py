@@ -1,0 +1,31 @@
+"""`tokenstudy gc`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from tokenstudy.cli.output import Format, FormatOption, print_table, say
+
+
+def gc(
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove it without asking.")] = False,
+    keep_editions: Annotated[
+        int | None, typer.Option(min=1, help="Keep only this many of each study's latest results. Default: all.")
+    ] = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show what no study refers to any more, then offer to remove it."""
+    from tokenstudy.api.upkeep import collect_garbage
+
+    garbage = collect_garbage(keep_editions=keep_editions)
+    print_table([{"path": str(item.path), "bytes": item.bytes, "why": item.why} for item in garbage], format)
+    if not garbage:
+        say("Nothing to remove.")
+        return
+    say(f"{len(garbage)} folders hold {sum(item.bytes for item in garbage) / 1e6:,.1f} MB.")
+    if yes or (sys.stdin.isatty() and typer.confirm("Remove them?", err=True)):
+        removed = collect_garbage(remove=True, keep_editions=keep_editions, only={item.path for item in garbage})
+        say(f"Removed {len(removed)} folders.")
+    else:
+        say("Nothing was removed. Add --yes to remove them.")

@@ -1,0 +1,58 @@
+"""The `tokenstudy` command: registers the commands and turns failures into exit statuses."""
+
+import errno
+import functools
+import importlib
+import importlib.util
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from tokenstudy.cli.output import complain
+from tokenstudy.errors import TokenstudyError
+
+COMMANDS = {
+    "Studies": ("init", "run", "status", "show", "ui"),
+    "Tokenizers, with no study file": ("compare", "inspect", "audit"),
+    "Hand-over": ("export", "predict"),
+    "Upkeep": ("diff", "verify", "gc", "dagster_home"),
+}
+
+app = typer.Typer(
+    help="Which tokenizer should my model use? Evidence from your own text.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def guarded(*args: Any, **kwargs: Any) -> None:
+        try:
+            command(*args, **kwargs)
+        except TokenstudyError as error:
+            complain(str(error))
+            raise typer.Exit(error.exit_status) from None
+        except BrokenPipeError:
+            raise  # `| head`; typer ends quietly
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            complain(f"{error}. Free some space, then run again." if full else str(error))
+            raise typer.Exit(1) from None
+
+    return guarded
+
+
+for panel, names in COMMANDS.items():
+    for name in names:
+        if not importlib.util.find_spec(f"tokenstudy.cli.{name}"):
+            continue
+        function = getattr(importlib.import_module(f"tokenstudy.cli.{name}"), name)
+        app.command(name.replace("_", "-"), rich_help_panel=panel)(_without_tracebacks(function))
+
+
+def main() -> None:
+    app(prog_name="tokenstudy")

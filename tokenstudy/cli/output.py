@@ -1,0 +1,132 @@
+"""Everything that the commands print. Results go to standard output, and all else to standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tokenstudy.inert import visible
+
+if TYPE_CHECKING:
+    import polars as pl
+    from rich.console import Console
+
+Rows = Sequence[Mapping[str, Any]]
+_UNBOUNDED = 10_000  # columns, when the output is not a terminal
+_PROSE_WIDTH = 24  # a column of text wider than this may be wrapped
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
+StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or a shipped study's name.")]
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """Markup, emoji codes and highlighting are off: what is printed may be anyone's text."""
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _UNBOUNDED
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def say(text: str, label: str = "", style: str = "", on: "Console | None" = None) -> None:
+    from rich.text import Text
+
+    for line in text.split("\n"):
+        (on or console(stderr=True)).print(Text.assemble((label, style), visible(line)), soft_wrap=True)
+
+
+def warn(text: str, on: "Console | None" = None) -> None:
+    say(text, "warning: ", "yellow", on)
+
+
+def complain(text: str) -> None:
+    say(text, "error: ", "bold red")
+
+
+def print_table(table: "Rows | pl.DataFrame", format: Format = Format.TABLE) -> None:
+    rows: Rows = table if isinstance(table, Sequence) else table.to_dicts()
+    if format is Format.JSON:
+        sys.stdout.write(_json(rows) + "\n")
+    elif format is Format.TABLE:
+        _print_aligned(rows, (list(rows[0]) if rows else []) if isinstance(table, Sequence) else table.columns)
+    else:
+        import polars as pl
+
+        from tokenstudy.report import formats
+
+        frame = pl.DataFrame(table, infer_schema_length=None) if isinstance(table, Sequence) else table
+        write = {Format.CSV: formats.to_csv, Format.MARKDOWN: formats.to_markdown, Format.LATEX: formats.to_latex}
+        text = write[format](frame)
+        # A file gets every character as it is; a terminal must not get escape codes.
+        sys.stdout.write(
+            "\n".join(map(visible, text.replace("\r\n", "\n").split("\n"))) if sys.stdout.isatty() else text
+        )
+
+
+def _json(rows: Rows) -> str:
+    def finite(value: Any) -> Any:
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    def escaped(character: str) -> str:
+        return character if visible(character) == character else f"\\u{ord(character):04x}"
+
+    lines = (json.dumps({name: finite(value) for name, value in row.items()}, ensure_ascii=False) for row in rows)
+    inert = (line if visible(line) == line else "".join(map(escaped, line)) for line in lines)
+    return "[\n" + ",\n".join(inert) + "\n]" if rows else "[]"
+
+
+def _print_aligned(rows: Rows, columns: list[str]) -> None:
+    """A figure is never cut short or folded: columns that do not fit go into a further block, under the same rows."""
+    from rich import box
+    from rich.cells import cell_len
+    from rich.table import Table
+    from rich.text import Text
+
+    from tokenstudy.report.formats import display
+
+    out = console()
+    cells = {name: [visible(display(row[name])) for row in rows] for name in columns}
+    numeric = {name for name in columns if any(type(row[name]) in (int, float) for row in rows)}
+    widths = {name: max(map(cell_len, [name, *cells[name]])) for name in columns}
+    least = {name: (width if name in numeric else min(width, _PROSE_WIDTH)) + 3 for name, width in widths.items()}
+    for number, block in enumerate(_blocks(cells, least, out.width)):
+        grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for name in block:
+            wraps = name not in numeric and widths[name] > _PROSE_WIDTH
+            grid.add_column(
+                visible(name), justify="right" if name in numeric else "left", no_wrap=not wraps, overflow="fold"
+            )
+        for values in zip(*(cells[name] for name in block), strict=True):
+            grid.add_row(*map(Text, values))
+        out.print(*([""] if number else []), grid)
+
+
+def _blocks(cells: dict[str, list[str]], widths: dict[str, int], room: int) -> list[list[str]]:
+    columns = list(cells)
+    if sum(widths.values()) <= room:
+        return [columns] if columns else []
+    leading = columns[:1]
+    for name in columns[1:]:
+        rows = list(zip(*(cells[column] for column in leading), strict=True))
+        if len(set(rows)) == len(rows) or sum(widths[column] for column in [*leading, name]) > room * 0.7:
+            break
+        leading.append(name)
+    blocks = [list(leading)]
+    for name in columns[len(leading) :]:
+        if len(blocks[-1]) > len(leading) and sum(widths[column] for column in [*blocks[-1], name]) > room:
+            blocks.append(list(leading))
+        blocks[-1].append(name)
+    return blocks

@@ -1,0 +1,40 @@
+"""`tokenstudy run`."""
+
+from typing import Annotated
+
+import typer
+
+from tokenstudy.cli.output import StudyArgument, complain, console, say
+from tokenstudy.inert import visible
+
+
+def run(
+    study: StudyArgument = "demo",
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, help="Steps at a time. Default: the cores.")
+    ] = None,
+    asset: Annotated[list[str] | None, typer.Option(help="Build only this asset and its inputs. Repeatable.")] = None,
+    arm: Annotated[list[str] | None, typer.Option(help="Build only this arm's partitions. Repeatable.")] = None,
+    seed: Annotated[list[int] | None, typer.Option(help="Build only this fine-tuning seed. Repeatable.")] = None,
+) -> None:
+    """Build what is missing or stale, then print the findings and the report's path."""
+    from tokenstudy.api.studies import load_study, run_study
+    from tokenstudy.cli.watching import Display
+
+    loaded = load_study(study)
+    if loaded.needs:
+        say(loaded.needs.strip(), f"{loaded.name} needs: ", "bold")
+    with Display(loaded.name) as display:
+        result = run_study(
+            loaded, jobs, assets=asset or (), arms=arm or (), seeds=seed or (), watcher=display, check=False
+        )
+    if not result.built:
+        say("Nothing to build." if result.failures else "Nothing to build: everything is fresh.")
+    out = console()
+    for paragraph in result.findings:
+        out.print(visible(paragraph), end="\n\n")
+    if result.report:
+        out.print(f"Report: {visible(str(result.report))}", soft_wrap=True)
+    if result.failures:
+        complain("\n".join(result.failures))
+        raise typer.Exit(1)

@@ -1,0 +1,18 @@
+"""`tokenstudy verify`."""
+
+from tokenstudy.cli.output import StudyArgument, console, warn
+from tokenstudy.errors import TokenstudyError
+
+
+def verify(study: StudyArgument) -> None:
+    """Check every artefact against its hash, and the manifest against the artefacts and the sources."""
+    from tokenstudy.api import upkeep
+
+    found = upkeep.verify(study)
+    if found.problems:
+        raise TokenstudyError("\n".join([*found.problems, "`tokenstudy run` builds what is damaged or stale again."]))
+    if not found.has_manifest:
+        warn("The study has not been run to its end, so it has no manifest to check.")
+    console().print(
+        f"{found.artefacts} artefacts match their hashes" + (" and the manifest." if found.has_manifest else ".")
+    )

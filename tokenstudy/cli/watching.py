@@ -1,0 +1,94 @@
+"""Shows a run's progress on standard error: bars on a terminal, and a line for each finished step."""
+
+import time
+from collections.abc import Iterable
+from typing import Self
+
+from rich.progress import BarColumn, Progress, ProgressColumn, Task, TaskID, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from tokenstudy.cli.output import console, say, warn
+from tokenstudy.orchestration.driver import Watcher
+from tokenstudy.orchestration.estimates import duration, seconds_from_experience
+from tokenstudy.orchestration.survey import Standing, State, Survey
+from tokenstudy.orchestration.wiring import Node
+
+
+class _TimeLeft(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        left = task.fields["left"]() if "left" in task.fields else task.time_remaining
+        return Text("" if left is None else f"{duration(left)} left", style="cyan")
+
+
+class Display(Watcher):
+    def __init__(self, study: str) -> None:
+        self.console = console(stderr=True)
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn(), _TimeLeft()
+        self.bars = Progress(
+            *columns, console=self.console, transient=True, disable=not self.console.is_terminal, refresh_per_second=2
+        )
+        self.study = study
+        self.overall = self.bars.add_task(study, total=None, left=self._seconds_left)
+        self.running: dict[Node, tuple[TaskID, float]] = {}
+        self.expected: dict[Node, float | None] = {}
+        self.done = 0
+        self.busiest = 1
+
+    def __enter__(self) -> Self:
+        if self.console.is_terminal:
+            self.bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.console.is_terminal:
+            self.bars.stop()
+
+    def warning(self, text: str) -> None:
+        warn(text, on=self.console)
+
+    def planned(self, survey: Survey, wanted: list[Node]) -> None:
+        self.expected = seconds_from_experience(survey, wanted)
+        total = self.done + len(wanted)
+        self.bars.update(
+            self.overall, description=f"{self.study}: {self.done}/{total}", completed=self.done, total=total
+        )
+
+    def started(self, node: Node) -> None:
+        self.running[node] = self.bars.add_task(f"  {node}", total=None), time.monotonic()
+        self.busiest = max(self.busiest, len(self.running))
+
+    def advanced(self, node: Node, done: float, total: float) -> None:
+        self.bars.update(self.running[node][0], completed=done, total=total)
+
+    def finished(self, node: Node, standing: Standing) -> None:
+        task, started = self.running.pop(node)
+        self.bars.remove_task(task)
+        if standing.wanted:
+            return  # it will be planned again
+        self.done += 1
+        self.expected.pop(node, None)
+        count = f"[{self.done}/{self.done + len(self.expected)}] "
+        if standing.state is State.FRESH:
+            left = None if self.console.is_terminal else self._seconds_left()
+            timing = f"{time.monotonic() - started:.1f} s" + (f"; about {duration(left)} left" if left else "")
+            say(f"{node} ({timing})", count, "green", self.console)
+        else:
+            say(f"{node} {standing.state}", count, "bold red", self.console)
+        for text in _remarks(standing):
+            self.warning(f"{node}: {text}")
+        for notice in standing.artefact.outcome.notices if standing.artefact else ():
+            say(notice, "  note: ", "dim", self.console)
+
+    def _seconds_left(self) -> float | None:
+        """None until every kind of long step has been timed: a guess that leaves out training would mislead."""
+        seconds = list(self.expected.items())
+        if any(expected is None for _, expected in seconds):
+            return None
+        running, now = dict(self.running), time.monotonic()
+        spent = {node: now - started for node, (_, started) in running.items()}
+        return sum(max((expected or 0) - spent.get(node, 0), 0) for node, expected in seconds) / self.busiest
+
+
+def _remarks(standing: Standing) -> Iterable[str]:
+    checks = standing.artefact.outcome.checks if standing.artefact else []
+    return [f"{check.name}: {check.detail}" for check in checks if not check.passed and not check.blocking]
