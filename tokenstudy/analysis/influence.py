@@ -1,0 +1,57 @@
+"""Each score as a sum of small terms, one for each test row, so that every metric can be paired over rows.
+
+A row's term is how far it pulls the score (the delta method; DeLong's for AUC). The terms add up to zero, and the sum
+of their squares is the score's variance over test sets. Subtracting two models' terms row by row gives the variance of
+their difference, with no resampling. Accuracy on the rows right, right, right, wrong is 0.75, and its terms are
+(0.25, 0.25, 0.25, -0.75) / 4.
+"""
+
+import numpy as np
+
+Scored = tuple[float, np.ndarray]
+
+
+def accuracy(labels: np.ndarray, predicted: np.ndarray) -> Scored:
+    correct = (labels == predicted).astype(float)
+    return float(correct.mean()), (correct - correct.mean()) / len(correct)
+
+
+def macro_f1(labels: np.ndarray, predicted: np.ndarray) -> Scored:
+    """Over the classes that occur in either. A class's F1 is twice its hits over its labels plus its predictions."""
+    classes = int(max(labels.max(), predicted.max())) + 1
+    hit = labels == predicted
+    mentions = np.bincount(labels, minlength=classes) + np.bincount(predicted, minlength=classes)
+    weight = 1 / np.maximum(mentions, 1)
+    f1 = 2 * np.bincount(labels[hit], minlength=classes) * weight
+    terms = 2 * hit * weight[labels] - (f1 * weight)[labels] - (f1 * weight)[predicted]
+    present = np.count_nonzero(mentions)
+    return float(f1.sum() / present), terms / present
+
+
+def auc(labels: np.ndarray, probabilities: np.ndarray) -> Scored | None:
+    """The mean of each class against the rest. Rows of a single class have none."""
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        return None
+    values, terms = [], np.zeros(len(labels))
+    for label in classes:
+        positive, score = labels == label, probabilities[:, label]
+        wins = _share_below(score[positive], score[~positive])
+        losses = 1 - _share_below(score[~positive], score[positive])
+        values.append(wins.mean())
+        terms[positive] += (wins - values[-1]) / len(wins)
+        terms[~positive] += (losses - values[-1]) / len(losses)
+    return float(np.mean(values)), terms / len(classes)
+
+
+def _share_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """A tie counts as half."""
+    ordered = np.sort(others)
+    return (np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")) / (2 * len(others))
+
+
+def ratio(numerators: np.ndarray, denominators: np.ndarray) -> Scored:
+    """A ratio of sums over documents."""
+    total = denominators.sum()
+    value = numerators.sum() / total
+    return float(value), (numerators - value * denominators) / total

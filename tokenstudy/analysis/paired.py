@@ -1,0 +1,120 @@
+"""The difference between two runs, with an interval that covers both the test rows and the seeds.
+
+Seeds and rows are crossed, so a mean difference has three sources of variance: which rows were drawn, which seeds, and
+the noise of one seed on one row. The rows' part is known well and the seeds' part rests on two or three numbers, so
+each gets its own t quantile (Banerjee, 1961). A bootstrap over three seeds, or one blended quantile, is too narrow.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+POWER = 0.9  # nominal; a spread estimated from three seeds makes the real figure lower
+MORE_SEEDS = (3, 5, 10, 20)
+MORE_ROWS = (2, 4, 10)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One run on one test set."""
+
+    values: np.ndarray  # [seeds]
+    terms: np.ndarray  # [seeds, rows], as in influence.py
+
+    @property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+
+def weighted_sum(parts: Sequence[Measured], weights: Sequence[float]) -> Measured:
+    """The same seeds on several test sets, as one. Each set stays its own stratum."""
+    pairs = list(zip(parts, weights, strict=True))
+    return Measured(
+        np.sum([part.values * weight for part, weight in pairs], axis=0),
+        np.hstack([part.terms * weight for part, weight in pairs]),
+    )
+
+
+@dataclass(frozen=True)
+class SeedSpread:
+    """The variance, from one seed to the next, of a difference between two runs."""
+
+    variance: float
+    runs: int  # the distinct runs that it was estimated from; 0 where it is assumed
+
+    def freedom(self, seeds: int) -> float:
+        return max(self.runs - 1, 1) * (seeds - 1) if self.runs else math.inf
+
+
+def seed_spread(runs: Sequence[Measured], assumed_share: float) -> SeedSpread:
+    """Pooled over the runs, which is what makes three seeds usable. Copies of a run add nothing to it."""
+    if len(runs[0].values) == 1:
+        return SeedSpread(2 * (assumed_share * float(np.mean([run.mean for run in runs]))) ** 2, runs=0)
+    distinct = np.unique([run.values for run in runs], axis=0)
+    variances = [np.var(a - b, ddof=1) for a, b in combinations(distinct, 2)]
+    return SeedSpread(float(np.mean(variances)) if variances else 0.0, len(distinct))
+
+
+@dataclass(frozen=True)
+class Difference:
+    value: float
+    seeds: int
+    rows: int
+    row_variance: float  # from the draw of rows alone; more seeds leave it as it is
+    noise_variance: float  # of one seed on these rows
+    spread: SeedSpread  # includes that noise, unless it is assumed
+
+    def margin(self, alpha: float, *, power: float = 0.5, seeds: int | None = None, times_rows: int = 1) -> float:
+        """Half the interval; with a `power`, the true difference that the interval finds that often."""
+        if self.rows < 2:
+            return math.inf
+        seeds = seeds or self.seeds
+        rows = self.rows * times_rows
+        by_rows = (_t(rows - 1, 1 - alpha / 2) + _t(rows - 1, power)) ** 2
+        # A pair's own spread can override the pool's, so the chance of finding a lead rests on its seeds alone.
+        own_freedom = seeds - 1 if self.spread.runs else math.inf
+        by_seeds = (_t(self.spread.freedom(seeds), 1 - alpha / 2) + _t(own_freedom, power)) ** 2
+        noise = self.noise_variance / times_rows
+        spread = max(self.spread.variance - self.noise_variance, 0) + min(noise, self.spread.variance)
+        # Seeds that agree by luck cannot claim less than the noise that the rows show them to have.
+        from_seeds = max(by_seeds * spread, by_rows * noise) / seeds
+        return math.sqrt(by_rows * self.row_variance / times_rows + from_seeds)
+
+    def detectable(self, alpha: float) -> float:
+        return self.margin(alpha, power=POWER)
+
+    def to_settle(self, alpha: float) -> tuple[int, int] | None:
+        """The cheapest seeds and multiple of the rows that would find this difference if it is real."""
+        seed_counts = [self.seeds, *(count for count in MORE_SEEDS if count > self.seeds)]
+        plans = sorted(
+            ((seeds, times) for seeds in seed_counts for times in (1, *MORE_ROWS)),
+            # One remedy before two, and seeds before rows: seeds need no new data.
+            key=lambda plan: ((plan[0] > self.seeds) + (plan[1] > 1), plan[1], plan[0]),
+        )
+        for seeds, times in plans:
+            if self.margin(alpha, power=POWER, seeds=seeds, times_rows=times) < abs(self.value):
+                return seeds, times
+        return None
+
+
+@lru_cache
+def _t(freedom: float, level: float) -> float:
+    return float(ndtri(level) if math.isinf(freedom) else stdtrit(freedom, level))
+
+
+def difference(first: Measured, second: Measured, pooled: SeedSpread) -> Difference:
+    values, terms = first.values - second.values, first.terms - second.terms
+    seeds, rows = terms.shape
+    unbiased = rows / max(rows - 1, 1)
+    of_mean = unbiased * float(np.sum(terms.mean(axis=0) ** 2))
+    if seeds == 1:
+        return Difference(float(values[0]), 1, rows, of_mean, 0.0, pooled)
+    noise = unbiased * float(terms.var(axis=0, ddof=1).sum())
+    # An unstable arm must not hide behind the steady ones in the pool.
+    spread = SeedSpread(max(pooled.variance, float(values.var(ddof=1))), pooled.runs)
+    return Difference(float(values.mean()), seeds, rows, max(of_mean - noise / seeds, 0), noise, spread)

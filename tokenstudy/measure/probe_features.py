@@ -1,0 +1,40 @@
+"""The probe's features: character n-grams, words, or an arm's tokens."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+import regex
+
+from tokenstudy.arms.registry import load_tokenizer
+from tokenstudy.arms.segmenters import segmenter
+
+_HAN = regex.compile(r"\p{Han}")
+_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
+_LETTER = regex.compile(r"\p{L}")
+_SAMPLED_ROWS = 2000
+
+
+def cut(texts: Sequence[str], features: str, arm: Path | None) -> tuple[str, Sequence[Sequence[Hashable]]]:
+    """What cut the texts, and each text's features."""
+    if arm:
+        return "the arm's tokens", load_tokenizer(arm).encode_batch(texts)
+    if features == "char":
+        return "character 1-2 grams", character_grams(texts)
+    rule = word_rule(texts)
+    return rule, words(texts, rule)
+
+
+def character_grams(texts: Sequence[str]) -> list[list[str]]:
+    """`同比降` gives `同`, `比`, `降`, `同比` and `比降`."""
+    return [[*text, *map(str.__add__, text, text[1:])] for text in texts]
+
+
+def word_rule(texts: Sequence[str]) -> str:
+    """jieba for Chinese: text whose letters are mostly Han, without the kana that mark Japanese. ICU otherwise."""
+    sample = "".join(texts[:: 1 + len(texts) // _SAMPLED_ROWS])
+    han, kana, letters = (len(pattern.findall(sample)) for pattern in (_HAN, _KANA, _LETTER))
+    return "jieba" if 2 * han > letters and 20 * kana < han else "words"
+
+
+def words(texts: Sequence[str], rule: str) -> list[list[str]]:
+    return [[word for word in cut if not word.isspace()] for cut in segmenter(rule).cut_batch(texts)]

@@ -1,0 +1,37 @@
+"""The `probe` table, and its check against scores recorded elsewhere."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from tokenstudy.store.outcome import Check
+from tokenstudy.study.probe import RecordedScore, arm_of
+
+FIT_SCHEMA = pl.Schema(
+    {"train_rows": pl.Int64, "metric": pl.String, "dimensions": pl.Int64, "c": pl.Float64, "value": pl.Float64}
+)
+SCHEMA = pl.Schema({"task": pl.String, "features": pl.String, **FIT_SCHEMA})
+
+
+def probe_table(fits: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(schema=SCHEMA) if fits.is_empty() else fits.select(SCHEMA.names())
+
+
+def recorded_checks(table: pl.DataFrame, recorded: Sequence[RecordedScore]) -> list[Check]:
+    """They warn and do not block: a reader of the report should see the miss beside the scores."""
+    checks = []
+    for score in recorded:
+        rows = table.filter(task=score.task, features=score.features, metric=score.metric).sort("train_rows")
+        value = None if rows.is_empty() else rows["value"][-1]
+        found = "was not measured" if value is None else f"is {value:.4f}"
+        checks.append(
+            Check(
+                name=f"recorded_score:{score.task}.{score.features.replace(':', '.')}.{score.metric}",
+                passed=value is not None and round(abs(value - score.value), 12) <= score.tolerance,
+                blocking=False,
+                detail=f"{score.metric} on {score.task} with {score.features} {found}; "
+                f"the record is {score.value:g} ± {score.tolerance:g}",
+                arm=arm_of(score.features),
+            )
+        )
+    return checks

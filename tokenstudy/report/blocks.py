@@ -1,0 +1,118 @@
+"""What a section of the report is made of. Blocks hold plain text; the template escapes all of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tokenstudy.analysis.tables import Row
+from tokenstudy.report.formats import display
+
+MAX_ROWS_SHOWN = 100
+
+_MORE, _LESS = (214, 96, 44), (44, 123, 182)  # orange and blue stay apart under colour blindness
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    note: str = ""  # in small type below
+    warning: str = ""
+    style: str = ""  # number, heat, prose, samples or badge
+    background: str = ""
+    samples: Sequence[tuple[str, str]] = ()  # pieces of text, each with a figure
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: str = ""  # note, warning or chain
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    hidden_rows: int = 0
+    stacks: bool = False  # on a phone, each row becomes a card
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # of its SVG file
+    svg: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str
+    id: int | None
+    unknown: bool
+
+
+@dataclass(frozen=True)
+class Cuts:
+    corpus: str
+    sentence: str
+    direction: str
+    arms: Mapping[str, Sequence[Piece]]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Blocks that belong together: `columns` puts them side by side, and a `summary` folds them away."""
+
+    blocks: Sequence["Block"]
+    summary: str = ""
+    columns: bool = False
+    open: bool = False
+
+
+Block = Text | Heading | Grid | Plot | Cuts | Group
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+    tables: Sequence[str] = field(default_factory=tuple)  # that it was drawn from
+
+
+def cell(value: Any) -> Cell:
+    if isinstance(value, Cell):
+        return value
+    text = display(value)
+    return Cell(text, style="number" if isinstance(value, int | float) else "prose" if len(text) > 40 else "")
+
+
+def grid(header: Sequence[str], rows: Iterable[Iterable[Any]], *, stacks: bool = False) -> Grid:
+    return Grid(header, [[cell(value) for value in row] for row in rows], stacks=stacks)
+
+
+def excerpt(rows: Sequence[Row], columns: Sequence[str] | None = None) -> Grid:
+    """The first rows of a table, without the columns that are empty."""
+    names = [name for name in columns or rows[0] if any(row.get(name) is not None for row in rows)]
+    cells = [[cell(row[name]) for name in names] for row in rows[:MAX_ROWS_SHOWN]]
+    return Grid([name.replace("_", " ") for name in names], cells, len(rows) - len(cells))
+
+
+def badge(text: str | None) -> Cell:
+    return Cell(text or "", style="badge")
+
+
+def shade(strength: float) -> str:
+    """A background from blue at -1 through white to orange at 1, light enough for black text."""
+    red, green, blue = _MORE if strength > 0 else _LESS
+    return f"rgba({red},{green},{blue},{0.6 * min(abs(strength), 1):.2f})"
+
+
+def plots_in(blocks: Iterable[Block]) -> list[Plot]:
+    plots = []
+    for block in blocks:
+        plots += [block] if isinstance(block, Plot) else plots_in(block.blocks) if isinstance(block, Group) else []
+    return plots

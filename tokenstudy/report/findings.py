@@ -1,0 +1,191 @@
+"""The few plain paragraphs that `run` prints and the report opens with."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from tokenstudy.analysis import wording
+from tokenstudy.analysis.comparisons import CONTEST, DOES_NOT_SURVIVE, LINEUP, NOT_RUN, SURVIVES
+from tokenstudy.analysis.evidence import ALL_ROWS, ALL_TASKS, DEFAULT_VARIANT
+from tokenstudy.analysis.lineups import UNTRAINED
+from tokenstudy.analysis.rankings import probe_scores
+from tokenstudy.analysis.tables import Row, Tables, grouped, part
+from tokenstudy.analysis.wording import METRICS, counted, figure, listed, percent, run_name
+from tokenstudy.report.answer import explanation, headline
+
+# A rule of thumb, not a measured limit.
+MANY_PASSES = 4
+NOTABLE_LOSS = 0.001
+MAX_NAMED = 6  # in one sentence; the report's tables have the rest
+
+
+@dataclass(frozen=True)
+class Findings:
+    headline: str
+    explanation: str
+    rankings: list[str]
+    results: list[str]
+    warnings: list[str]
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [f"{self.headline} {self.explanation}".strip(), *self.rankings, *self.results, *self.warnings]
+
+
+def find(tables: Tables, withheld: Mapping[str, str]) -> Findings:
+    contests = grouped(tables.rows("rankings", variant=DEFAULT_VARIANT, slice=ALL_ROWS), *CONTEST)
+    return Findings(
+        headline=headline(tables),
+        explanation=explanation(tables),
+        rankings=[_ranking(tables, rows) for rows in contests.values() if rows[0]["task"] != ALL_TASKS],
+        results=[*_probe_alone(tables), *_verdicts(tables), *_losses(tables)],
+        warnings=[
+            *_left_out(tables),
+            *(f"There is no {name} table: {reason.rstrip('.')}." for name, reason in withheld.items()),
+            *_edited(tables),
+            *_many_passes(tables),
+            *_unlearned(tables),
+            *_missed(tables),
+        ],
+    )
+
+
+def chain(lineup: list[Row]) -> str:
+    """`char 0.812 ≈ bpe 0.807 > words 0.771`."""
+    return " ".join(
+        f"{row['run']} {figure(row['value'], row['metric'])} {row['relation'] or ''}" for row in lineup
+    ).strip()
+
+
+def _ranking(tables: Tables, contest: list[Row]) -> str:
+    """The first budget's order in full. Of each control, only where its runs landed."""
+    first, *others = grouped(contest, "budget").values()
+    top = first[0]
+    budget = f", {top['budget']}" if top["budget"] else ""
+    sentences = [f"On {wording.place(top)} ({METRICS[top['metric']]}{budget}): {chain(first)}."]
+    sentences += distant_leads(first)
+    controls = [row for lineup in others for row in lineup if row["control"] and row["arm_budget"] == row["budget"]]
+    if controls := [row for row in controls if not row["same_as"]]:
+        sentences.append(
+            f"Controls: {listed(row['run'] + ' ' + figure(row['value'], row['metric']) for row in controls)}."
+        )
+    if beside := baselines(top):
+        sentences.append(beside)
+    comparisons = tables.rows("comparisons", **part(top, LINEUP))
+    return " ".join([*sentences, *passes_notes(comparisons, top["control"])])
+
+
+def distant_leads(lineup: list[Row]) -> list[str]:
+    """`≈` joins neighbours only, so the ends of an unbroken row of them can still differ."""
+    leads, neighbours = [], []
+    for row in lineup:
+        if winners := [name for name in neighbours if name in (row["beaten_by"] or "").split(", ")]:
+            leads.append(f"{listed(winners)} > {row['run']}")
+        neighbours = [*neighbours, row["run"]] if row["relation"] == "≈" else []
+    return [f"Also {'; '.join(leads)}."] if leads else []
+
+
+def baselines(row: Row) -> str:
+    scores = {f"TF-IDF ({row['probe_features']})": row["probe"], "the majority class": row["majority"]}
+    parts = [f"{name} {figure(value, row['metric'])}" for name, value in scores.items() if value is not None]
+    return f"For scale: {listed(parts)}." if parts else ""
+
+
+def passes_note(row: Row, control: bool) -> str:
+    """One lead that came with unequal passes."""
+    names = f"{run_name(row, control=control)} > {run_name(row, 'other', control=control)}"
+    amounts = wording.passes(row["passes"], row["other_passes"])
+    if row["equal_text"] in (SURVIVES, DOES_NOT_SURVIVE):
+        gap = figure(row["equal_text_difference"], row["metric"], signed=True)
+        return (
+            f"{names} ({amounts}; {gap} at {wording.passes(row['equal_text_passes'], row['equal_text_other_passes'])})"
+        )
+    return f"{names} ({amounts})"
+
+
+def passes_notes(comparisons: list[Row], control: bool) -> list[str]:
+    outcomes = {
+        DOES_NOT_SURVIVE: "came with unequal passes over the text and did not survive the equal-text control",
+        NOT_RUN: "came with unequal passes over the text, and no equal-text control was run",
+        SURVIVES: "came with unequal passes over the text and survived the equal-text control",
+        None: "came with unequal passes over the text",
+    }
+    leads = [row for row in comparisons if row["verdict"] == "better" and row["unequal_passes"]]
+    leads = [
+        row for row in leads if row["arm"] != row["other"] and UNTRAINED not in (row["arm_budget"], row["other_budget"])
+    ]
+    groups = grouped(leads, "equal_text")
+    return [
+        f"{_some([passes_note(row, control) for row in groups[state,]])} {outcome}."
+        for state, outcome in outcomes.items()
+        if (state,) in groups
+    ]
+
+
+def _some(items: list[str]) -> str:
+    hidden = len(items) - MAX_NAMED
+    return listed([*items[:MAX_NAMED], f"{hidden} more"] if hidden > 1 else items)
+
+
+def _probe_alone(tables: Tables) -> Iterator[str]:
+    """With no trained model, the probe is all that the tasks have to say."""
+    for (task,) in grouped(tables.rows("probe"), "task"):
+        if not tables.rows("rankings", task=task):
+            scores = [f"{name} {value:.3f}" for name, value in probe_scores(tables, task, "accuracy").items()]
+            yield f"On {task}, TF-IDF reaches an accuracy of: {', '.join(scores)}. These have no intervals."
+
+
+def _verdicts(tables: Tables) -> Iterator[str]:
+    def described(row: Row) -> str:
+        bounds = "" if row["low"] is None else f", interval {row['low']:.3g} to {row['high']:.3g}"
+        value = "" if row["value"] is None else f" ({row['value']:.3g}{bounds})"
+        return f"{row['name']} is {row['verdict']}{value}"
+
+    if rows := tables.rows("verdicts"):
+        yield f"Hypotheses: {'; '.join(map(described, rows))}."
+
+
+def _losses(tables: Tables) -> Iterator[str]:
+    worst = []
+    for (arm,), rows in grouped(tables.rows("atlas"), "arm").items():
+        share, corpus = max((row["lost_characters"] / row["characters"], row["corpus"]) for row in rows)
+        if share >= NOTABLE_LOSS:
+            worst.append((share, f"{arm} loses {percent(share)} of {corpus}"))
+    if worst:
+        losses = [text for _, text in sorted(worst, reverse=True)]
+        yield f"An arm that loses text looks cheaper than it is: {_some(losses)}."
+
+
+def _left_out(tables: Tables) -> Iterator[str]:
+    for row in tables.rows("arms", state="failed"):
+        yield f"{row['arm']} failed a gate and is left out: {row['reason'].rstrip('.')}."
+    if names := [row["arm"] for row in tables.rows("arms", state="unavailable")]:
+        yield f"{counted(len(names), 'optional arm')} could not be loaded: {listed(names)}."
+
+
+def _edited(tables: Tables) -> Iterator[str]:
+    if names := [row["name"] for row in tables.rows("registration", edited_after_results=True)]:
+        yield f"Edited after the results existed, so not a prediction: {listed(names)}."
+
+
+def _many_passes(tables: Tables) -> Iterator[str]:
+    most = max(tables.rows("pretraining"), key=lambda row: row["passes"] or 0, default=None)
+    if most and (most["passes"] or 0) > MANY_PASSES:
+        yield (
+            f"{most['arm']} ({most['budget']}) made {most['passes']:.1f} passes over the training text. Beyond about "
+            f"{MANY_PASSES}, repeats teach less than new text, and the arms with the fewest tokens repeat most. "
+            "Add text or lower `training.tokens`."
+        )
+
+
+def _unlearned(tables: Tables) -> Iterator[str]:
+    if arms := list(dict.fromkeys(row["arm"] for row in tables.rows("checks", check="beats_unigram", passed=False))):
+        yield (
+            f"Pretraining did not beat guessing from token frequencies for {listed(arms)}, "
+            "so their results say little about a well-trained model."
+        )
+
+
+def _missed(tables: Tables) -> Iterator[str]:
+    for row in tables.rows("checks", passed=False):
+        if row["check"].startswith("recorded_score"):
+            yield f"The probe missed a recorded score: {row['detail'].rstrip('.')}."

@@ -1,0 +1,114 @@
+"""Writes the report: one HTML file that needs nothing else, and its plots and tables as files beside it."""
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import polars as pl
+from markupsafe import Markup
+
+from tokenstudy import inert
+from tokenstudy.analysis.tables import Tables
+from tokenstudy.report import cost_sections, decision_sections, formats, model_sections
+from tokenstudy.report.blocks import plots_in
+from tokenstudy.report.findings import find
+from tokenstudy.report.record_sections import records
+from tokenstudy.store.files import write_json
+
+# A row for each prediction or document: too long to send, and `tokenstudy show` prints them.
+ROW_LEVEL_TABLES = ("predictions", "held_out_bits", "slice_rows")
+# A longer table is inside the page as CSV alone, which keeps the page small enough to mail.
+MAX_TYPESET_ROWS = 500
+
+_FORMATS = {
+    "CSV": ("csv", "text/csv", formats.to_csv),
+    "Markdown": ("md", "text/markdown", formats.to_markdown),
+    "LaTeX": ("tex", "application/x-tex", formats.to_latex),
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    description: str
+    alpha: float
+    withheld: Mapping[str, str]  # table -> why a gate kept it from being built
+
+
+@dataclass(frozen=True)
+class Download:
+    label: str
+    file: str
+    address: str
+
+
+def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
+    """Returns the findings, which are also in findings.json."""
+    findings = find(tables, subject.withheld)
+    sections = [
+        decision_sections.standings(tables),
+        decision_sections.hypotheses(tables),
+        decision_sections.comparisons(tables, subject.alpha),
+        decision_sections.sweeps(tables),
+        cost_sections.atlas(tables),
+        cost_sections.token_gap(tables),
+        cost_sections.cuts(tables),
+        model_sections.pretraining(tables),
+        model_sections.probe(tables),
+        model_sections.predictors(tables),
+        model_sections.conditions(tables),
+        cost_sections.audits(tables),
+        records(tables),
+    ]
+    sections = [section for section in sections if section.blocks]
+    for section in sections:
+        for plot in plots_in(section.blocks):
+            _write(folder / "plots" / f"{plot.name}.svg", plot.svg)
+    downloads = {
+        name: (len(frame), _export(name, frame, folder / "tables"))
+        for name, frame in tables.items()
+        if name not in ROW_LEVEL_TABLES
+    }
+    page = _template().render(subject=subject, findings=findings, sections=sections, downloads=downloads)
+    _write(folder / "report.html", page)
+    write_json(folder / "findings.json", findings.paragraphs)
+    return findings.paragraphs
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+
+
+def _export(name: str, frame: pl.DataFrame, folder: Path) -> list[Download]:
+    downloads = []
+    for label, (suffix, media_type, convert) in _FORMATS.items():
+        # Without a byte order mark, Excel reads a CSV file in the system's code page.
+        file, text = f"{name}.{suffix}", "\ufeff" * (suffix == "csv") + convert(frame)
+        _write(folder / file, text)
+        if suffix == "csv" or len(frame) <= MAX_TYPESET_ROWS:
+            content = base64.b64encode(text.encode()).decode()
+            downloads.append(Download(label, file, f"data:{media_type};charset=utf-8;base64,{content}"))
+    return downloads
+
+
+def _visible(value: Any) -> Any:
+    return inert.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tokenstudy.report"),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["anchor"] = lambda title: re.sub(r"\W+", "-", title.lower()).strip("-")
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("report.html")

@@ -1,0 +1,112 @@
+"""The report's plots as SVG. Each is about as wide as a phone, so its text stays readable when it is not scaled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import vl_convert
+
+from tokenstudy.analysis.tables import Row
+
+INK, MUTED, ACCENT, RULE = "#1d2733", "#66727f", "#1f6fb2", "#e4e8ec"
+PALETTE = ["#1f6fb2", "#d6602c", "#2a9d78", "#9b59b6", "#c9a227", "#56b4e9", "#cc79a7", "#66727f", "#8c564b", "#1d2733"]
+WIDTH, HEIGHT, ROW_HEIGHT = 290, 170, 21
+
+_LABELS = {
+    "labelFontSize": 12,
+    "titleFontSize": 12,
+    "labelColor": INK,
+    "titleColor": MUTED,
+    "titleFontWeight": "normal",
+}
+_CONFIG = {
+    "font": "Helvetica, Arial, sans-serif",
+    "aria": False,
+    "view": {"stroke": None},
+    "axis": {**_LABELS, "gridColor": RULE, "domainColor": RULE, "tickColor": RULE, "tickCount": 4},
+    "legend": {**_LABELS, "orient": "bottom", "columns": 3, "title": None, "labelLimit": 120, "symbolLimit": 0},
+    "title": {"fontSize": 12, "anchor": "start", "color": MUTED, "fontWeight": "normal", "limit": 360},
+    "range": {"category": PALETTE},
+}
+
+
+def _svg(chart: Any) -> str:
+    return vl_convert.vegalite_to_svg({**chart.to_dict(validate=False), "config": _CONFIG}, allowed_base_urls=[])
+
+
+def _chart(rows: Sequence[Row]) -> alt.Chart:
+    return alt.Chart({"values": list(rows)})
+
+
+def _free(field: str, title: str, **scale: Any) -> dict[str, Any]:
+    """An axis that need not start at zero."""
+    return {"field": field, "type": "quantitative", "title": title, "scale": {"zero": False, **scale}}
+
+
+def _series(field: str, rows: Sequence[Row], **options: Any) -> dict[str, Any]:
+    return {"field": field, "type": "nominal", "sort": list(dict.fromkeys(row[field] for row in rows)), **options}
+
+
+def forest(panels: dict[str, list[Row]], axis: str) -> str:
+    """A panel for each title. Rows: run, value, low, high and decided."""
+    ends = [0.0, *(row[end] for rows in panels.values() for row in rows for end in ("low", "high"))]
+    margin = (max(ends) - min(ends)) * 0.05 or 0.01
+    domain = [min(ends) - margin, max(ends) + margin]
+    colour = {"condition": {"test": "datum.decided", "value": ACCENT}, "value": MUTED}
+    fill = {"condition": {"test": "datum.decided", "value": ACCENT}, "value": "white"}
+    charts = []
+    for position, (title, rows) in enumerate(panels.items(), 1):
+        x = _free("value", axis, domain=domain, nice=False) | {"title": axis if position == len(panels) else None}
+        y = _series(
+            "run", rows, title=None, axis={"ticks": False, "domain": False, "labelPadding": 6, "labelLimit": 150}
+        )
+        chart = alt.layer(
+            _chart([{"value": 0}]).mark_rule(color=INK).encode(x=x),
+            _chart(rows)
+            .mark_rule(strokeWidth=2)
+            .encode(x=x | {"field": "low"}, x2={"field": "high"}, y=y, color=colour),
+            _chart(rows).mark_point(size=60, opacity=1).encode(x=x, y=y, stroke=colour, fill=fill),
+        )
+        charts.append(chart.properties(title=title, width=WIDTH - 30, height=ROW_HEIGHT * len(rows)))
+    return _svg(alt.vconcat(*charts, spacing=14))
+
+
+def curves(rows: Sequence[Row], x: str, y: str, *, level: tuple[str, float] | None = None, log: bool = False) -> str:
+    """Rows: x, y, series, and line where a series has several. `level` is a named, dashed reference."""
+    horizontal = _free("x", x, **({"type": "log", "nice": False, "padding": 8} if log else {}))
+    if log:
+        horizontal["axis"] = {"values": sorted({row["x"] for row in rows})}
+    lines = _chart(rows).mark_line(point=log, strokeWidth=2)
+    detail = {"field": "line", "type": "nominal"}
+    layers = [lines.encode(x=horizontal, y=_free("y", y), color=_series("series", rows), detail=detail)]
+    if level:
+        reference = _chart([{"y": level[1]}]).encode(y=_free("y", y))
+        layers.append(reference.mark_rule(color=MUTED, strokeDash=[4, 3]))
+        layers.append(reference.mark_text(text=level[0], x=WIDTH, align="right", dy=-7, color=MUTED, fontSize=12))
+    return _svg(alt.layer(*layers).properties(width=WIDTH, height=HEIGHT))
+
+
+def _on_frontier() -> dict[str, Any]:
+    return {"condition": {"test": "datum.frontier", "value": ACCENT}, "value": "white"}
+
+
+def along_sweep(rows: Sequence[Row], field: str, title: str) -> str:
+    """One column of the `sweeps` table against the swept setting."""
+    angle = 0 if sum(len(row["setting"]) + 2 for row in rows) < 45 else -40
+    x = _series("setting", rows, title=rows[0]["options"], axis={"labelAngle": angle})
+    base = _chart(rows).encode(x=x, y=_free(field, title, padding=12))
+    points = base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_on_frontier())
+    return _svg(alt.layer(base.mark_line(color=RULE), points).properties(width=WIDTH, height=HEIGHT))
+
+
+def sweep_frontier(rows: Sequence[Row], title: str) -> str:
+    """Quality against cost, with a line through the frontier."""
+    x = _free("cost", rows[0]["cost_unit"], padding=24) | {"axis": {"format": "~s"}}
+    position = {"x": x, "y": _free("value", title, padding=18)}
+    base = _chart(rows).encode(**position)
+    chart = alt.layer(
+        _chart([row for row in rows if row["frontier"]]).mark_line(color=ACCENT).encode(**position),
+        base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_on_frontier()),
+        base.mark_text(dy=-12, color=INK, fontSize=12).encode(text={"field": "setting", "type": "nominal"}),
+    )
+    return _svg(chart.properties(width=WIDTH, height=HEIGHT))

@@ -1,0 +1,23 @@
+"""Refuses, before anything is built, a goal, constraint or recorded score that the study will not measure."""
+
+from tokenstudy.study.model import Study
+from tokenstudy.study.problems import Problems, nearest
+
+
+def check_decision(study: Study, problems: Problems) -> None:
+    spec, training = study.decision, study.training if study.training_arms else None
+    if spec.goal == "tasks" and not (training and study.tasks):
+        problems.add(("decision", "goal"), "this goal needs `tasks` and `training`. Add them, or use `cost`.")
+    if spec.goal == "bits-per-byte" and not (training and training.objective == "causal"):
+        problems.add(("decision", "goal"), "this goal needs `training.objective: causal`. Set it, or use `cost`.")
+    budgets = training.budgets if training else []
+    if spec.budget and spec.budget not in budgets:
+        remedy = nearest(spec.budget, budgets) if budgets else "Add a `training` section, or remove this key."
+        problems.add(("decision", "budget"), f"{spec.budget!r} is not one of `training.budgets`. {remedy}")
+    for key, corpora in (("corpora", spec.corpora or []), ("max_tax", list(spec.max_tax))):
+        for corpus in corpora:
+            if corpus not in study.atlas_corpora:
+                problems.add(("decision", key), f"the atlas does not measure {corpus!r}. Add it to `atlas.corpora`.")
+    for index, score in enumerate(study.probe.recorded):
+        if study.probe.features and score.features not in study.probe.features:
+            problems.add(("probe", "recorded", index), f"add {score.features!r} to `probe.features`, or remove this.")
