@@ -7,6 +7,8 @@ from pydantic import AfterValidator, Field
 
 from tokenstudy.study.fields import Count, Name, Section, Seed
 
+SAMPLE_CHARACTERS = 200_000
+
 WordRule = Literal["auto", "whitespace", "icu"]
 Reference = tuple[Literal["arm", "corpus", "task"], str]
 
@@ -51,7 +53,7 @@ class AtlasSpec(Section):
 
 class AuditsSpec(Section):
     corpora: Names | None = None  # default: the atlas's
-    sample: Count = 200_000  # characters of each corpus, for the audits that look at every token's span
+    sample: Count = SAMPLE_CHARACTERS  # characters of each corpus, for the audits that look at every token's span
     parallel: Annotated[Names, Field(min_length=2)] | None = None  # translations, row for row; the reference first
 
     def references(self) -> Iterator[Reference]:

@@ -1,0 +1,36 @@
+"""The survey: how coarse each tokenizer is, and what it does with Chinese and with digits."""
+
+from collections import defaultdict
+from typing import Any
+
+import polars as pl
+
+from tokenstudy.measure.audits.digits import digit_policy
+
+_SCHEMA: dict[str, Any] = {
+    "arm": pl.String,
+    "corpus": pl.String,
+    "vocab_size": pl.Int64,
+    "chars_per_token": pl.Float64,
+    "lost_share": pl.Float64,
+    "han_characters_per_token": pl.Float64,
+    "multi_character_share": pl.Float64,
+    "digit_policy": pl.String,
+}
+
+
+def survey_table(atlas: pl.DataFrame, audits: pl.DataFrame) -> pl.DataFrame:
+    figures: dict[tuple[str, str, str | None], dict[str, float]] = defaultdict(dict)
+    for figure in audits.iter_rows(named=True):
+        figures[figure["arm"], figure["audit"], figure["corpus"]][figure["measure"]] = figure["value"]
+    rows = [
+        {
+            **row,
+            "vocab_size": int(figures[row["arm"], "vocabulary", None].get("vocab_size", 0)) or None,
+            "han_characters_per_token": figures[row["arm"], "cjk", row["corpus"]].get("han_characters_per_token"),
+            "multi_character_share": figures[row["arm"], "cjk", None].get("multi_character_share"),
+            "digit_policy": digit_policy(figures[row["arm"], "digits", None]),
+        }
+        for row in atlas.iter_rows(named=True)
+    ]
+    return pl.DataFrame(rows, _SCHEMA)

@@ -1,0 +1,58 @@
+"""Audits with no study file."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from tokenstudy.api.loose_files import Corpora, Notify, each_once, frozen
+from tokenstudy.api.tokenizers import open_tokenizer
+from tokenstudy.errors import InputError
+from tokenstudy.measure.audits.suite import Audited, audit_tokenizer, stacked
+from tokenstudy.measure.counts import write_counts
+from tokenstudy.measure.profile import write_profile
+from tokenstudy.study.measures import SAMPLE_CHARACTERS
+
+
+def audit(
+    tokenizers: str | Sequence[str], corpora: Corpora = (), *, examples: bool = False, **options: Any
+) -> pl.DataFrame:
+    """The `audits` table, or with `examples` the `audit_examples` table. The options are those of `run_audits`."""
+    return stacked(run_audits(tokenizers, corpora, **options), "examples" if examples else "figures")
+
+
+def run_audits(
+    tokenizers: str | Sequence[str],
+    corpora: Corpora = (),
+    *,
+    parallel: bool = False,
+    sample: int = SAMPLE_CHARACTERS,
+    notify: Notify = warnings.warn,
+    **reader: Any,
+) -> dict[str, Audited]:
+    """Every audit of each tokenizer. Without corpora, only those that need no text.
+
+    Args:
+        tokenizers: hub ids, folders, files, `STUDY:ARM` or `rule:NAME`.
+        corpora: files, folders or globs, each one corpus; or a mapping from names to texts.
+        parallel: the corpora are translations of each other, row for row, and the first is the reference.
+        sample: characters of each corpus, for the audits that look at every token's span.
+        notify: is told whatever the readers guessed or skipped.
+        reader: keys of a study's corpus, such as `text="body"`, or `words="words"` for gold segmentation.
+    """
+    opened = {reference: open_tokenizer(reference) for reference in each_once(tokenizers)}
+    if sample < 1:
+        raise InputError("the sample must be at least 1 character.")
+    with frozen(corpora, reader, notify) as files, TemporaryDirectory(prefix="tokenstudy-") as scratch:
+        if parallel and len(files) < 2:
+            raise InputError("a parallel audit needs two files or more, with the reference language first.")
+        profiles = {name: write_profile(path, "whitespace", sample, path.parent) for name, path in files.items()}
+        audited = {}
+        for reference, tokenizer in opened.items():
+            write_counts(tokenizer, files, Path(scratch))
+            languages = list(files) if parallel else []
+            audited[reference] = audit_tokenizer(tokenizer, profiles, Path(scratch), list(files), languages)
+    return audited

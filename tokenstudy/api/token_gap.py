@@ -1,0 +1,30 @@
+"""Why two arms of a finished study differ in tokens."""
+
+from pathlib import Path
+
+from tokenstudy.analysis.token_gap import Spending, TokenGap, explain_gaps
+from tokenstudy.api.studies import load_study
+from tokenstudy.corpora.documents import DOCUMENTS
+from tokenstudy.errors import InputError
+from tokenstudy.orchestration.results import Results
+from tokenstudy.study.text import HELD_OUT
+
+
+def token_gap(study: str | Path, arm: str, against: str) -> TokenGap:
+    """The tables `token_gap`, `token_gap_strings` and `token_gap_documents` for any pair of a study's arms."""
+    loaded = load_study(study)
+    for name in (arm, against):
+        if name not in loaded.arms:
+            raise InputError(f"{loaded.name} has no arm named {name!r}. Its arms are {', '.join(loaded.arms)}.")
+    results = Results(loaded)
+    corpora = {
+        name: (results.artefact("held_out") if name == HELD_OUT else results.artefact("corpus", name)) / DOCUMENTS
+        for name in results.table("atlas")["corpus"].unique(maintain_order=True)
+    }
+    ours, theirs = (
+        Spending.load(
+            name, list(corpora), *(results.artefact(asset, name).folder for asset in ("token_counts", "audit"))
+        )
+        for name in (arm, against)
+    )
+    return explain_gaps([(ours, theirs)], corpora)

@@ -1,0 +1,83 @@
+"""`tokenstudy audit`."""
+
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tokenstudy.cli.output import Format, FormatOption, console, print_table, warn
+from tokenstudy.cli.reader_options import (
+    DocumentOption,
+    EncodingOption,
+    HeaderOption,
+    SeparatorOption,
+    TextOption,
+    reader_settings,
+)
+from tokenstudy.inert import visible
+
+if TYPE_CHECKING:
+    from tokenstudy.measure.audits.suite import Audited
+
+
+def audit(
+    tokenizers: Annotated[
+        list[str], typer.Option("--tokenizer", "-t", metavar="TOKENIZER", help="Repeat it for each.")
+    ],
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE]...", help="Text, for the audits that need some.")
+    ] = None,
+    figures: Annotated[bool, typer.Option("--figures", help="Print every figure, as other formats do.")] = False,
+    examples: Annotated[bool, typer.Option("--examples", help="Print every example.")] = False,
+    parallel: Annotated[
+        bool, typer.Option("--parallel", help="The files are translations, row for row, of the first.")
+    ] = False,
+    gold: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of gold words.")] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=1, metavar="CHARACTERS", help="How much of each file the slow audits read.")
+    ] = None,
+    text: TextOption = None,
+    encoding: EncodingOption = None,
+    separator: SeparatorOption = None,
+    header: HeaderOption = None,
+    document: DocumentOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show what each tokenizer does to case, digits, Chinese and offsets, and what it loses."""
+    from tokenstudy.api.audit import run_audits
+    from tokenstudy.measure.audits.suite import stacked
+    from tokenstudy.study.measures import SAMPLE_CHARACTERS
+
+    reader = reader_settings(text=text, encoding=encoding, separator=separator, header=header, document=document)
+    audited = run_audits(
+        tokenizers,
+        files or (),
+        parallel=parallel,
+        sample=sample or SAMPLE_CHARACTERS,
+        notify=warn,
+        words=gold,
+        **reader,
+    )
+    if figures or examples or format is not Format.TABLE:
+        print_table(stacked(audited, "examples" if examples else "figures"), format)
+    else:
+        for arm, findings in audited.items():
+            _print_digest(arm, findings)
+
+
+def _print_digest(arm: str, audited: "Audited") -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    from tokenstudy.measure.audits.digest import digest
+
+    out = console()
+    for corpus, lines in groupby(digest(audited.figures, audited.examples), key=lambda line: line.corpus):
+        grid = Table.grid(padding=(0, 2))
+        grid.add_column(style="cyan", no_wrap=True)
+        grid.add_column(overflow="fold")
+        for line in lines:
+            grid.add_row(line.audit, Text(line.finding))
+            if line.example:
+                grid.add_row("", Text(visible(line.example), "dim"))
+        out.print(Text(visible(f"{arm} on {corpus}" if corpus else arm), "bold"), grid, "")

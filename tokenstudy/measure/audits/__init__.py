@@ -1,0 +1,1 @@
+"""Audits: what a tokenizer does to text, as figures and examples. `suite.py` lists them."""

@@ -1,0 +1,49 @@
+"""Whether Chinese is read a character or a word at a time."""
+
+import regex
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.findings import (
+    CutCorpus,
+    Example,
+    Figure,
+    Findings,
+    cut_texts,
+    excerpt,
+    share,
+    shown,
+    whole_entries,
+)
+
+_HAN = regex.compile(r"\p{Han}")
+_PHRASE = "净利润同比下降"
+
+
+def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+    (cut,) = cut_texts(tokenizer, [_PHRASE])
+    yield Example(cut.text, f"{len(cut.tokens)} tokens: {shown(tokenizer, cut.tokens)}")
+    if not tokenizer.vocab_size:
+        return
+    han = [(len(_HAN.findall(entry)), entry) for entry in whole_entries(tokenizer) if _HAN.search(entry)]
+    several = sum(characters > 1 for characters, _ in han)
+    yield Figure("han_entries", len(han))
+    yield Figure("multi_character_entries", several)
+    yield Figure("multi_character_share", share(several, len(han)))
+    if several:
+        characters, longest = max(han)
+        yield Example(excerpt(longest), f"the longest entry: {characters} Han characters")
+
+
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+    characters = tokens = unknown = 0
+    for cut in corpus.cuts:
+        if found := len(_HAN.findall(cut.text)):
+            characters += found
+            for token in cut.tokens:
+                if _HAN.search(cut.text, token.start, token.end):
+                    tokens += 1
+                    unknown += len(_HAN.findall(cut.text, token.start, token.end)) if token.unknown else 0
+    if characters:
+        yield Figure("han_characters", characters)
+        yield Figure("han_characters_per_token", share(characters, tokens))
+        yield Figure("han_unknown_share", unknown / characters)

@@ -1,0 +1,88 @@
+"""How numbers are cut, on seeded sets that are the same for every tokenizer."""
+
+import random
+import unicodedata
+from collections.abc import Mapping
+from itertools import pairwise
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.findings import Cut, Example, Figure, Findings, boundaries, cut_texts, shown
+
+SET_SIZE = 200
+_ZEROS = {"full_width": "０", "arabic_indic": "٠", "persian": "۰", "devanagari": "०", "bengali": "০", "thai": "๐"}
+_GROUPING_MARKS = (",", ".", " ", "\u00a0", "\u202f", "'")
+_SIGNS = ("-", "+", "\u2212", "±")
+
+
+def number_sets() -> dict[str, list[str]]:
+    generator = random.Random(0)
+
+    def integers(shortest: int, longest: int) -> list[int]:
+        lengths = (generator.randint(shortest, longest) for _ in range(SET_SIZE))
+        return [generator.randrange(10 ** (length - 1), 10**length) for length in lengths]
+
+    renderings = [
+        *(f"{number:,}".replace(",", generator.choice(_GROUPING_MARKS)) for number in integers(4, 9)),
+        *(f"{number // 100}{generator.choice('.,')}{number % 100:02}" for number in integers(3, 6)),
+        *(f"{number // 10}.{number % 10}%" for number in integers(2, 4)),
+    ]
+    sets = {
+        "integers": list(map(str, integers(2, 6))),
+        "big_integers": list(map(str, integers(7, 20))),
+        "renderings": renderings,
+        "signs": [f"{generator.choice(_SIGNS)}{number}" for number in integers(1, 4)],
+    }
+    for script, zero in _ZEROS.items():
+        digits = {ord("0") + value: ord(zero) + value for value in range(10)}
+        sets[script] = [number.translate(digits) for number in sets["integers"][: SET_SIZE // 4]]
+    return sets
+
+
+def quantity(text: str) -> str:
+    """What is left of a number once width and spacing are ignored, since neither changes its value."""
+    return "".join(unicodedata.normalize("NFKC", text).split())
+
+
+def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+    cuts = {name: cut_texts(tokenizer, numbers) for name, numbers in number_sets().items()}
+    yield from _grouping(cuts["integers"] + cuts["big_integers"])
+    for name, numbers in cuts.items():
+        digits = sum(character.isdecimal() for cut in numbers for character in cut.text)
+        yield Figure(f"{name}_tokens_per_digit", sum(len(cut.tokens) for cut in numbers) / digits)
+        yield Figure(f"{name}_lost_share", sum(not _survives(cut) for cut in numbers) / len(numbers))
+    for cut in cut_texts(tokenizer, ("1234567", "193.5%", "1,234,567.89", "\u22125", "１９３．５％", "١٢٣٤")):
+        yield Example(cut.text, shown(tokenizer, cut.tokens))
+
+
+def _survives(cut: Cut) -> bool:
+    return quantity(cut.decoded) == quantity(cut.text)
+
+
+def _grouping(integers: list[Cut]) -> Findings:
+    groupings = [_group_lengths(cut) for cut in integers if _survives(cut)]
+    longest = max(map(max, groupings), default=0)
+    yield Figure("single_digit_share", sum(max(lengths) == 1 for lengths in groupings) / len(integers))
+    yield Figure("longest_group", longest)
+    for side, full_groups in (("left", slice(None, -1)), ("right", slice(1, None))):
+        regular = sum(all(length == longest for length in lengths[full_groups]) for lengths in groupings)
+        yield Figure(f"grouped_from_{side}_share", regular / len(integers))
+    yield Figure("whole_share", sum(len(lengths) == 1 for lengths in groupings) / len(integers))
+
+
+def _group_lengths(cut: Cut) -> list[int]:
+    places = [0, *sorted(boundaries(cut)), len(cut.text)]
+    return [end - start for start, end in pairwise(places)]
+
+
+def digit_policy(figures: Mapping[str, float]) -> str:
+    """This audit's figures in a few words."""
+    if figures["single_digit_share"] == 1:
+        return "single digits"
+    if figures["big_integers_lost_share"] > 0.5:
+        return "unknown when rare"
+    if figures["whole_share"] == 1:
+        return "whole numbers"
+    for side in ("left", "right"):
+        if figures[f"grouped_from_{side}_share"] == 1:
+            return f"groups of {figures['longest_group']:.0f} from the {side}"
+    return f"irregular groups of up to {figures['longest_group']:.0f}"

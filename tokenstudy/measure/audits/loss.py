@@ -1,0 +1,86 @@
+"""Where lost characters go: to the unknown id, to the normaliser, or nowhere at all."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.findings import (
+    EXAMPLES,
+    Cut,
+    CutCorpus,
+    Example,
+    Figure,
+    Findings,
+    cut_texts,
+    excerpt,
+    share,
+)
+from tokenstudy.measure.audits.probes import CONTRASTS, PROBES
+from tokenstudy.measure.loss import lost_units, total_length
+
+CAUSES = ("unknowns", "normalisation", "dropping")
+
+
+def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+    confused = [(one, other) for one, other in CONTRASTS if tokenizer.encode(one) == tokenizer.encode(other)]
+    yield Figure("contrasts", len(CONTRASTS))
+    yield Figure("contrasts_confused", len(confused))
+    for one, other in confused:
+        yield Example(one, f"the same ids as {other!r}")
+    yield from _losses(tokenizer, cut_texts(tokenizer, PROBES))
+
+
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+    yield from _losses(tokenizer, corpus.cuts)
+    yield from _collisions(tokenizer, corpus.cuts)
+
+
+def causes_of_loss(tokenizer: Tokenizer, cut: Cut) -> dict[str, Counter[str]]:
+    """Every lost unit under exactly one cause: the first that would have lost it."""
+    lost = lost_units(cut.text, cut.decoded)
+    hidden = {place for token in cut.tokens if token.unknown for place in range(token.start, token.end)}
+    known = "".join(character for place, character in enumerate(cut.text) if place not in hidden)
+    unknown = lost & lost_units(cut.text, known)
+    normalised = (lost - unknown) & lost_units(cut.text, tokenizer.normalize(cut.text))
+    return dict(zip(CAUSES, (unknown, normalised, lost - unknown - normalised), strict=True))
+
+
+def _losses(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
+    totals: dict[str, Counter[str]] = {cause: Counter() for cause in CAUSES}
+    damaged = []
+    for cut in cuts:
+        if cut.decoded != cut.text:
+            causes = causes_of_loss(tokenizer, cut)
+            for cause, found in causes.items():
+                totals[cause].update(found)
+            if lost := sum(map(total_length, causes.values())):
+                damaged.append((lost, cut))
+    lost = sum(map(total_length, totals.values()))
+    yield Figure("lost_characters", lost)
+    yield Figure("lost_share", share(lost, sum(len(cut.text) for cut in cuts)))
+    for cause, found in totals.items():
+        yield Figure(f"lost_to_{cause}", total_length(found))
+    for cause, found in totals.items():
+        if found:
+            commonest = ", ".join(f"{excerpt(unit)!r} ×{count}" for unit, count in found.most_common(6))
+            yield Example(f"lost to {cause}", commonest)
+    for lost, cut in sorted(damaged, key=lambda pair: -pair[0] / len(pair[1].text))[:EXAMPLES]:
+        yield Example(excerpt(cut.text), f"loses {lost} of {len(cut.text)} characters: {excerpt(cut.decoded)!r}")
+
+
+def _collisions(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
+    """Different space-separated strings that get the same ids. Only a text that came back changed can hold one."""
+    strings = list(dict.fromkeys(string for cut in cuts if cut.decoded != cut.text for string in cut.text.split()))
+    groups = defaultdict(list)
+    for string, ids in zip(strings, tokenizer.encode_batch(strings), strict=True):
+        groups[tuple(ids)].append(string)
+    colliding = sorted((group for group in groups.values() if len(group) > 1), key=len, reverse=True)
+    yield Figure("colliding_groups", len(colliding))
+    yield Figure("colliding_strings", sum(map(len, colliding)))
+    for first, *others in colliding[:EXAMPLES]:
+        yield Example(excerpt(first), same_ids_as(others))
+
+
+def same_ids_as(others: Sequence[str]) -> str:
+    more = f" and {len(others) - EXAMPLES:,} more" if len(others) > EXAMPLES else ""
+    return f"the same ids as {', '.join(repr(excerpt(other)) for other in others[:EXAMPLES])}{more}"

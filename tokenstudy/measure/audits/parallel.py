@@ -1,0 +1,37 @@
+"""What the same content costs in each language."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from tokenstudy.errors import InputError
+from tokenstudy.measure.audits.findings import Example, Figure, share
+from tokenstudy.measure.counts import Counts
+from tokenstudy.measure.words import CorpusSize
+
+
+def gini(costs: Sequence[float]) -> float | None:
+    """0 when every language costs the same: half the mean absolute difference, over the mean."""
+    return share(sum(abs(one - other) for one in costs for other in costs), 2 * len(costs) * sum(costs))
+
+
+def check_parallel(sizes: Mapping[str, CorpusSize]) -> None:
+    reference, *others = sizes
+    for name in others:
+        if sizes[name].documents != sizes[reference].documents:
+            raise InputError(
+                f"{name} has {sizes[name].documents:,} documents and {reference} has {sizes[reference].documents:,}, "
+                "so they are not parallel. Give translations of the same rows."
+            )
+
+
+def of_languages(
+    counts: Mapping[str, Counts], sizes: Mapping[str, CorpusSize]
+) -> Iterator[tuple[str | None, Figure | Example]]:
+    """Findings with their corpus, over whole corpora. The first is the reference."""
+    reference = next(iter(counts))
+    for name, counted in counts.items():
+        yield name, Figure("cost", share(counted.tokens, counts[reference].tokens))
+        yield name, Figure("lost_share", share(counted.lost_characters, sizes[name].characters))
+    yield None, Figure("gini", gini([counted.tokens for counted in counts.values()]))
+    dearest = max(counts, key=lambda name: counts[name].tokens)
+    detail = f"costs the most: {counts[dearest].tokens:,} tokens, where {reference} takes {counts[reference].tokens:,}"
+    yield None, Example(dearest, detail)

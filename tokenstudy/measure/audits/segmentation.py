@@ -1,0 +1,38 @@
+"""Token boundaries against gold word boundaries. Whitespace is ignored, so a space gives one boundary, not two."""
+
+from itertools import accumulate
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.findings import (
+    EXAMPLES,
+    CutCorpus,
+    Example,
+    Figure,
+    Findings,
+    boundaries,
+    excerpt,
+    share,
+    shown,
+)
+
+
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+    rows = [(cut, cut.words) for cut in corpus.cuts if cut.words]
+    if not rows:
+        return
+    correct = proposed = wanted = 0
+    examples: list[Example] = []
+    for cut, words in rows:
+        spelled = ["".join(word.split()) for word in words]
+        printed = [0, *accumulate(not character.isspace() for character in cut.text)]
+        edges = {0, printed[-1]}
+        gold = set(accumulate(map(len, spelled))) - edges
+        ours = {printed[place] for place in boundaries(cut)} - edges
+        correct, proposed, wanted = correct + len(gold & ours), proposed + len(ours), wanted + len(gold)
+        if gold != ours and cut.text == excerpt(cut.text) and len(examples) < EXAMPLES:
+            examples.append(Example("|".join(words), f"is cut as {shown(tokenizer, cut.tokens)}"))
+    yield Figure("rows", len(rows))
+    yield Figure("boundary_precision", share(correct, proposed))
+    yield Figure("boundary_recall", share(correct, wanted))
+    yield Figure("boundary_f1", share(2 * correct, proposed + wanted))
+    yield from examples

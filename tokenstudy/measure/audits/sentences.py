@@ -1,0 +1,16 @@
+"""Whether a corpus's rows are sentences, as figures "a row" are often taken to mean."""
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.segmenters import segmenter
+from tokenstudy.measure.audits.findings import CutCorpus, Example, Figure, Findings, excerpt
+
+
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+    texts = [cut.text for cut in corpus.cuts]
+    counts = list(map(len, segmenter("sentences").cut_batch(texts)))
+    most = max(counts)
+    yield Figure("sentences_per_row", sum(counts) / len(counts))
+    yield Figure("one_sentence_share", counts.count(1) / len(counts))
+    yield Figure("most_sentences", most)
+    if most > 1:
+        yield Example(excerpt(texts[counts.index(most)]), f"this row holds {most} sentences")

@@ -1,0 +1,25 @@
+"""The characters that typeset numbers hold between their digits: two no-break spaces and the minus sign."""
+
+import unicodedata
+from itertools import product
+from statistics import median_high
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.findings import Example, Figure, Findings, cut_texts, shown
+
+SEPARATORS = "\u00a0\u202f\u2212"
+_PAIRS = list(product("123456789", "0123456789"))
+
+
+def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+    # Measured against each digit as a token of its own. Against `10`, the price of parting the digits would count too.
+    before = [len(ids) + 1 for ids in tokenizer.encode_batch([left for left, _ in _PAIRS])]
+    for separator in SEPARATORS:
+        encoded = tokenizer.encode_batch([left + separator + right for left, right in _PAIRS])
+        added = median_high(max(0, len(ids) - plain) for ids, plain in zip(encoded, before, strict=True))
+        (cut,) = cut_texts(tokenizer, [f"1{separator}000"])
+        kept = separator in cut.decoded
+        yield Figure(f"tokens_u{ord(separator):04x}", added)
+        yield Figure(f"kept_u{ord(separator):04x}", kept)
+        name = f"U+{ord(separator):04X} {unicodedata.name(separator).lower()}"
+        yield Example(cut.text, f"{shown(tokenizer, cut.tokens)} ({name}{'' if kept else ' is lost'})")

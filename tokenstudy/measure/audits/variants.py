@@ -1,0 +1,82 @@
+"""Copies of one word that differ only in case or a leading space, and what they cost."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import islice
+
+import regex
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.findings import (
+    EXAMPLES,
+    CutCorpus,
+    Example,
+    Figure,
+    Findings,
+    share,
+    shown,
+    whole_entries,
+)
+
+WORDS = 300
+_WORD = regex.compile(r"(?<![\p{L}\p{M}])\p{Lu}?\p{Ll}{4,20}(?![\p{L}\p{M}])")
+# Alone, a word would get SentencePiece's dummy space. After a full stop, the two contexts are those of real text.
+_CONTEXTS = (". ", ".\n")
+
+
+def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+    if not (entries := whole_entries(tokenizer)):
+        return
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[_unspaced(entry).lower()].append(entry)
+    copies = [group for group in groups.values() if len(group) > 1]
+    yield Figure("redundant_entries", len(entries) - len(groups))
+    yield Figure("redundant_share", 1 - len(groups) / len(entries))
+    yield Figure("groups", len(copies))
+    yield Figure("redundant_by_case", len(set(entries)) - len({entry.lower() for entry in entries}))
+    yield Figure("redundant_by_space", len(entries) - len({_unspaced(entry) for entry in entries}))
+    words = [entry.strip() for entry in entries if _WORD.fullmatch(entry.strip())]
+    yield from _forms(tokenizer, sorted({word.lower() for word in words[:: max(1, len(words) // WORDS)]}))
+    long_words = (group for group in copies if len(group[0].strip()) > 3)
+    for group in sorted(long_words, key=len, reverse=True)[:EXAMPLES]:
+        yield Example(group[0].strip().lower(), f"{len(group)} entries: {', '.join(map(repr, group))}")
+
+
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+    frequencies = Counter(word.lower() for cut in corpus.cuts for word in _WORD.findall(cut.text))
+    if not frequencies:
+        return
+    yield from _forms(tokenizer, [word for word, _ in frequencies.most_common(WORDS)])
+    cased = [cut for cut in corpus.cuts if cut.text != cut.text.lower()]
+    lowered = tokenizer.encode_batch([cut.text.lower() for cut in cased])
+    extra = sum(len(cut.tokens) for cut in cased) - sum(map(len, lowered))
+    yield Figure("case_cost", share(extra, sum(len(cut.tokens) for cut in corpus.cuts) - extra))
+
+
+def _unspaced(entry: str) -> str:
+    return entry.removeprefix(" ") or entry
+
+
+def _forms(tokenizer: Tokenizer, words: Sequence[str]) -> Findings:
+    """Each word in lower case, capitalised and in capitals, after a space and at the start of a line."""
+    # Capitals can be longer (ß, SS), and then cuts cannot be compared place by place.
+    words = [word for word in words if len(word.upper()) == len(word)]
+    stop = len(tokenizer.encode("."))
+    costs = [0, 0, 0]
+    differing = []
+    for word in words:
+        forms = [word, word.capitalize(), word.upper()]
+        cuts = [tokenizer.tokens(context + form) for context in _CONTEXTS for form in forms]
+        costs = [cost + len(tokens) - stop for cost, tokens in zip(costs, cuts, strict=False)]
+        lead = len(_CONTEXTS[0])
+        if len({frozenset(token.start for token in tokens if token.start > lead) for tokens in cuts}) > 1:
+            differing.append((word, [[token for token in tokens if token.end > lead] for tokens in cuts]))
+    lower, capitalised, capitals = costs
+    yield Figure("words_tried", len(words))
+    yield Figure("cut_differently_share", share(len(differing), len(words)))
+    yield Figure("capitalised_cost", share(capitalised - lower, lower))
+    yield Figure("all_capitals_cost", share(capitals - lower, lower))
+    # The most telling words are those that are one token in their usual form.
+    for word, cuts in islice(sorted(differing, key=lambda found: len(found[1][0])), EXAMPLES):
+        yield Example(word, ", ".join(repr(shown(tokenizer, tokens)) for tokens in cuts))

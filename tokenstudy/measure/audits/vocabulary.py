@@ -1,0 +1,85 @@
+"""What the vocabulary holds, and how much of it a corpus puts to use."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+import regex
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.findings import (
+    EXAMPLES,
+    Cut,
+    CutCorpus,
+    Example,
+    Figure,
+    Findings,
+    boundaries,
+    cut_texts,
+    excerpt,
+    shown,
+    whole_entries,
+)
+from tokenstudy.measure.usage import text_of
+
+RENYI_ORDER = 2.5
+
+_MARK = regex.compile(r"(?<=[\p{L}\p{M}])\p{M}")
+_LETTER_AND_MARK = regex.compile(r"\p{L}\p{M}")
+_MARKED_WORDS = ("किताब", "বাংলা", "தமிழ்", "สวัสดี", "مَرْحَبًا", "cafe\u0301")
+
+
+def renyi_efficiency(counts: Collection[int], vocab_size: int, order: float = RENYI_ORDER) -> float:
+    """The Rényi entropy of the tokens' frequencies, over that of a vocabulary used evenly."""
+    total = sum(counts)
+    return math.log(math.fsum((count / total) ** order for count in counts)) / (1 - order) / math.log(vocab_size)
+
+
+def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+    if tokenizer.vocab_size:
+        entries = tokenizer.entries()
+        texts = whole_entries(tokenizer)
+        yield Figure("vocab_size", tokenizer.vocab_size)
+        yield Figure("entries", len(entries))
+        yield Figure("not_utf8_entries", sum(text_of(entry) is None for entry in entries.values()))
+        yield Figure("byte_fallback_entries", len(tokenizer.byte_fallback_ids))
+        # None at all, in a large vocabulary, means that the split pattern never lets a mark join its letter.
+        yield Figure("attached_mark_entries", sum(bool(_LETTER_AND_MARK.search(text)) for text in texts))
+    yield from _marks(tokenizer, cut_texts(tokenizer, _MARKED_WORDS))
+
+
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+    if used := corpus.usage.ids:
+        yield from (finding for finding in unused(tokenizer, used) if isinstance(finding, Figure))
+        fallback = sum(used.get(token, 0) for token in tokenizer.byte_fallback_ids)
+        yield Figure("byte_fallback_share", fallback / sum(used.values()))
+        if tokenizer.vocab_size > 1:
+            yield Figure("renyi_efficiency", renyi_efficiency(used.values(), tokenizer.vocab_size))
+    yield from _marks(tokenizer, corpus.cuts)
+
+
+def unused(tokenizer: Tokenizer, used: Iterable[int]) -> Findings:
+    entries = tokenizer.entries()
+    idle = sorted(entries.keys() - set(used))
+    yield Figure("unused_entries", len(idle))
+    yield Figure("unused_share", len(idle) / len(entries))
+    for token in sorted(idle, key=lambda token: -len(entries[token]))[:EXAMPLES]:
+        yield Example(excerpt(entries[token].decode(errors="backslashreplace")), f"entry {token} is never used")
+
+
+def _marks(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
+    """A mark that starts a token has been cut from its letter. One that no span covers has been stripped."""
+    counts: Counter[str] = Counter()
+    examples: list[Example] = []
+    for cut in cuts:
+        if places := [match.start() for match in _MARK.finditer(cut.text)]:
+            parted = sorted(boundaries(cut).intersection(places))
+            counts.update(marks=len(places), parted=len(parted))
+            if parted and len(examples) < EXAMPLES:
+                near = [token for token in cut.tokens if parted[0] - 4 <= token.start <= parted[0] + 4]
+                text = cut.text[near[0].start : near[-1].end] if near else cut.text
+                examples.append(Example(excerpt(text), f"a mark is cut from its letter: {shown(tokenizer, near)}"))
+    if counts:
+        yield Figure("marks", counts["marks"])
+        yield Figure("marks_cut_share", counts["parted"] / counts["marks"])
+        yield from examples

@@ -1,0 +1,31 @@
+"""What is known about a corpus before any arm reads it: its size, and the sample that every arm is audited on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokenstudy.measure.sample import Document, draw_sample, load_sample, save_sample
+from tokenstudy.measure.words import CorpusSize, measure_corpus
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.study.measures import WordRule
+
+_SIZE = "size.json"
+
+
+@dataclass(frozen=True)
+class Profile:
+    folder: Path
+
+    @property
+    def size(self) -> CorpusSize:
+        return CorpusSize(**read_json(self.folder / _SIZE))
+
+    @property
+    def sample(self) -> list[Document]:
+        return load_sample(self.folder)
+
+
+def write_profile(documents: Path, rule: WordRule, sample_characters: int, out: Path) -> Profile:
+    size = measure_corpus(documents, rule)
+    write_json(out / _SIZE, vars(size))
+    save_sample(draw_sample(documents, size.characters, sample_characters), out)
+    return Profile(out)

@@ -1,0 +1,58 @@
+"""A seeded sample of a corpus, for the audits that are too slow to read all of it."""
+
+import heapq
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+SAMPLE = "sample.parquet"
+# No document gets more than this share of a sample, or a corpus of whole files would be judged on one or two.
+_LARGEST_SHARE = 0.1
+
+_SCHEMA = pa.schema({"document": pa.int64(), "text": pa.large_string(), "words": pa.list_(pa.string())})
+
+
+@dataclass(frozen=True)
+class Document:
+    document: int  # its row in the corpus, from 0
+    text: str
+    words: list[str] | None = None  # gold segmentation
+
+
+def draw_sample(path: Path, corpus_characters: int, characters: int) -> list[Document]:
+    """Random documents, in corpus order, that together reach `characters`. A smaller corpus is taken whole."""
+    if corpus_characters <= characters:
+        return list(_documents(path))
+    longest = max(1, int(characters * _LARGEST_SHARE))
+    generator = random.Random(0)
+    kept: list[tuple[float, int, Document]] = []
+    size = 0
+    for document in _documents(path):
+        if len(document.text) > longest:
+            document = Document(document.document, document.text[:longest])
+        heapq.heappush(kept, (generator.random(), document.document, document))
+        size += len(document.text)
+        while size - len(kept[0][2].text) >= characters:
+            size -= len(heapq.heappop(kept)[2].text)
+    return [document for _, _, document in sorted(kept, key=lambda entry: entry[1])]
+
+
+def _documents(path: Path) -> Iterator[Document]:
+    row = 0
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            for columns in file.read_row_group(group, use_threads=False).to_pylist():
+                yield Document(row, columns["text"], columns.get("words"))
+                row += 1
+
+
+def save_sample(sample: list[Document], folder: Path) -> None:
+    pq.write_table(pa.Table.from_pylist([vars(row) for row in sample], _SCHEMA), folder / SAMPLE, compression="zstd")
+
+
+def load_sample(folder: Path) -> list[Document]:
+    return [Document(**row) for row in pq.read_table(folder / SAMPLE, use_threads=False).to_pylist()]

@@ -1,0 +1,157 @@
+import csv
+import gzip
+import json
+from collections import Counter
+from itertools import groupby
+
+import pytest
+import tokenizers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tokenstudy.api.compare import compare
+from tokenstudy.corpora.documents import write_documents
+from tokenstudy.measure.counts import count_batch, read_counts, write_counts
+from tokenstudy.measure.kinds import kind_of
+from tokenstudy.measure.loss import lost_characters
+from tokenstudy.measure.sample import draw_sample
+from tokenstudy.measure.usage import load_usage
+from tokenstudy.measure.words import measure_corpus
+from tokenstudy_tests.conftest import SHARED
+from tokenstudy_tests.measure.tools import BERT, GPT2, MISTRAL, XLMR, cut_corpus, opened, trained
+
+seeded = settings(derandomize=True, database=None, deadline=None)
+
+
+def counted(tokenizer, text):
+    return count_batch(tokenizer, [text]).to_pylist()[0]
+
+
+@seeded
+@given(st.text("ab \n\t\u00a0天"), st.text("ab \n\t\u00a0天"))
+def test_loss_is_the_definition_written_out(source, decoded):
+    def units(text):
+        runs = ((space, "".join(run)) for space, run in groupby(text, str.isspace))
+        return [unit for space, run in runs for unit in ([run] if space else run)]
+
+    lacking = units(source)
+    for unit in units(decoded):
+        if unit in lacking:
+            lacking.remove(unit)
+    assert lost_characters(source, decoded) == len("".join(lacking))
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(("text", "lost"), [("f(a,b):\n    g(c,d)", 5), ("Hello World", 2), ("a,b", 0)])
+def test_what_uncased_bert_loses(text, lost):
+    row = counted(opened(BERT), text)
+    assert (row["lost_characters"], row["round_trip"]) == (lost, False)
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(("reference", "lost"), [(BERT, 5), (XLMR, 5), (GPT2, 0), (MISTRAL, 0)])
+def test_a_lost_newline_and_indent_are_reported(reference, lost):
+    row = counted(opened(reference), "for x in y:\n    pass")
+    assert (row["lost_characters"], row["round_trip"]) == (lost, not lost)
+
+
+def test_unknowns_are_counted_from_ids(tmp_path):
+    english = ["paid training is provided for the whole week"] * 5
+    tokenizer = trained(tmp_path, english, "bpe", vocab_size=30, byte_fallback=False)
+    assert counted(tokenizer, "培训课程") == {
+        "tokens": 2,
+        "unknown_tokens": 1,
+        "lost_characters": 4,
+        "round_trip": False,
+    }
+
+
+def test_silent_dropping_is_a_loss_with_no_unknown(tmp_path):
+    pipeline = tokenizers.Tokenizer(tokenizers.models.BPE())
+    pipeline.train_from_iterator(["cat", "cap", "can"], tokenizers.trainers.BpeTrainer(show_progress=False))
+    pipeline.save(str(tmp_path / "tokenizer.json"))
+    row = counted(opened(str(tmp_path / "tokenizer.json")), "bat")
+    assert (row["unknown_tokens"], row["lost_characters"], row["round_trip"]) == (0, 1, False)
+
+
+@pytest.mark.hub
+def test_rates_are_ratios_of_sums_and_bytes_are_the_sources():
+    atlas = compare(GPT2, {"words": ["farther", "go farther and farther"], "figures": ["营收增长12.5%"]})
+    words, figures = atlas.to_dicts()
+    assert words["tokens_per_word"] == 1.4
+    assert (figures["tokens"], figures["bytes"], figures["tax_low"]) == (16, 17, None)
+
+
+@pytest.mark.shared
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    "name", [GPT2, "google-bert/bert-base-multilingual-cased", "google-bert/bert-base-chinese", "mistral-v1"]
+)
+def test_the_atlas_gives_the_reference_counts(name):
+    with (SHARED / "expected/token_counts.csv").open() as file:
+        expected = [row for row in csv.DictReader(file) if row["tokenizer"] == name]
+    files = [SHARED / "data" / row["file"] for row in expected]
+    atlas = compare(MISTRAL if name == "mistral-v1" else name, files, word_rule="whitespace", resamples=1)
+    columns = ["documents", "characters", "whitespace_words", "tokens", "unknown_tokens"]
+    assert len(expected) == 11
+    assert atlas.rename({"words": "whitespace_words"}).select(columns).rows() == [
+        tuple(int(row[column]) for column in columns) for row in expected
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "rule", "found", "words"),
+    [
+        ("Paid 12-week training is provided.", "auto", "whitespace", 5),
+        ("Paid 12-week training is provided.", "icu", "icu", 6),
+        ("我们喜欢北京，OK。", "auto", "icu", 4),
+        ("我们喜欢北京，OK。", "whitespace", "whitespace", 1),
+        ("한국어는 띄어 쓴다", "auto", "whitespace", 3),
+    ],
+)
+def test_the_word_rule_follows_the_script_unless_it_is_set(tmp_path, text, rule, found, words):
+    write_documents(tmp_path / "text.parquet", [text])
+    size = measure_corpus(tmp_path / "text.parquet", rule)
+    assert (size.word_rule, size.words) == (found, words)
+
+
+def test_counts_survive_the_file_across_batches_and_empty_corpora(tmp_path):
+    corpora = {"long": ["a b " * 70_000, "c", "d  e " * 60_000, "f g"], "empty": [], "short": ["h i j"]}
+    for name, texts in corpora.items():
+        write_documents(tmp_path / name, texts)
+    write_counts(opened("rule:whitespace"), {name: tmp_path / name for name in corpora}, tmp_path)
+    counts = read_counts(tmp_path, corpora)
+    assert {name: each.by_document.tolist() for name, each in counts.items()} == {
+        name: [len(text.split()) for text in texts] for name, texts in corpora.items()
+    }
+    assert (counts["long"].round_trips, counts["long"].lost_characters) == (2, 1 + 2 * 60_000)
+    assert load_usage(tmp_path)["short"].kinds == {"Latin": 3}
+
+
+def test_tokens_are_charged_to_kinds_of_text_by_hand():
+    # ▁ok, ▁, 1, 2, the comma, ▁, four bytes, 天, a newline
+    usage = cut_corpus(opened(MISTRAL), ["ok 12, 𠮷天\n"]).usage
+    assert usage.kinds == {"Latin": 1, "whitespace": 3, "digits": 2, "punctuation": 1, "Han": 5}
+
+
+@pytest.mark.hub
+@pytest.mark.shared
+def test_kinds_from_ids_equal_kinds_from_spans():
+    texts = []
+    for language in ("zh", "hi", "ru", "ko"):
+        with gzip.open(SHARED / f"data/parallel/pud.{language}.jsonl.gz") as file:
+            texts += [json.loads(next(file))["text"] for _ in range(20)]
+    corpus = cut_corpus(opened(GPT2), texts)
+    spans = (cut.text[token.start : token.end] for cut in corpus.cuts for token in cut.tokens)
+    assert corpus.usage.kinds == Counter(kind_of((span.lstrip() or " ")[0]) for span in spans)
+
+
+def test_a_sample_is_bounded_spread_and_repeatable(tmp_path):
+    texts = [f"{row:010}" for row in range(5000)] + ["x" * 9000]
+    write_documents(tmp_path / "text.parquet", texts)
+    sample = draw_sample(tmp_path / "text.parquet", 59_000, 2000)
+    assert 2000 <= sum(len(document.text) for document in sample) < 2200
+    assert all(texts[document.document].startswith(document.text) for document in sample)
+    assert {document.document // 1000 for document in sample} >= {0, 1, 2, 3, 4}
+    assert sample == draw_sample(tmp_path / "text.parquet", 59_000, 2000)
+    assert [document.text for document in draw_sample(tmp_path / "text.parquet", 59_000, 59_000)] == texts

@@ -1,0 +1,54 @@
+"""Tokenizers and counts for this folder's tests."""
+
+from functools import cache
+
+import numpy as np
+
+from tokenstudy.analysis.atlas import Measurements
+from tokenstudy.api.tokenizers import open_tokenizer
+from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
+from tokenstudy.corpora.documents import write_documents
+from tokenstudy.corpora.locating import package_folder
+from tokenstudy.measure.audits.findings import CutCorpus, Figure, cut_documents
+from tokenstudy.measure.counts import Counts
+from tokenstudy.measure.sample import Document
+from tokenstudy.measure.usage import UsageTally
+from tokenstudy.measure.words import CorpusSize
+
+GPT2 = "openai-community/gpt2"
+BERT = "google-bert/bert-base-uncased"
+XLMR = "FacebookAI/xlm-roberta-base"
+MISTRAL = str(package_folder("mistral_common") / "data/tokenizer.model.v1")
+
+opened = cache(open_tokenizer)
+
+
+def trained(folder, texts, kind, **options):
+    write_documents(folder / "text.parquet", texts)
+    train_tokenizer(arm_model(kind)(kind=kind, **options), folder / "text.parquet", folder / "arm")
+    return load_tokenizer(folder / "arm")
+
+
+def figures(findings):
+    return {found.measure: found.value for found in findings if isinstance(found, Figure)}
+
+
+def cut_corpus(tokenizer, texts, words=None):
+    tally = UsageTally(tokenizer)
+    tally.add(tokenizer.encode_batch(texts))
+    documents = [Document(row, text, words and words[row]) for row, text in enumerate(texts)]
+    return CutCorpus(cut_documents(tokenizer, documents), tally.finish())
+
+
+def measurements(tokens, **options):
+    """From {arm: {corpus: tokens by document}}. The first arm is the baseline."""
+    baseline = next(iter(tokens))
+    sizes = {
+        corpus: CorpusSize(len(rows), 4 * int(sum(rows)), 4 * int(sum(rows)), len(rows), "whitespace")
+        for corpus, rows in tokens[baseline].items()
+    }
+    counts = {
+        arm: {corpus: Counts(np.array(rows, np.uint32), 0, 0, len(rows)) for corpus, rows in corpora.items()}
+        for arm, corpora in tokens.items()
+    }
+    return Measurements(sizes, counts, baseline, **options)
