@@ -1,31 +1,193 @@
 """The sections that set up pretraining, fine-tuning and the retrofit."""
 
-from typing import Literal
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
 
-from tokenstudy.study.fields import Count, Name, Section, Seed
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from tokenstudy.study.fields import Count, Name, Section, Seed, Unhashed, folder_of
+
+EQUAL_TOKENS = "equal-tokens"
+EQUAL_TEXT = "equal-text"
+EQUAL_COMPUTE = "equal-compute"
+NO_PRETRAINING = "none"
+DEFAULT_VARIANT = "default"
+DOUBLE_CONTEXT = "double-context"
+NATIVE = "native"
+SPACED = "spaced"
+
+Architecture = Literal["modernbert", "bert", "llama"]
+Objective = Literal["masked", "causal"]
+Optimizer = Literal["muon", "adamw"]
+Reference = tuple[Literal["arm", "corpus", "task"], str]
+
+
+def _check_budget(name: str) -> str:
+    named = (EQUAL_TOKENS, EQUAL_TEXT, EQUAL_COMPUTE, NO_PRETRAINING)
+    if name not in named and not re.fullmatch(r"[1-9][0-9]*x", name):
+        raise ValueError(f"{name!r} is not a budget. Use {', '.join(named)} or a whole multiple such as 2x")
+    return name
+
+
+def _check_distinct(values: list[Any]) -> list[Any]:
+    if repeated := [value for place, value in enumerate(values) if value in values[:place]]:
+        raise ValueError(f"{repeated[0]} is listed twice. List each once")
+    return values
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+Budget = Annotated[str, AfterValidator(_check_budget)]
+Names = Annotated[list[Name], AfterValidator(_check_distinct)]
+Seeds = Annotated[list[Seed], Field(min_length=1), AfterValidator(_check_distinct)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Rates = Annotated[list[Rate], Field(min_length=1), AfterValidator(_check_distinct), BeforeValidator(_as_list)]
+Context = Annotated[int, Field(ge=8)]
 
 
 class ModelSpec(Section):
+    architecture: Architecture | None = None  # default: modernbert, or llama under the causal objective
     layers: Count = 2
     width: Count = 96
-    context: Count = 64
+    heads: Count | None = None
+    feed_forward: Count | None = None
+    context: Context = 128
+
+    @property
+    def head_count(self) -> int:
+        """Unless given: heads about 32 wide in small models and 64 wide in large ones."""
+        most = max(1, self.width // (64 if self.width >= 256 else 32))
+        return self.heads or next((count for count in range(most, 1, -1) if self.width % (2 * count) == 0), 1)
+
+    @model_validator(mode="after")
+    def _heads_divide_the_width(self) -> Self:
+        if self.width % (2 * self.head_count):
+            raise ValueError(f"width {self.width} must be a multiple of twice the heads ({2 * self.head_count})")
+        return self
+
+
+class PretrainSpec(Section):
+    batch: Count | None = None  # sequences a step; default: grows with `tokens`
+    rate: Rate | None = None  # default: falls with the model's width
+    optimizer: Optimizer = "muon"
+    mask_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    next_sentence: bool = False
+    max_passes: Annotated[float, Field(gt=0)] = 4  # more than this is warned about
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 30
+
+
+class DecisionRecipe(Section):
+    """How a decision model is laid out and fine-tuned, whoever pretrained its encoder."""
+
+    tasks: Names | None = None  # default: every task
+    epochs: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None  # default: 3, or more for a small task
+    max_steps: Count | None = None
+    batch: Count = 32
+    min_text_tokens: Count = 8  # the options fit if they leave this much room
+    clip_options: bool = False
+
+
+class FinetuneSpec(DecisionRecipe):
+    rate: Rates | None = None  # several: the best on validation rows is chosen for each model and task
+    validation_share: Annotated[float, Field(gt=0, le=0.5)] = 0.15
+    optimizer: Optimizer = "muon"
+    context: Context | dict[Name, Context] = {}  # one length, or one for each task; default: the model's
+    double_context: bool | Names = False  # true, or the tasks that get this control
+
+    def references(self) -> Iterator[Reference]:
+        for tasks in (self.tasks, self.context, self.double_context):
+            if isinstance(tasks, list | dict):
+                yield from (("task", task) for task in tasks)
+
+
+class CostSpec(Section):
+    steps: Count = 60
+    warm_up: Count = 5
 
 
 class Control(Section):
     arm: Name
-    budget: str
+    budget: Budget
 
 
-class TrainingSpec(Section):
-    arms: list[Name] | None = None  # default: every arm that has a vocabulary
-    objective: Literal["masked", "causal"] = "masked"
+class RuntimeSpec(Section):
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    threads: Count = 1
+
+
+class TrainingSpec(RuntimeSpec):
+    arms: Names | None = None  # default: every arm that has a vocabulary
+    objective: Objective = "masked"
     model: ModelSpec = ModelSpec()
     tokens: Count = 1_000_000
-    budgets: list[str] = ["equal-tokens"]
+    budgets: Annotated[list[Budget], Field(min_length=1), AfterValidator(_check_distinct)] = [EQUAL_TOKENS]
     controls: list[Control] = []
-    seeds: list[Seed] = [0]
-    pretrain_seeds: list[Seed] = [0]
+    seeds: Seeds = [0]
+    pretrain_seeds: Seeds = [0]
+    pretrain: PretrainSpec = PretrainSpec()
+    finetune: FinetuneSpec = FinetuneSpec()
+    compile: bool | None = None  # default: on CUDA
+    cost: CostSpec | None = None
+
+    @field_validator("cost", mode="before")
+    @classmethod
+    def _cost_switch(cls, value: Any) -> Any:
+        return ({} if value else None) if isinstance(value, bool) else value
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if (self.architecture == "llama") != (self.objective == "causal"):
+            raise ValueError(
+                f"{self.architecture} cannot train under the {self.objective} objective. "
+                "Use llama for causal, and modernbert or bert for masked"
+            )
+        if self.pretrain.next_sentence and self.objective == "causal":
+            raise ValueError("pretrain.next_sentence needs the masked objective")
+        if self.pretrain.next_sentence and (self.pretrain.batch or 4) < 4:
+            raise ValueError("pretrain.next_sentence needs a pretrain.batch of at least 4")
+        for control in self.controls:
+            if self.arms is not None and control.arm not in self.arms:
+                raise ValueError(f"the control's arm {control.arm!r} is not trained. Add it to training.arms")
+        return self
+
+    def references(self) -> Iterator[Reference]:
+        yield from (("arm", arm) for arm in (*(self.arms or ()), *(control.arm for control in self.controls)))
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.model.architecture or ("llama" if self.objective == "causal" else "modernbert")
+
+    def budgets_of(self, arm: str) -> list[str]:
+        return list(dict.fromkeys([*self.budgets, *(each.budget for each in self.controls if each.arm == arm)]))
+
+    def contexts_of(self, task: str) -> dict[str, int]:
+        """The length of a task's sequences, by variant."""
+        context, doubled = self.finetune.context, self.finetune.double_context
+        length = context if isinstance(context, int) else context.get(task, self.model.context)
+        if doubled if isinstance(doubled, bool) else task in doubled:
+            return {DEFAULT_VARIANT: length, DOUBLE_CONTEXT: 2 * length}
+        return {DEFAULT_VARIANT: length}
 
 
-class RetrofitSpec(Section):
-    encoder: str
+class RetrofitSpec(DecisionRecipe, RuntimeSpec):
+    encoder: Annotated[str, Unhashed]  # a hub id or a folder
+    revision: Annotated[str, Unhashed] = "main"
+    optional: bool = False  # go on without the retrofit when the encoder cannot be fetched
+    context: Context = 256
+    rate: Rate = 5e-5
+    seeds: Seeds = [0]
+    max_test_rows: Count | None = None
+
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _folder_is_relative_to_the_study_file(cls, value: Any) -> Any:
+        if isinstance(value, str) and (folder := folder_of(value) / value).is_dir():
+            return str(folder)
+        return value
+
+    def references(self) -> Iterator[Reference]:
+        yield from (("task", task) for task in self.tasks or ())

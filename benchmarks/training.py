@@ -1,0 +1,221 @@
+"""Training speed beside stock transformers: `python -m benchmarks.training [--quick]`.
+
+It needs only torch, transformers, tokenizers, numpy and pydantic, and uses CUDA where there is one. Text comes from
+TOKENSTUDY_CORPORA; without it only the rows that run on random ids are measured.
+"""
+
+import gzip
+import json
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer, models
+from torch.nn import functional
+from transformers import BertConfig, BertForMaskedLM, DataCollatorForLanguageModeling, PreTrainedTokenizerFast
+
+from benchmarks.rows import Row
+from tokenstudy.study.training import CostSpec, TrainingSpec
+from tokenstudy.training.bodies import new_body
+from tokenstudy.training.calibration import random_corpus
+from tokenstudy.training.decision_model import DecisionModel
+from tokenstudy.training.devices import autocast, claim, wait_for
+from tokenstudy.training.evaluation import evaluate
+from tokenstudy.training.finetuning import Labelled, fit, row_batches
+from tokenstudy.training.flops import token_flops
+from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus, model_entries
+from tokenstudy.training.optimizers import Optimizers, rate_share
+from tokenstudy.training.pretraining import Trainer
+from tokenstudy.training.runs import FinetuneRun, PretrainRun, Runtime, Shape, finetune_rates
+from tokenstudy.training.stream import Batches
+from tokenstudy.training.timing import seconds_per_step
+
+FULL_MODEL = {"architecture": "bert", "layers": 6, "width": 384, "context": 128}
+DEMO_MODEL = {"layers": 2, "width": 96, "context": 64}
+STOCK_RATES = (3e-4, 1e-3, 3e-3)
+
+
+class StockTrainer(torch.nn.Module):
+    """`BertForMaskedLM` as it comes, with its dropout and full output layer, the usual collator and AdamW."""
+
+    def __init__(self, corpus: TokenCorpus, run: PretrainRun, device: torch.device) -> None:
+        super().__init__()
+        torch.manual_seed(0)
+        shape, special = run.shape, SpecialIds.after(corpus.vocab_size)
+        config = BertConfig(
+            vocab_size=model_entries(corpus.vocab_size),
+            hidden_size=shape.width,
+            num_hidden_layers=shape.layers,
+            num_attention_heads=shape.heads,
+            intermediate_size=4 * shape.width,
+            max_position_embeddings=shape.context,
+            pad_token_id=special.pad,
+        )
+        self.model = BertForMaskedLM(config).to(device)
+        self.bias, self.follows = self.model.cls.predictions.bias, None  # so that `evaluate` can score it
+        names = {f"{name}_token": str(id) for name, id in vars(special).items()}
+        vocabulary = models.WordLevel({str(id): id for id in range(config.vocab_size)}, "0")
+        tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(vocabulary), **names)
+        self.collate = DataCollatorForLanguageModeling(tokenizer, mlm_probability=0.15)
+        self.run, self.batches = run, Batches(corpus, run, torch.device("cpu"))
+        self.optimizer = torch.optim.AdamW(self.model.parameters(), run.rate, fused=True)
+
+    def step(self, step: int) -> None:
+        batch = self.collate(self.batches[step][:, 1:].tolist())
+        with autocast(self.run.runtime):
+            self.model(**{name: value.to(self.bias.device) for name, value in batch.items()}).loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self.optimizer.param_groups[0]["lr"] = self.run.rate * rate_share(step, self.run.steps)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    def states(self, ids: torch.Tensor) -> torch.Tensor:
+        return self.model.bert(ids).last_hidden_state
+
+    def logits(self, states: torch.Tensor) -> torch.Tensor:
+        return self.model.cls(states)
+
+
+def matmul_peak(runtime: Runtime, device: torch.device) -> float:
+    """FLOPs a second in the fastest of several large products."""
+    size = 8192 if device.type == "cuda" else 1024
+    matrix = torch.randn(size, size, device=device, dtype=getattr(torch, runtime.precision))
+    length = CostSpec(steps=3, warm_up=1)
+    return 2 * size**3 / min(seconds_per_step(lambda _: matrix @ matrix, length, device) for _ in range(5))
+
+
+def throughput(device: torch.device, quick: bool) -> Iterator[Row]:
+    on_gpu = device.type == "cuda"
+    length = CostSpec(steps=60, warm_up=10) if on_gpu else CostSpec(steps=1 if quick else 3, warm_up=1)
+    # The full study's batch is 128. On a CPU it is halved, so that the stock model's logits fit in memory.
+    batch = 2 if quick else 128 if on_gpu else 64
+    spec = TrainingSpec(model=FULL_MODEL, tokens=150_000_000, pretrain={"batch": batch})
+    run = PretrainRun.of(spec, (length.warm_up + length.steps) * batch * spec.model.context)
+    peak = matmul_peak(run.runtime, device)
+    for vocab_size, target in ((5_000, 1.3), (52_000, 2.5)):
+        corpus = random_corpus(vocab_size)
+        ours, stock = (
+            run.step_tokens / seconds_per_step(trainer(corpus, run, device).step, length, device)
+            for trainer in (Trainer, StockTrainer)
+        )
+        share = ours * token_flops(run, vocab_size).total / peak
+        yield Row(
+            work=f"pretraining, 6 × 384, {vocab_size:,} entries, batch {batch} × {spec.model.context}, {device.type}",
+            ours=f"{ours:,.0f} tokens/s ({share:.0%} of the {peak / 1e9:,.0f} GFLOP/s matrix-multiply peak)",
+            baseline=f"{stock:,.0f} tokens/s (stock BertForMaskedLM)",
+            result=f"{ours / stock:.2f}×",
+            target=f"at least {target}×",
+            met=ours / stock >= target,
+        )
+        if on_gpu:
+            minutes = spec.tokens / ours / 60
+            work = f"150 M tokens at {vocab_size:,} entries on {torch.cuda.get_device_name(device)}"
+            yield Row(work, f"{minutes:.1f} min", f"{spec.tokens / stock / 60:.1f} min", "", "2 min", minutes <= 2)
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
+
+
+def character_encoder(texts: list[str]) -> tuple[Callable[[str], list[int]], int]:
+    ids = {character: id for id, character in enumerate(Counter("".join(texts)), 1)}
+    return lambda text: [ids.get(character, 0) for character in text], len(ids) + 1
+
+
+def timed(action: Callable[[], object], device: torch.device) -> float:
+    started = time.perf_counter()
+    action()
+    wait_for(device)
+    return time.perf_counter() - started
+
+
+def time_to_loss(corpora: Path, device: torch.device, quick: bool) -> Row:
+    """The fixed loss is the best that the stock model reaches in the demo's budget. Ours gets ever longer runs."""
+    texts = [row["text"] for row in read_rows(corpora / "zh/pretrain/newswire.jsonl.gz")[:12_000]]
+    encode, vocab_size = character_encoder(texts)
+    train, held_out = (Sequences.of(list(map(encode, part))) for part in (texts[200:], texts[:200]))
+    corpus = TokenCorpus(vocab_size, train, held_out)
+    spec = TrainingSpec(model=DEMO_MODEL, tokens=1_000_000, compile=False)
+    budget = 16_000 if quick else spec.tokens
+
+    def train_and_score(kind: type, run: PretrainRun) -> tuple[float, float]:
+        trainer = kind(corpus, run, device)
+        seconds = timed(lambda: [trainer.step(step) for step in range(run.steps)], device)
+        model = trainer.eval() if kind is StockTrainer else trainer.model
+        return evaluate(model, run, held_out, corpus.unigram_counts()[:vocab_size]).loss, seconds
+
+    run = PretrainRun.of(spec, budget)
+    goal, stock = min(train_and_score(StockTrainer, run.model_copy(update={"rate": rate})) for rate in STOCK_RATES)
+    for tokens in (budget // 16, budget // 8, budget // 4, budget // 2, budget):
+        loss, ours = train_and_score(Trainer, PretrainRun.of(spec, tokens))
+        if loss <= goal:
+            break
+    return Row(
+        work=f"time to a held-out loss of {goal:.2f}, demo size",
+        ours=f"{ours:.1f} s ({loss:.2f} after {tokens:,} tokens)",
+        baseline=f"{stock:.1f} s (stock model, best of three AdamW rates, {budget:,} tokens)",
+        result=f"{stock / ours:.1f}× sooner" if loss <= goal else "not reached",
+        target="at least 3× sooner",
+        met=loss <= goal and stock / ours >= 3,
+    )
+
+
+def fit_padded(model: DecisionModel, train: Labelled, run: FinetuneRun, context: int) -> None:
+    device = model.option_positions.device
+    optimizers = Optimizers(model, run.optimizer, run.rate, run.steps(len(train.rows)))
+    for step, chosen in enumerate(row_batches(len(train.rows), run)):
+        batch = train.take(chosen)
+        ids = torch.from_numpy(batch.rows.padded(0, context)).to(device)
+        with autocast(run.runtime):
+            scores = model.padded_scores(model.body.get_input_embeddings()(ids), batch.rows.lengths)
+        functional.cross_entropy(scores, torch.from_numpy(batch.answers).to(device)).backward()
+        optimizers.step(step)
+
+
+def finetuning(corpora: Path, device: torch.device, quick: bool) -> Iterator[Row]:
+    rows = read_rows(corpora / "zh/tasks/finance_news_topic.train.jsonl.gz")
+    labels = sorted({row["label"] for row in rows})
+    encode, vocab_size = character_encoder([row["text"] for row in rows])
+    special = SpecialIds.after(vocab_size)
+    header = [special.cls, special.sep, *(id for label in labels for id in (special.mask, *encode(label))), special.sep]
+    positions = [place for place, id in enumerate(header) if id == special.mask]
+    spec = TrainingSpec(model=DEMO_MODEL, finetune={"max_steps": 2 if quick else 40})
+    run = FinetuneRun.of(spec, finetune_rates(spec)[0], seed=0)
+
+    def rows_per_second(context: int, padded: bool) -> float:
+        sequences = Sequences.of([[*(header + encode(row["text"]))[: context - 1], special.sep] for row in rows])
+        train = Labelled(sequences, np.array([labels.index(row["label"]) for row in rows]), positions)
+        model = DecisionModel(new_body(Shape.of(spec), model_entries(vocab_size)), positions).to(device)
+        action = (lambda: fit_padded(model, train, run, context)) if padded else lambda: fit(model, train, run, float)
+        return run.steps(len(rows)) * run.batch / min(timed(action, device) for _ in range(2))
+
+    for context in (128, 256):
+        ours, padded = rows_per_second(context, False), rows_per_second(context, True)
+        yield Row(
+            work=f"fine-tuning on finance_news_topic, characters, context {context}",
+            ours=f"{ours:,.0f} rows/s",
+            baseline=f"{padded:,.0f} rows/s (every row padded to the context)",
+            result=f"{ours / padded:.2f}×",
+            target="at least 1.5×",
+            met=ours / padded >= 1.5,
+        )
+
+
+def measure(quick: bool) -> list[Row]:
+    runtime = Runtime.of(TrainingSpec())
+    with claim(runtime, if_out_of_memory="Try --quick.") as device:
+        rows = list(throughput(device, quick))
+        if corpora := os.environ.get("TOKENSTUDY_CORPORA"):
+            rows += [time_to_loss(Path(corpora), device, quick), *finetuning(Path(corpora), device, quick)]
+    return rows
+
+
+if __name__ == "__main__":
+    for row in measure("--quick" in sys.argv):
+        print(f"{row.work}: {row.ours} against {row.baseline}: {row.result} (target: {row.target})")

@@ -1,0 +1,33 @@
+"""`tokenstudy predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tokenstudy.cli.output import Format, FormatOption, print_table, warn
+
+
+def predict(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="What `export --task` wrote.")],
+    texts: Annotated[
+        list[str], typer.Argument(metavar="TEXT...", help="Texts, or - for one a line on standard input.")
+    ],
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Choose an option for each text with an exported decision model."""
+    from tokenstudy.api.predict import predict as predict_options
+
+    if texts == ["-"]:
+        lines = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").split("\n")
+        texts = [line.removesuffix("\r") for line in lines if line.strip()]
+    rows = predict_options(folder, texts).to_dicts()
+    if cut := sum(row["truncated"] for row in rows):
+        warn(f"{cut} of {len(rows)} texts are longer than the model's context, and lost their ends.")
+    if unknown := sum(row["unknown_tokens"] > 0 for row in rows):
+        warn(f"{unknown} of {len(rows)} texts hold something that the tokenizer has no entry for.")
+    if format is not Format.JSON:
+        for row in rows:
+            row |= {f"p({label})": value for label, value in row.pop("probabilities").items()}
+    print_table(rows, format)

@@ -1,0 +1,89 @@
+"""Turning a budget's name into a number of tokens for one arm."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tokenstudy.modelling.corpus_tokens import CorpusSize
+from tokenstudy.study.training import EQUAL_COMPUTE, EQUAL_TEXT, EQUAL_TOKENS, NO_PRETRAINING, TrainingSpec
+from tokenstudy.training.flops import token_flops
+from tokenstudy.training.runs import PretrainRun
+
+BUDGET_COLUMNS = {
+    "arm": str,
+    "budget": str,
+    "tokens": int,
+    "passes": float,
+    "bytes": int,
+    "flops": float,
+    "set_by": str,
+    "same_run_as": str,
+}
+COST_COLUMNS = {
+    "arm": str,
+    "output_layer": str,
+    "budget": str,
+    "tokens": int,
+    "tokens_per_second": float,
+    "output_share": float,
+    "minutes": float,
+}
+
+
+@dataclass(frozen=True)
+class Allowance:
+    tokens: int
+    set_by: str | None = None  # the arm that the others are matched to
+
+
+def is_relative(budget: str) -> bool:
+    """Whether it depends on the other arms."""
+    return budget in (EQUAL_TEXT, EQUAL_COMPUTE)
+
+
+def allowance(spec: TrainingSpec, arm: str, budget: str, sizes: Mapping[str, CorpusSize]) -> Allowance:
+    """`sizes` holds every arm that is trained. Only a relative budget reads it.
+
+    Say that a text is 1,000 tokens as words and 1,600 as characters, and `tokens` is 500. Words then read half of it,
+    so `equal-text` gives characters 800.
+    """
+    if budget == EQUAL_TEXT:
+        coarsest = min(sizes, key=lambda name: sizes[name].tokens)
+        return Allowance(round(spec.tokens * sizes[arm].tokens / sizes[coarsest].tokens), coarsest)
+    if budget == EQUAL_COMPUTE:
+        run = PretrainRun.of(spec, spec.tokens)
+        flops = {name: token_flops(run, size.vocab_size).total for name, size in sizes.items()}
+        costliest = max(flops, key=flops.__getitem__)
+        return Allowance(round(spec.tokens * flops[costliest] / flops[arm]), costliest)
+    multiple = {EQUAL_TOKENS: "1", NO_PRETRAINING: "0"}.get(budget, budget.removesuffix("x"))
+    return Allowance(spec.tokens * int(multiple))
+
+
+def spending(run: PretrainRun, size: CorpusSize) -> dict[str, Any]:
+    """What a run takes in, in each unit that a budget can hold equal."""
+    passes = run.tokens / size.tokens
+    flops = run.tokens * token_flops(run, size.vocab_size).total
+    return {"tokens": run.tokens, "passes": passes, "bytes": round(passes * size.bytes), "flops": flops}
+
+
+def budget_rows(spec: TrainingSpec, sizes: Mapping[str, CorpusSize]) -> list[dict[str, Any]]:
+    rows = []
+    for arm, size in sizes.items():
+        first_with: dict[int, str] = {}
+        for budget in spec.budgets_of(arm):
+            allowed = allowance(spec, arm, budget, sizes)
+            rows.append(
+                {"arm": arm, "budget": budget, "set_by": allowed.set_by, "same_run_as": first_with.get(allowed.tokens)}
+                | spending(PretrainRun.of(spec, allowed.tokens), size)
+            )
+            first_with.setdefault(allowed.tokens, budget)
+    return rows
+
+
+def cost_rows(planned: list[dict[str, Any]], speeds: Mapping[str, list[dict[str, Any]]]) -> list[dict[str, Any]]:
+    """Each row of the plan at each of its arm's measured speeds."""
+    return [
+        row | speed | {"minutes": row["tokens"] / speed["tokens_per_second"] / 60}
+        for row in planned
+        for speed in speeds[row["arm"]]
+    ]

@@ -1,0 +1,65 @@
+"""Encoding the training and held-out text into the id files that pretraining reads."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from tokenstudy import progress
+from tokenstudy.errors import InputError
+from tokenstudy.store.files import write_json
+from tokenstudy.store.outcome import Outcome
+
+if TYPE_CHECKING:
+    from tokenstudy.arms.base import Tokenizer
+
+HELD_OUT_SIZES = "held_out.parquet"
+
+
+@dataclass(frozen=True)
+class CorpusSize:
+    vocab_size: int
+    tokens: int  # in one pass, with the [SEP] before each document
+    bytes: int
+
+    @classmethod
+    def of(cls, summary: Mapping[str, Any]) -> Self:
+        return cls(summary["vocab_size"], summary["tokens"], summary["bytes"])
+
+
+def encode_corpus(tokenizer: "Tokenizer", train: Path, held_out: Path, out: Path, train_bytes: int) -> Outcome:
+    """`train_bytes` only paces the progress bar."""
+    import polars as pl
+
+    from tokenstudy.corpora.documents import read_batches
+    from tokenstudy.modelling.spelling import spelling_charge
+    from tokenstudy.training.ids import CORPUS_RECORD, write_sequences
+
+    sizes, read = [], 0
+
+    def held_out_batches() -> Iterator[list[list[int]]]:
+        for texts in read_batches(held_out):
+            batch = tokenizer.encode_batch(texts)
+            for text, decoded in zip(texts, tokenizer.decode_batch(batch), strict=True):
+                sizes.append({"bytes": len(text.encode()), **asdict(spelling_charge(text, decoded))})
+            yield batch
+
+    def train_batches() -> Iterator[list[list[int]]]:
+        nonlocal read
+        for texts in read_batches(train):
+            yield tokenizer.encode_batch(texts)
+            read += sum(len(text.encode()) for text in texts)
+            progress.advance(read, train_bytes)
+
+    evaluation = write_sequences(out, "held_out", held_out_batches())
+    if not len(evaluation.ids):
+        raise InputError(
+            "There is no held-out text to measure a model on. Leave `held_out` on, and train on more than one document."
+        )
+    documents = write_sequences(out, "train", train_batches())
+    if not len(documents.ids):
+        raise InputError("This arm gives no tokens for the training text. Remove it from training.arms.")
+    size = CorpusSize(tokenizer.vocab_size, len(documents.ids) + len(documents), read)
+    write_json(out / CORPUS_RECORD, asdict(size))
+    pl.DataFrame(sizes).write_parquet(out / HELD_OUT_SIZES)
+    return Outcome({**asdict(size), "documents": len(documents), "held_out_tokens": len(evaluation.ids)})

@@ -1,0 +1,71 @@
+"""Handing over a decision model, and using one that was handed over."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from safetensors import SafetensorError
+
+from tokenstudy.arms.registry import load_tokenizer
+from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.modelling.layout import LAYOUT, Layout
+from tokenstudy.modelling.scores import PREDICTIONS
+from tokenstudy.store.artefact import Artefact
+from tokenstudy.training.decision_model import DecisionModel
+from tokenstudy.training.ids import Sequences
+
+MODEL_FOLDER = "model"
+ARM_FOLDER = "arm"
+CHECKED_ROWS = 256
+TOLERANCE = 1e-3  # float32 sums differ a little with the batch and the device
+
+
+class Predictor:
+    """The decision model in an export, with the very tokenizer that it was trained with."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / MODEL_FOLDER / LAYOUT).is_file():
+            raise InputError(
+                f"{folder} holds no decision model. Write one with `tokenstudy export STUDY ARM FOLDER --task TASK`."
+            )
+        try:
+            self.layout = Layout.read(folder / MODEL_FOLDER)
+            self.tokenizer = load_tokenizer(folder / ARM_FOLDER)
+            self.model = DecisionModel.load(folder / MODEL_FOLDER, self.layout.option_positions, self.layout.context)
+        except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"{folder}: its decision model cannot be read ({reason}). Export it again.") from error
+
+    def predict(self, texts: Sequence[str]) -> list[dict[str, Any]]:
+        labels, encoded = self.layout.labels, self.tokenizer.encode_batch(texts)
+        probabilities = self.model.probabilities(Sequences.of([self.layout.sequence(ids) for ids in encoded]))
+        return [
+            {
+                "text": text,
+                "option": labels[row.argmax()],
+                "probabilities": dict(zip(labels, row.tolist(), strict=True)),
+                "truncated": len(ids) > self.layout.text_tokens,
+                "unknown_tokens": sum(token == self.tokenizer.unknown_id for token in ids),
+            }
+            for text, ids, row in zip(texts, encoded, probabilities, strict=True)
+        ]
+
+
+def export_model(fine_tuned: Artefact, task: Artefact, folder: Path) -> None:
+    """Add the model to a tokenizer's export, then load it from there and compare it with the stored predictions."""
+    target = folder / MODEL_FOLDER
+    target.mkdir(exist_ok=True)
+    for name in fine_tuned.files.keys() - {PREDICTIONS}:
+        shutil.copyfile(fine_tuned / name, target / name)
+    texts = pl.read_parquet(task / "test.parquet")["text"].head(CHECKED_ROWS).to_list()
+    stored = pl.read_parquet(fine_tuned / PREDICTIONS)["probabilities"].head(CHECKED_ROWS).to_list()
+    found = [list(row["probabilities"].values()) for row in Predictor(folder).predict(texts)]
+    if not (gap := np.abs(np.array(found) - np.array(stored)).max()) <= TOLERANCE:
+        shutil.rmtree(target)
+        raise TokenstudyError(
+            f"The exported model's probabilities differ from the stored ones by up to {gap:.3f}, so it was removed. "
+            "Check the store with `tokenstudy verify`."
+        )

@@ -1,0 +1,59 @@
+"""The retrofit: an existing encoder reads a task as it is, and with a space forced between characters."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tokenstudy.errors import InputError
+from tokenstudy.modelling.layout import Question
+from tokenstudy.modelling.task_tokens import FIGURES, EncodedTask, read_splits
+from tokenstudy.store.files import write_json
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.training import SPACED
+
+if TYPE_CHECKING:
+    from tokenstudy.training.encoders import Encoder
+
+RETROFIT_COLUMNS = {
+    "task": str,
+    "variant": str,
+    "seed": int,
+    "metric": str,
+    "value": float,
+    "tokens_per_row": float,
+    "inflation": float,
+    "orphan_share": float,
+    "truncated_share": float,
+}
+
+
+def spaced(text: str) -> str:
+    return " ".join("".join(text.split()))
+
+
+def encode_for_retrofit(
+    encoder: "Encoder", task: Path, name: str, question: Question, variant: str, max_test_rows: int | None, out: Path
+) -> Outcome:
+    if question.context > (longest := encoder.longest_context()):
+        raise InputError(f"retrofit.context: {encoder.source} reads at most {longest} tokens. Lower it to that.")
+    tokenizer, splits, notices = encoder.tokenizer(), read_splits(task), []
+    if max_test_rows and (total := splits["test"].height) > max_test_rows:
+        splits["test"] = splits["test"].sample(max_test_rows, seed=0)
+        notices.append(f"It is scored on a sample of {max_test_rows:,} of the {total:,} test rows.")
+
+    def encode_spaced(texts: Sequence[str]) -> list[list[int]]:
+        return tokenizer.encode_batch([spaced(text) for text in texts])
+
+    native = EncodedTask.of(splits, question, tokenizer.encode_batch, tokenizer.special)
+    encoded = EncodedTask.of(splits, question, encode_spaced, tokenizer.special) if variant == SPACED else native
+    encoded.require_room(f"tasks.{name} in the {variant} retrofit", "retrofit")
+    ids = [id for text in encoded.all_texts for id in text]
+    figures: dict[str, Any] = {
+        "tokens_per_row": len(ids) / len(encoded.all_texts),
+        "inflation": len(ids) / sum(map(len, native.all_texts)) - 1,
+        "orphan_share": sum(id in tokenizer.bare_marks for id in ids) / len(ids),
+    }
+    written = encoded.write(out)
+    write_json(out / FIGURES, figures | written.summary)
+    return replace(written, summary=figures | written.summary, notices=notices + written.notices)

@@ -1,0 +1,61 @@
+"""Scores from stored predictions, for all test rows and for named slices of them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import f1_score, roc_auc_score
+
+from tokenstudy.store.files import read_json
+
+PREDICTIONS = "predictions.parquet"
+EVERY_ROW = "all"
+
+MODEL_COLUMNS = {"arm": str, "budget": str, "pretrain_seed": int, "task": str, "variant": str, "seed": int}
+SCORE_COLUMNS = {"slice": str, "metric": str, "value": float, "rows": int}
+PREDICTION_COLUMNS = {"row": int, "label": str, "predicted": str, "probabilities": pl.List(pl.Float64)}
+SLICE_COLUMNS = {"task": str, "slice": str, "row": int}
+
+
+def metrics_of(predictions: pl.DataFrame, labels: Sequence[str]) -> dict[str, float]:
+    """AUC is the mean over the labels present of each against the rest. It is left out where only one is present."""
+    truth, predicted = (
+        predictions[column].replace_strict(labels, range(len(labels))).to_numpy() for column in ("label", "predicted")
+    )
+    metrics = {
+        "accuracy": float(np.mean(truth == predicted)),
+        "macro_f1": float(f1_score(truth, predicted, average="macro", zero_division=0)),
+    }
+    if len(present := np.unique(truth)) > 1:
+        probabilities = predictions["probabilities"].list.to_array(len(labels)).to_numpy()
+        metrics["auc"] = float(np.mean([roc_auc_score(truth == place, probabilities[:, place]) for place in present]))
+    return metrics
+
+
+@dataclass(frozen=True)
+class Scorer:
+    labels: list[str]
+    slices: dict[str, list[int]]  # name -> test rows
+
+    @classmethod
+    def of(cls, task: Path, patterns: Mapping[str, str]) -> Self:
+        """A pattern is sought in the whole text, before any truncation, so a slice is the same rows for every arm."""
+        texts = pl.read_parquet(task / "test.parquet")["text"].to_list()
+        slices = {
+            name: [row for row, text in enumerate(texts) if re.search(pattern, text)]
+            for name, pattern in patterns.items()
+        }
+        return cls(read_json(task / "task.json")["labels"], slices)
+
+    def rows(self, model: Path) -> list[dict[str, Any]]:
+        predictions = pl.read_parquet(model / PREDICTIONS)
+        parts = {EVERY_ROW: predictions} | {name: predictions[rows] for name, rows in self.slices.items() if rows}
+        return [
+            {"slice": name, "metric": metric, "value": value, "rows": part.height}
+            for name, part in parts.items()
+            for metric, value in metrics_of(part, self.labels).items()
+        ]

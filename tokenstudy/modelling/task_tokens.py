@@ -1,0 +1,125 @@
+"""A task under one tokenizer: how it fits the context, and the id files that fine-tuning reads."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from tokenstudy.corpora.documents import batched
+from tokenstudy.errors import InputError
+from tokenstudy.modelling.layout import Encode, Fit, Question, lay_out
+from tokenstudy.store.files import read_json
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.training.ids import SpecialIds, write_sequences
+
+SPLITS = ("train", "test")
+FIGURES = "figures.json"
+CONTEXT_COLUMNS = {
+    "arm": str,
+    "task": str,
+    "variant": str,
+    "header_tokens": int,
+    "text_tokens": int,
+    "truncated_share": float,
+    "clipped_options": int,
+    "colliding_options": int,
+    "context": int,
+    "options": int,
+    "fits": bool,
+    "context_needed": int,
+    "context_p95": int,
+    "length_p50": int,
+    "length_p90": int,
+    "length_p95": int,
+    "length_max": int,
+}
+
+
+def question_for(task: Path, name: str, settings: dict[str, Any]) -> Question:
+    """`settings` holds a question's fields, with only those options that the study rewords."""
+    labels, wording = read_json(task / "task.json")["labels"], settings["options"]
+    if strangers := [label for label in wording if label not in labels]:
+        raise InputError(
+            f"tasks.{name}.options: no row has the label {strangers[0]!r}. Use the labels {', '.join(labels[:20])}."
+        )
+    return Question(**settings | {"options": {label: wording.get(label, label) for label in labels}})
+
+
+@dataclass(frozen=True)
+class EncodedTask:
+    fit: Fit
+    texts: dict[str, list[list[int]]]  # by split, whole
+    answers: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, splits: dict[str, pl.DataFrame], question: Question, encode: Encode, special: SpecialIds) -> Self:
+        places = {label: place for place, label in enumerate(question.options)}
+        return cls(
+            lay_out(question, encode, special),
+            {split: [ids for part in batched(rows["text"]) for ids in encode(part)] for split, rows in splits.items()},
+            {split: np.array([places[label] for label in rows["label"]]) for split, rows in splits.items()},
+        )
+
+    @property
+    def all_texts(self) -> list[list[int]]:
+        return [ids for texts in self.texts.values() for ids in texts]
+
+    def figures(self) -> dict[str, Any]:
+        """Over training and test rows together."""
+        fit, layout = self.fit, self.fit.layout
+        lengths = np.array([len(ids) for ids in self.all_texts])
+        p50, p90, p95, longest = map(int, np.percentile(lengths, [50, 90, 95, 100], method="inverted_cdf"))
+        return {
+            "header_tokens": layout.header_tokens,
+            "text_tokens": layout.text_tokens,
+            "truncated_share": float(np.mean(lengths > layout.text_tokens)),
+            "clipped_options": fit.clipped_options,
+            "colliding_options": fit.colliding_options,
+            "context": layout.context,
+            "options": len(layout.labels),
+            "fits": fit.fits,
+            "context_needed": fit.context_needed,
+            "context_p95": max(fit.context_needed, fit.whole_header_tokens + p95),
+            "length_p50": p50,
+            "length_p90": p90,
+            "length_p95": p95,
+            "length_max": longest,
+        }
+
+    def require_room(self, who: str, section: str) -> None:
+        """Refuse options that do not fit, naming the section of the study file that can change that."""
+        if self.fit.usable:
+            return
+        figures = self.figures()
+        raise InputError(
+            f"{who}: the instruction and {figures['options']} options take {self.fit.whole_header_tokens} tokens, so "
+            f"they do not fit a context of {figures['context']}. They need a context of at least "
+            f"{figures['context_needed']}, or {figures['context_p95']} to hold 95% of the texts whole. Raise "
+            f"{section}.context, shorten the task's `instruction` and `options`, or set {section}.clip_options: true "
+            "(each option still takes one token)."
+        )
+
+    def write(self, out: Path) -> Outcome:
+        layout = self.fit.layout
+        layout.write(out)
+        for split, texts in self.texts.items():
+            write_sequences(out, split, [[layout.sequence(ids) for ids in texts]])
+            np.save(out / f"{split}.answers.npy", self.answers[split])
+        mean = layout.header_tokens + float(np.mean([min(len(ids), layout.text_tokens) for ids in self.all_texts]))
+        return Outcome(self.figures() | {"mean_row_tokens": mean}, notices=self.notices())
+
+    def notices(self) -> list[str]:
+        figures, room = self.figures(), self.fit.layout.text_tokens
+        said = {
+            "truncated_share": f"{figures['truncated_share']:.1%} of the texts are cut to {room} tokens.",
+            "clipped_options": f"{figures['clipped_options']} of the {figures['options']} options are clipped.",
+            "colliding_options": f"{figures['colliding_options']} options have the same ids as another, "
+            "so only their places tell them apart.",
+        }
+        return [notice for figure, notice in said.items() if figures[figure]]
+
+
+def read_splits(task: Path) -> dict[str, pl.DataFrame]:
+    return {split: pl.read_parquet(task / f"{split}.parquet") for split in SPLITS}

@@ -1,0 +1,88 @@
+"""The transformers models that turn ids into hidden states: building, saving and loading them."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+
+from tokenstudy.training.runs import Shape
+
+WEIGHTS = "model.safetensors"
+
+
+def new_body(shape: Shape, entries: int) -> PreTrainedModel:
+    """The embeddings are drawn last, so under one seed every arm's layers start from the same weights."""
+    body = _from_config(_config(shape))
+    body.set_input_embeddings(nn.Embedding(entries, shape.width))
+    nn.init.normal_(embeddings_of(body), std=body.config.initializer_range)
+    body.config.vocab_size = entries
+    return body
+
+
+def _config(shape: Shape) -> PreTrainedConfig:
+    # A short run learns far sooner if some layers can see only the nearest tokens: one on each side in a two-layer
+    # model, and more in a deeper one. The last layer always sees everything.
+    local = [layer % 2 == 0 and layer < shape.layers - 1 for layer in range(shape.layers)]
+    own: dict[str, dict[str, object]] = {
+        "modernbert": {
+            "layer_types": ["sliding_attention" if is_local else "full_attention" for is_local in local],
+            "local_attention": max(2, shape.layers),
+            "global_rope_theta": 10_000.0,
+            "cls_token_id": None,
+            "sep_token_id": None,
+        },
+        "bert": {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0},
+        "llama": {"use_cache": False},
+    }
+    return AutoConfig.for_model(
+        shape.architecture,
+        vocab_size=1,
+        num_hidden_layers=shape.layers,
+        hidden_size=shape.width,
+        num_attention_heads=shape.heads,
+        intermediate_size=shape.feed_forward,
+        max_position_embeddings=shape.context,
+        pad_token_id=None,
+        bos_token_id=None,
+        eos_token_id=None,
+        **own[shape.architecture],
+    )
+
+
+def _from_config(config: PreTrainedConfig) -> PreTrainedModel:
+    options = {"add_pooling_layer": False} if config.model_type == "bert" else {}
+    return AutoModel.from_config(config, attn_implementation="sdpa", trust_remote_code=False, **options)
+
+
+def embeddings_of(body: PreTrainedModel) -> torch.Tensor:
+    return body.get_input_embeddings().get_parameter("weight")
+
+
+def non_embedding_parameters(body: PreTrainedModel) -> int:
+    return sum(weight.numel() for name, weight in body.named_parameters() if "embed" not in name)
+
+
+def save_body(body: PreTrainedModel, folder: Path) -> None:
+    """In the form that `AutoModel.from_pretrained` reads."""
+    body.config.to_json_file(folder / "config.json")
+    save_weights(body, folder / WEIGHTS)
+
+
+def save_weights(module: nn.Module, path: Path) -> None:
+    save_file({name: weight.cpu().contiguous() for name, weight in module.state_dict().items()}, path, {"format": "pt"})
+
+
+def load_encoder(folder: Path, context: int) -> PreTrainedModel:
+    """A saved body that reads up to `context` tokens and attends both ways, even if it was trained as a decoder."""
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    config.is_causal = False
+    config.max_position_embeddings = max(config.max_position_embeddings, context)
+    weights = load_file(folder / WEIGHTS)
+    if (learned := weights.get(name := "embeddings.position_embeddings.weight")) is not None:
+        # Positions that pretraining never reached start as copies, which keeps what it learned about neighbours.
+        weights[name] = learned[torch.arange(config.max_position_embeddings) % len(learned)]
+    body = _from_config(config)
+    body.load_state_dict(weights)
+    return body

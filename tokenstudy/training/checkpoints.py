@@ -1,0 +1,44 @@
+"""One safetensors file that holds all that a pretraining run needs to go on, replaced by a rename."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import nn
+
+from tokenstudy.training.optimizers import Optimizers
+
+CHECKPOINT = "checkpoint.safetensors"
+
+
+def save_checkpoint(folder: Path, model: nn.Module, optimizers: Optimizers, record: dict[str, Any]) -> None:
+    parts = {"model": model.state_dict(), "optimizers": optimizers.state()}
+    tensors = {f"{part}/{name}": value.cpu().contiguous() for part in parts for name, value in parts[part].items()}
+    unfinished = folder / f"{CHECKPOINT}.unfinished"
+    try:
+        with unfinished.open("wb") as file:
+            file.write(save(tensors, {"record": json.dumps(record)}))
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(folder / CHECKPOINT)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def load_checkpoint(folder: Path, model: nn.Module, optimizers: Optimizers) -> dict[str, Any] | None:
+    """Restore the model and the optimisers, and give the record. Without a readable checkpoint, change nothing."""
+    parts: dict[str, dict[str, Any]] = {"model": {}, "optimizers": {}}
+    try:
+        with safe_open(folder / CHECKPOINT, "pt") as file:
+            record = json.loads(file.metadata()["record"])
+            for key in file.keys():  # noqa: SIM118 (it is not a dict)
+                part, name = key.split("/")
+                parts[part][name] = file.get_tensor(key)
+    except (FileNotFoundError, SafetensorError):
+        return None
+    model.load_state_dict(parts["model"])
+    optimizers.restore(parts["optimizers"])
+    return record

@@ -1,0 +1,61 @@
+"""Encoders that somebody else pretrained. Only their configuration and safetensors weights are read, never code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+from transformers.utils import logging
+
+from tokenstudy.errors import InputError
+from tokenstudy.training.ids import SpecialIds
+
+WORD_MARKS = ("▁", "Ġ")
+
+
+@dataclass(frozen=True)
+class Encoder:
+    source: str  # a hub id or a folder
+    revision: str | None
+
+    def _load(self, loader: Any, **options: Any) -> Any:
+        logging.disable_progress_bar()
+        try:
+            return loader.from_pretrained(self.source, revision=self.revision, trust_remote_code=False, **options)
+        except (OSError, ValueError) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(
+                f"retrofit.encoder: {self.source} cannot be loaded ({reason}). "
+                "Name an encoder that transformers reads from safetensors, with no code of its own."
+            ) from error
+
+    def tokenizer(self) -> "EncoderTokenizer":
+        return EncoderTokenizer(self._load(AutoTokenizer, split_special_tokens=True), self.source)
+
+    def longest_context(self) -> int:
+        config = self._load(AutoConfig)
+        # RoBERTa's positions start after its padding id.
+        return config.max_position_embeddings - (config.pad_token_id + 1 if "roberta" in config.model_type else 0)
+
+    def body(self) -> PreTrainedModel:
+        body = self._load(AutoModel, use_safetensors=True, dtype=torch.float32)
+        if getattr(body, "pooler", None) is not None:
+            body.pooler = None  # nothing reads it, and it is often left untrained
+        return body
+
+
+class EncoderTokenizer:
+    def __init__(self, tokenizer: Any, source: str) -> None:
+        self._tokenizer = tokenizer
+        cls = tokenizer.cls_token_id if tokenizer.cls_token else tokenizer.bos_token_id
+        sep = tokenizer.sep_token_id if tokenizer.sep_token else tokenizer.eos_token_id
+        if None in (cls, sep, tokenizer.mask_token_id):
+            raise InputError(
+                f"retrofit.encoder: {source} lacks a start, separator or mask token. Name a masked-language encoder."
+            )
+        self.special = SpecialIds(tokenizer.pad_token_id or 0, cls, sep, tokenizer.mask_token_id)
+        self.bare_marks = {id for piece, id in tokenizer.get_vocab().items() if piece in WORD_MARKS}
+
+    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._tokenizer(list(texts), add_special_tokens=False, truncation=False, verbose=False)["input_ids"]

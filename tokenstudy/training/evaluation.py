@@ -1,0 +1,112 @@
+"""Held-out loss, in float32 and in nats, beside the loss of guessing from token frequencies.
+
+Both are over the tokenizer's own vocabulary: the model's four special ids are never an answer.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tokenstudy.training.examples import make_examples
+from tokenstudy.training.ids import Sequences, SpecialIds
+from tokenstudy.training.language_model import LanguageModel
+from tokenstudy.training.runs import PretrainRun
+from tokenstudy.training.stream import joined, windows
+
+MASK_SHARE = 0.15  # whatever training uses, so that recipes can be compared
+BATCH_TOKENS = 4096
+CHUNK_LOGITS = 2**22
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    loss: float
+    unigram_loss: float
+    document_nats: np.ndarray | None = None  # under the causal objective
+    next_sentence_accuracy: float | None = None
+
+
+@torch.no_grad()
+def evaluate(model: LanguageModel, run: PretrainRun, documents: Sequences, counts: np.ndarray) -> Evaluation:
+    """`counts` has an item for each entry of the tokenizer's vocabulary."""
+    unigram_nats = -np.log(counts / counts.sum())
+    if run.objective == "masked":
+        return _masked(model, run, documents, unigram_nats)
+    nats = document_nats(model, documents, run.shape.context, len(counts))
+    return Evaluation(float(nats.sum() / len(documents.ids)), float(unigram_nats[documents.ids].mean()), nats)
+
+
+def _masked(model: LanguageModel, run: PretrainRun, documents: Sequences, unigram_nats: np.ndarray) -> Evaluation:
+    special, device = SpecialIds.after(len(unigram_nats)), model.bias.device
+    stream = joined(documents, special.sep)
+    rows = windows(stream, math.ceil((len(stream) - 1) / run.sequence_tokens), run.sequence_tokens, special.pad)
+    rows = rows[np.random.default_rng(0).permutation(len(rows))]
+    masking = run.model_copy(update={"scored": max(1, round(MASK_SHARE * run.shape.context))})
+    # On the host, so the positions are the same on every device.
+    generator = torch.Generator().manual_seed(0)
+    nats, targets, right = [], [], []
+    for batch in torch.from_numpy(rows).long().split(max(4, BATCH_TOKENS // run.shape.context)):
+        examples = make_examples(batch, masking, special, generator)
+        counted = examples.counted.bool()
+        states = model.states(examples.ids.to(device))
+        scored = states[torch.arange(len(batch))[:, None], examples.positions][counted]
+        targets.append(examples.targets[counted])
+        nats.append(_token_nats(model, scored, targets[-1], len(unigram_nats)))
+        if model.follows is not None and examples.follows is not None:
+            right.append((model.follows(states[:, 0])[:, 0].cpu() > 0) == examples.follows.bool())
+    return Evaluation(
+        loss=float(np.concatenate(nats).mean()),
+        unigram_loss=float(unigram_nats[torch.cat(targets).numpy()].mean()),
+        next_sentence_accuracy=torch.cat(right).float().mean().item() if right else None,
+    )
+
+
+def scoring_spans(length: int, context: int) -> Iterator[tuple[int, int, int]]:
+    """Windows (start, first scored, stop) that score each of a document's tokens once.
+
+    Every window after the first keeps at least half a context of what came before.
+
+    >>> list(scoring_spans(7, context=4))
+    [(0, 0, 4), (2, 4, 6), (3, 6, 7)]
+    """
+    done = 0
+    while done < length:
+        stop = min(length, done + context // 2 if done else context)
+        yield max(0, stop - context), done, stop
+        done = stop
+
+
+@torch.no_grad()
+def document_nats(model: LanguageModel, documents: Sequences, context: int, vocab_size: int) -> np.ndarray:
+    """What each document costs to encode on its own, starting from [SEP]."""
+    special, device = SpecialIds.after(vocab_size), model.bias.device
+    stream = joined(documents, special.sep)
+    origins = documents.offsets[:-1] + np.arange(len(documents))
+    spans = [(place, *span) for place, size in enumerate(documents.lengths) for span in scoring_spans(size, context)]
+    spans.sort(key=lambda span: span[3] - span[1])  # like lengths together, for less padding
+    nats = np.zeros(len(documents))
+    size = max(1, BATCH_TOKENS // context)
+    for begin in range(0, len(spans), size):
+        owner, start, first, stop = np.array(spans[begin : begin + size]).T
+        places = start[:, None] + np.arange((stop - start).max())
+        scored = (places >= first[:, None]) & (places < stop[:, None])
+        # What lies past a window's end cannot reach back into it, so anything will do as padding.
+        at = origins[owner, None] + np.minimum(places, stop[:, None] - 1)
+        states = model.states(torch.from_numpy(stream[at]).long().to(device))[torch.from_numpy(scored)]
+        targets = torch.from_numpy(stream[at + 1][scored]).long()
+        np.add.at(nats, np.repeat(owner, stop - first), _token_nats(model, states, targets, vocab_size))
+    return nats
+
+
+def _token_nats(model: LanguageModel, states: Tensor, targets: Tensor, vocab_size: int) -> np.ndarray:
+    size = max(1, CHUNK_LOGITS // vocab_size)
+    parts = [
+        functional.cross_entropy(model.logits(rows)[:, :vocab_size], answers.to(rows.device), reduction="none")
+        for rows, answers in zip(states.split(size), targets.split(size), strict=True)
+    ]
+    return torch.cat(parts).double().cpu().numpy()

@@ -1,0 +1,106 @@
+"""The fine-tuning loop, and choosing its rate on validation rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+from transformers import PreTrainedModel
+
+from tokenstudy import progress
+from tokenstudy.errors import TokenstudyError
+from tokenstudy.training.bodies import embeddings_of
+from tokenstudy.training.decision_model import DecisionModel
+from tokenstudy.training.devices import autocast, claim
+from tokenstudy.training.ids import Sequences
+from tokenstudy.training.optimizers import Optimizers
+from tokenstudy.training.runs import FinetuneRun
+
+MEMORY_ADVICE = "Lower the fine-tuning batch or context, or run fewer jobs at once."
+
+
+@dataclass(frozen=True)
+class Labelled:
+    rows: Sequences  # whole sequences: instruction, options and text
+    answers: np.ndarray  # the place of each row's right option
+    option_positions: Sequence[int]
+
+    def take(self, indices: np.ndarray) -> "Labelled":
+        return Labelled(self.rows.take(indices), self.answers[indices], self.option_positions)
+
+
+class _Learner(nn.Module):
+    """A decision model that trains only the embeddings that its rows use.
+
+    The others would get no gradient and no decay, so the result is the same, without a pass over the whole table.
+    """
+
+    def __init__(self, model: DecisionModel, used: np.ndarray) -> None:
+        super().__init__()
+        self.body, self.head = model.body, model.head
+        self.table = nn.Parameter(embeddings_of(model.body).requires_grad_(False)[used])
+
+
+def row_batches(rows: int, run: FinetuneRun) -> Iterator[np.ndarray]:
+    """Shuffled epochs, end to end. They depend on the seed alone, so every arm meets the same rows at each step."""
+    order = (row for epoch in count() for row in np.random.default_rng([run.seed, epoch]).permutation(rows))
+    for _ in range(run.steps(rows)):
+        yield np.fromiter(islice(order, min(run.batch, rows)), np.int64)
+
+
+def fit(model: DecisionModel, train: Labelled, run: FinetuneRun, report: Callable[[float], None]) -> None:
+    """Train in place. `report` is given the share that is done."""
+    device = model.option_positions.device
+    used, renumbered = np.unique(train.rows.ids, return_inverse=True)
+    rows, lengths = Sequences(renumbered, train.rows.offsets), train.rows.lengths
+    learner = _Learner(model, used).train()
+    steps = run.steps(len(rows))
+    optimizers = Optimizers(learner, run.optimizer, run.rate, steps, boosts={learner.table: run.embedding_boost})
+    for step, chosen in enumerate(row_batches(len(rows), run)):
+        chosen = chosen[np.argsort(-lengths[chosen], kind="stable")]
+        ids = torch.from_numpy(rows.take(chosen).padded(0)).to(device)
+        with autocast(run.runtime):
+            scores = model(functional.embedding(ids, learner.table), lengths[chosen])
+        functional.cross_entropy(scores, torch.from_numpy(train.answers[chosen]).to(device)).backward()
+        optimizers.step(step)
+        report((step + 1) / steps)
+    embeddings_of(model.body)[used] = learner.table.detach()
+
+
+def fine_tune(
+    body: PreTrainedModel, train: Labelled, test: Sequences, run: FinetuneRun, out: Path | None
+) -> np.ndarray:
+    """Give the test rows' probabilities, and save the model in `out`. The test rows' answers never come here."""
+    with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
+        model = DecisionModel(body, train.option_positions, run.seed).to(device)
+        fit(model, train, run, lambda done: progress.advance(done, 1))
+        probabilities = model.probabilities(test)
+    if not np.isfinite(probabilities).all():
+        raise TokenstudyError(f"Fine-tuning diverged. Set its rate below {run.rate}.")
+    if out:
+        model.save(out)
+    return probabilities
+
+
+def try_rates(
+    load_body: Callable[[], PreTrainedModel], rows: Labelled, runs: Sequence[FinetuneRun], validation_share: float
+) -> list[dict[str, float]]:
+    """Each run's rate, with its accuracy and loss on training rows that it did not learn from."""
+    order = np.random.default_rng(0).permutation(len(rows.answers))
+    validation, train = (rows.take(part) for part in np.split(order, [max(1, round(validation_share * len(order)))]))
+    trials: list[dict[str, float]] = []
+    for run in runs:
+        with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
+            model = DecisionModel(load_body(), rows.option_positions, run.seed).to(device)
+            fit(model, train, run, lambda done: progress.advance(len(trials) + done, len(runs)))
+            # A rate that diverged gives no probability to any answer, and so comes last.
+            probabilities = np.nan_to_num(model.probabilities(validation.rows))
+        right = probabilities[np.arange(len(probabilities)), validation.answers]
+        accuracy = np.mean((probabilities.argmax(1) == validation.answers) & (right > 0))
+        loss = -np.log(np.maximum(right, 1e-12)).mean()
+        trials.append({"rate": run.rate, "accuracy": float(accuracy), "loss": float(loss)})
+    return trials

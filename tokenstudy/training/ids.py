@@ -1,0 +1,112 @@
+"""Token ids on disk, and the four ids that a model adds after its tokenizer's vocabulary."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+ID_TYPE = np.dtype("<i4")
+CORPUS_RECORD = "tokens.json"
+
+
+@dataclass(frozen=True)
+class SpecialIds:
+    pad: int
+    cls: int
+    sep: int
+    mask: int
+
+    @classmethod
+    def after(cls, vocab_size: int) -> Self:
+        """No text can encode to these, whatever special tokens the tokenizer has of its own."""
+        return cls(*range(vocab_size, vocab_size + 4))
+
+
+def model_entries(vocab_size: int) -> int:
+    return SpecialIds.after(vocab_size).mask + 1
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Sequences of any length, end to end: number `i` is `ids[offsets[i] : offsets[i + 1]]`."""
+
+    ids: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, sequences: Sequence[Sequence[int]]) -> Self:
+        ids = np.fromiter(chain.from_iterable(sequences), ID_TYPE)
+        return cls(ids, np.cumsum([0, *map(len, sequences)], dtype=np.int64))
+
+    @classmethod
+    def read(cls, folder: Path, name: str) -> Self:
+        """Mapped rather than loaded, so a corpus may be larger than memory."""
+        offsets = np.load(folder / f"{name}.offsets.npy")
+        ids = np.memmap(folder / f"{name}.ids", ID_TYPE, "r") if offsets[-1] else np.empty(0, ID_TYPE)
+        return cls(ids, offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.ids[self.offsets[index] : self.offsets[index + 1]]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def take(self, indices: np.ndarray) -> "Sequences":
+        starts = self.offsets[indices]
+        lengths = self.offsets[indices + 1] - starts
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        return Sequences(
+            np.asarray(self.ids[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])]), offsets
+        )
+
+    def padded(self, pad: int, width: int | None = None) -> np.ndarray:
+        """A row a sequence, as wide as the longest unless `width` is given."""
+        lengths = self.lengths
+        rows = np.full((len(self), width or lengths.max()), pad, np.int64)
+        rows[np.arange(rows.shape[1]) < lengths[:, None]] = self.ids
+        return rows
+
+    def counts(self, entries: int) -> np.ndarray:
+        counts = np.zeros(entries, np.int64)
+        for start in range(0, len(self.ids), 2**24):
+            counts += np.bincount(self.ids[start : start + 2**24], minlength=entries)
+        return counts
+
+
+def write_sequences(folder: Path, name: str, batches: Iterable[Sequence[Sequence[int]]]) -> Sequences:
+    lengths = [np.zeros(1, np.int64)]
+    with (folder / f"{name}.ids").open("wb") as file:
+        for batch in batches:
+            sequences = Sequences.of(batch)
+            file.write(sequences.ids.tobytes())
+            lengths.append(sequences.lengths)
+    np.save(folder / f"{name}.offsets.npy", np.cumsum(np.concatenate(lengths)))
+    return Sequences.read(folder, name)
+
+
+@dataclass(frozen=True)
+class TokenCorpus:
+    """What pretraining reads: one arm's ids for the training and the held-out documents."""
+
+    vocab_size: int
+    train: Sequences
+    held_out: Sequences
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        vocab_size = json.loads((folder / CORPUS_RECORD).read_bytes())["vocab_size"]
+        return cls(vocab_size, Sequences.read(folder, "train"), Sequences.read(folder, "held_out"))
+
+    def unigram_counts(self) -> np.ndarray:
+        """How often training meets each of the model's entries, plus one so that none is impossible."""
+        counts = self.train.counts(model_entries(self.vocab_size)) + 1
+        counts[SpecialIds.after(self.vocab_size).sep] += len(self.train)
+        return counts

@@ -1,0 +1,53 @@
+"""A body with an output layer that shares its embeddings."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tokenstudy.training.bodies import embeddings_of, new_body
+from tokenstudy.training.examples import Examples
+from tokenstudy.training.output_loss import chunked_loss, plain_loss
+from tokenstudy.training.runs import PretrainRun
+
+
+def states_at(states: Tensor, positions: Tensor) -> Tensor:
+    return states.gather(1, positions[..., None].expand(-1, -1, states.shape[-1]))
+
+
+class LanguageModel(nn.Module):
+    def __init__(self, run: PretrainRun, counts: np.ndarray, *, full_output: bool = False) -> None:
+        """`full_output` scores every position, as stock models do. It gives the same loss, and is only for timing."""
+        super().__init__()
+        width = run.shape.width
+        torch.manual_seed(run.seed)
+        self.transform = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width))
+        self.follows = nn.Linear(width, 1) if run.next_sentence else None
+        self.body = new_body(run.shape, len(counts))
+        # Starting at the unigram distribution saves a short run from spending itself on token frequencies.
+        self.bias = nn.Parameter(torch.from_numpy(np.log(counts / counts.sum())).float())
+        self.full_output = full_output
+        eager_on_cpu = (run.runtime.device, run.runtime.precision, run.compile) == ("cpu", "float32", False)
+        self.summed_loss = chunked_loss if eager_on_cpu else plain_loss
+
+    def states(self, ids: Tensor) -> Tensor:
+        return self.body(input_ids=ids).last_hidden_state
+
+    def logits(self, states: Tensor) -> Tensor:
+        return functional.linear(self.transform(states), embeddings_of(self.body), self.bias)
+
+    def forward(self, examples: Examples) -> Tensor:
+        """The mean loss."""
+        ids, positions, targets, counted, follows = examples
+        states = self.states(ids)
+        if self.full_output:
+            scored, targets = states, ids.scatter(1, positions, targets)
+            counted = counted.new_zeros(ids.shape).scatter(1, positions, counted)
+        else:
+            scored = states_at(states, positions)
+        hidden = self.transform(scored).flatten(0, 1)
+        total = self.summed_loss(hidden, embeddings_of(self.body), self.bias, targets.flatten(), counted.flatten())
+        loss = total / counted.sum().clamp_min(1)
+        if self.follows is not None and follows is not None:
+            loss = loss + functional.binary_cross_entropy_with_logits(self.follows(states[:, 0])[:, 0].float(), follows)
+        return loss

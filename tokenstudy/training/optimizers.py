@@ -1,0 +1,108 @@
+"""Muon for the layers' matrices and AdamW for the rest, under one rate and one schedule."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from tokenstudy.study.training import Optimizer
+
+WARM_UP_SHARE = 0.05
+DECAY_SHARE = 0.6
+MOMENTUM = 0.9
+WEIGHT_DECAY = 0.01
+MAX_GRADIENT_NORM = 1.0
+
+
+def rate_share(step: int, steps: int) -> float:
+    """Up in a line, level, then down in a line to nothing."""
+    return min(1.0, (step + 1) / (WARM_UP_SHARE * steps), (steps - step) / (DECAY_SHARE * steps))
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Bring every singular value of a stack of matrices near 1, by the Newton-Schulz iteration that Muon uses."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    wide = matrices.mT if tall else matrices
+    wide = wide / wide.norm(dim=(1, 2), keepdim=True).clamp_min(1e-7)
+    for _ in range(5):
+        gram = wide @ wide.mT
+        wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
+    return wide.mT if tall else wide
+
+
+class Muon:
+    """`torch.optim.Muon` with `match_rms_adamw`, but in float32 on the CPU and with equal shapes taken together.
+
+    torch's own works a matrix at a time, which is bound by launches on a GPU, and in bfloat16, which most CPUs emulate.
+    """
+
+    def __init__(self, matrices: Iterable[Tensor]) -> None:
+        by_shape = defaultdict(list)
+        for matrix in matrices:
+            by_shape[matrix.shape].append(matrix)
+        self.groups = list(by_shape.values())
+        self.momenta = [group[0].new_zeros(len(group), *group[0].shape) for group in self.groups]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        for group, momentum in zip(self.groups, self.momenta, strict=True):
+            gradients = torch.stack([matrix.grad for matrix in group])
+            momentum.lerp_(gradients, 1 - MOMENTUM)
+            ahead = gradients.lerp_(momentum, MOMENTUM)
+            updates = orthogonalize(ahead.bfloat16() if ahead.is_cuda else ahead).to(ahead.dtype).contiguous()
+            torch._foreach_mul_(group, 1 - rate * WEIGHT_DECAY)
+            torch._foreach_add_(group, updates.unbind(), alpha=-rate * 0.2 * math.sqrt(max(group[0].shape)))
+
+
+class Optimizers:
+    """Updates a model for `steps` steps. The weights in `boosts`, and Muon's, move at multiples of the rate."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        kind: Optimizer,
+        rate: float,
+        steps: int,
+        *,
+        boosts: Mapping[Tensor, float] | None = None,
+        muon_boost: float = 1,
+    ) -> None:
+        self.rate, self.steps, self.muon_boost = rate, steps, muon_boost
+        self.weights = [weight for weight in model.parameters() if weight.requires_grad]
+        linear = {layer.weight for layer in model.get_submodule("body").modules() if isinstance(layer, nn.Linear)}
+        self.muon = Muon(weight for weight in self.weights if kind == "muon" and weight in linear)
+        alike = defaultdict(list)
+        for weight in self.weights:
+            if kind == "adamw" or weight not in linear:
+                alike[WEIGHT_DECAY if weight in linear else 0.0, (boosts or {}).get(weight, 1.0)].append(weight)
+        groups = [{"params": each, "weight_decay": decay, "boost": boost} for (decay, boost), each in alike.items()]
+        self.adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), fused=True)
+
+    def step(self, step: int) -> None:
+        rate = self.rate * rate_share(step, self.steps)
+        nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM, foreach=True)
+        for group in self.adamw.param_groups:
+            group["lr"] = rate * group["boost"]
+        self.adamw.step()
+        self.muon.step(rate * self.muon_boost)
+        for weight in self.weights:
+            weight.grad = None
+
+    def state(self) -> dict[str, Tensor]:
+        moments = self.adamw.state_dict()["state"]
+        return {
+            **{f"muon.{place}": momentum for place, momentum in enumerate(self.muon.momenta)},
+            **{f"adamw.{place}.{name}": value for place, each in moments.items() for name, value in each.items()},
+        }
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, value in state.items():
+            owner, place, *name = key.split(".")
+            if owner == "muon":
+                self.muon.momenta[int(place)].copy_(value)
+            else:
+                moments[int(place)][name[0]] = value.clone()
+        self.adamw.load_state_dict({**self.adamw.state_dict(), "state": dict(moments)})

@@ -1,0 +1,46 @@
+"""Cross-entropy over the vocabulary, which is most of a small model's work."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+CHUNK_LOGITS = 2**22
+
+
+def plain_loss(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, counted: Tensor) -> Tensor:
+    """The summed loss of the rows of `hidden` where `counted` is 1."""
+    losses = functional.cross_entropy(functional.linear(hidden, weight, bias).float(), targets, reduction="none")
+    return (losses * counted).sum()
+
+
+class _ChunkedLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, counted: Tensor) -> Tensor:
+        loss = hidden.new_zeros(())
+        by_hidden, by_weight, by_bias = torch.empty_like(hidden), torch.zeros_like(weight), torch.zeros_like(bias)
+        size = max(64, CHUNK_LOGITS // len(weight))
+        buffer = hidden.new_empty(min(size, len(hidden)), len(weight))
+        for start in range(0, len(hidden), size):
+            part = slice(start, start + size)
+            rows, share = hidden[part], counted[part]
+            right = torch.arange(len(rows)), targets[part]
+            errors = torch.addmm(bias, rows, weight.T, out=buffer[: len(rows)])
+            torch.softmax(errors, 1, out=errors)
+            loss -= errors[right].clamp_min(torch.finfo(errors.dtype).tiny).log() @ share
+            errors[right] -= 1
+            by_hidden[part] = (errors @ weight) * share[:, None]
+            by_weight.addmm_(errors.T, rows * share[:, None])
+            by_bias.addmv_(errors.T, share)
+        ctx.gradients = by_hidden, by_weight, by_bias
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        return *(gradient.mul_(scale) for gradient in ctx.gradients), None, None
+
+
+def chunked_loss(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, counted: Tensor) -> Tensor:
+    """`plain_loss` for the CPU: loss and gradients come from one small buffer, a few rows of logits at a time."""
+    return _ChunkedLoss.apply(hidden, weight, bias, targets, counted)

@@ -1,0 +1,130 @@
+"""The pretraining loop."""
+
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tokenstudy import progress
+from tokenstudy.errors import TokenstudyError
+from tokenstudy.training.bodies import non_embedding_parameters, save_body
+from tokenstudy.training.checkpoints import load_checkpoint, save_checkpoint
+from tokenstudy.training.devices import autocast, claim, wait_for
+from tokenstudy.training.evaluation import Evaluation, evaluate
+from tokenstudy.training.examples import make_examples
+from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus
+from tokenstudy.training.language_model import LanguageModel
+from tokenstudy.training.optimizers import Optimizers
+from tokenstudy.training.runs import PretrainRun
+from tokenstudy.training.stream import Batches
+
+# From random weights the layers gain from a higher rate than the embeddings can take.
+MUON_BOOST = 2.5
+CURVE_POINTS = 10
+CURVE_DOCUMENTS = 128
+MEMORY_ADVICE = (
+    "Lower training.pretrain.batch (this changes the recipe for every arm), training.model.context or the largest "
+    "vocabulary, or run fewer jobs at once."
+)
+
+
+class Trainer:
+    """A model and its optimisers. A step depends only on their state and its number, which makes resuming exact."""
+
+    def __init__(self, corpus: TokenCorpus, run: PretrainRun, device: torch.device, *, full_output: bool = False):
+        self.run, self.device = run, device
+        self.special = SpecialIds.after(corpus.vocab_size)
+        self.counts = corpus.unigram_counts()
+        self.model = LanguageModel(run, self.counts, full_output=full_output).to(device)
+        self.optimizers = Optimizers(self.model, run.optimizer, run.rate, run.steps, muon_boost=MUON_BOOST)
+        self.batches = Batches(corpus, run, device)
+        self.generator = torch.Generator(device)
+        self.loss = self.model.forward
+        if run.compile:
+            # Each arm has its own shapes. Forgetting the last arm's keeps torch under its limit of recompilations.
+            torch.compiler.reset()
+            self.loss = torch.compile(self.model.forward, mode="reduce-overhead", fullgraph=True, dynamic=False)
+
+    def step(self, step: int) -> None:
+        self.find_gradients(step)
+        self.optimizers.step(step)
+
+    def find_gradients(self, step: int) -> None:
+        if self.run.compile:
+            torch.compiler.cudagraph_mark_step_begin()
+        self.generator.manual_seed(int(np.random.SeedSequence([self.run.seed, 2, step]).generate_state(1)[0]))
+        examples = make_examples(self.batches[step], self.run, self.special, self.generator)
+        with autocast(self.run.runtime):
+            loss = self.loss(examples)
+        loss.backward()
+
+    def evaluate(self, documents: Sequences) -> Evaluation:
+        evaluation = evaluate(self.model, self.run, documents, self.counts[: self.special.pad])
+        if not math.isfinite(evaluation.loss):
+            raise TokenstudyError(f"Pretraining diverged. Set training.pretrain.rate below {self.run.rate}.")
+        return evaluation
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    evaluation: Evaluation
+    # step, tokens, loss, unigram_loss and nats (summed, if causal), on the held-out documents `curve_documents`
+    curve: list[dict[str, float]]
+    curve_documents: np.ndarray
+    parameters: int
+    non_embedding_parameters: int
+    seconds: float  # in training steps, over every attempt
+    resumed_at: int
+
+
+def pretrain(
+    corpus: TokenCorpus, run: PretrainRun, out: Path, checkpoints: Path, checkpoint_seconds: float
+) -> Pretrained:
+    """Train from the checkpoint, or else from the start, and save the body in `out`."""
+    # Chosen without regard to length, so they are the same documents for every arm.
+    chosen = np.random.default_rng(0).permutation(len(corpus.held_out))[:CURVE_DOCUMENTS]
+    sample = corpus.held_out.take(chosen)
+    marks = {round(run.steps * point / CURVE_POINTS) for point in range(1, CURVE_POINTS + 1)}
+    with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
+        trainer = Trainer(corpus, run, device)
+        record = load_checkpoint(checkpoints, trainer.model, trainer.optimizers)
+        record = record or {"step": 0, "seconds": 0.0, "curve": [_curve_point(trainer, sample, 0)]}
+        resumed_at = record["step"]
+        saved = timed = time.monotonic()
+        for done in range(resumed_at + 1, run.steps + 1):
+            trainer.step(done - 1)
+            saving = time.monotonic() - saved >= checkpoint_seconds and done < run.steps
+            if saving or done in marks:
+                wait_for(device)
+                record.update(step=done, seconds=record["seconds"] + time.monotonic() - timed)
+                if done in marks:
+                    record["curve"].append(_curve_point(trainer, sample, done))
+                if saving:
+                    save_checkpoint(checkpoints, trainer.model, trainer.optimizers, record)
+                    saved = time.monotonic()
+                timed = time.monotonic()
+            progress.advance(done, run.steps)
+        save_body(trainer.model.body, out)
+        return Pretrained(
+            evaluation=trainer.evaluate(corpus.held_out),
+            curve=record["curve"],
+            curve_documents=chosen,
+            parameters=sum(weight.numel() for weight in trainer.model.parameters()),
+            non_embedding_parameters=non_embedding_parameters(trainer.model.body),
+            seconds=record["seconds"],
+            resumed_at=resumed_at,
+        )
+
+
+def _curve_point(trainer: Trainer, sample: Sequences, step: int) -> dict[str, float]:
+    evaluation = trainer.evaluate(sample)
+    point = {
+        "step": step,
+        "tokens": min(step * trainer.run.step_tokens, trainer.run.tokens),
+        "loss": evaluation.loss,
+        "unigram_loss": evaluation.unigram_loss,
+    }
+    return point if evaluation.document_nats is None else point | {"nats": float(evaluation.document_nats.sum())}

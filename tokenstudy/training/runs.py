@@ -1,0 +1,139 @@
+"""Training runs with every default worked out. A run's settings are its fingerprint, so they name no arm or budget."""
+
+import math
+from typing import Literal, Self
+
+from tokenstudy.study.fields import Section
+from tokenstudy.study.training import Architecture, Objective, Optimizer, RetrofitSpec, RuntimeSpec, TrainingSpec
+from tokenstudy.training.hardware import DeviceKind, planned_device
+
+# The rates that worked best at this width. Wider models get them scaled by the square root of the ratio.
+TUNED_WIDTH = 96
+PRETRAIN_RATE = 0.003
+FINETUNE_RATE = 0.004
+# In fine-tuning most embeddings are met only a few times, so they move this many times faster than the rest.
+EMBEDDING_BOOST = 5
+DEFAULT_EPOCHS = 3
+FEWEST_STEPS = 100  # unless the study sets `epochs` or `max_steps`
+PAIR_MARKERS = 3  # [CLS] first [SEP] second [SEP]
+
+
+class Runtime(Section):
+    device: DeviceKind = "cpu"
+    precision: Literal["float32", "bfloat16"] = "float32"
+    threads: int = 1
+
+    @classmethod
+    def of(cls, spec: RuntimeSpec) -> Self:
+        device = planned_device(spec.device)
+        natural: Literal["float32", "bfloat16"] = "bfloat16" if device == "cuda" else "float32"
+        return cls(
+            device=device, precision=natural if spec.precision == "auto" else spec.precision, threads=spec.threads
+        )
+
+
+class Shape(Section):
+    architecture: Architecture
+    layers: int
+    width: int
+    heads: int
+    feed_forward: int
+    context: int
+
+    @classmethod
+    def of(cls, spec: TrainingSpec) -> Self:
+        model = spec.model
+        return cls(
+            architecture=spec.architecture,
+            layers=model.layers,
+            width=model.width,
+            heads=model.head_count,
+            # The gated feed-forward layers have three matrices to BERT's two.
+            feed_forward=model.feed_forward or model.width * (4 if spec.architecture == "bert" else 2),
+            context=model.context,
+        )
+
+
+class PretrainRun(Section):
+    shape: Shape
+    objective: Objective
+    next_sentence: bool
+    scored: int  # positions in each sequence that the loss is taken on: fixed, so every step has one shape
+    tokens: int
+    batch: int
+    rate: float
+    optimizer: Optimizer
+    seed: int
+    runtime: Runtime
+    compile: bool
+
+    @classmethod
+    def of(cls, spec: TrainingSpec, tokens: int, seed: int = 0) -> Self:
+        recipe, context, runtime = spec.pretrain, spec.model.context, Runtime.of(spec)
+        # From the study's `tokens` and not this run's, so that every budget takes steps of one size.
+        step_tokens = min(2**16, 2 ** round(math.log2(math.sqrt(spec.tokens))))
+        return cls(
+            shape=Shape.of(spec),
+            objective=spec.objective,
+            next_sentence=recipe.next_sentence,
+            scored=context if spec.objective == "causal" else max(1, round(recipe.mask_share * context)),
+            tokens=tokens,
+            batch=recipe.batch or max(4, step_tokens // context),
+            rate=recipe.rate or _rate_for(spec, PRETRAIN_RATE),
+            optimizer=recipe.optimizer,
+            seed=seed,
+            runtime=runtime,
+            compile=runtime.device == "cuda" if spec.compile is None else spec.compile,
+        )
+
+    @property
+    def sequence_tokens(self) -> int:
+        """How far one sequence advances through the text."""
+        return self.shape.context - (PAIR_MARKERS if self.next_sentence else 0)
+
+    @property
+    def step_tokens(self) -> int:
+        return self.batch * self.sequence_tokens
+
+    @property
+    def steps(self) -> int:
+        return math.ceil(self.tokens / self.step_tokens)
+
+
+class FinetuneRun(Section):
+    epochs: float | None
+    max_steps: int | None
+    batch: int
+    rate: float
+    embedding_boost: float
+    optimizer: Optimizer
+    seed: int
+    runtime: Runtime
+
+    @classmethod
+    def of(cls, spec: TrainingSpec, rate: float, seed: int) -> Self:
+        recipe = spec.finetune
+        shared = recipe.model_dump(include={"epochs", "max_steps", "batch", "optimizer"})
+        return cls(**shared, rate=rate, embedding_boost=EMBEDDING_BOOST, seed=seed, runtime=Runtime.of(spec))
+
+    @classmethod
+    def for_retrofit(cls, spec: RetrofitSpec, seed: int) -> Self:
+        """Plain AdamW, as encoders from the hub are usually fine-tuned."""
+        shared = spec.model_dump(include={"epochs", "max_steps", "batch", "rate"})
+        return cls(**shared, embedding_boost=1, optimizer="adamw", seed=seed, runtime=Runtime.of(spec))
+
+    def steps(self, rows: int) -> int:
+        per_epoch = rows / min(self.batch, rows)
+        steps = math.ceil(self.epochs * per_epoch if self.epochs else max(DEFAULT_EPOCHS * per_epoch, FEWEST_STEPS))
+        return min(steps, self.max_steps or steps)
+
+
+def finetune_rates(spec: TrainingSpec) -> list[float]:
+    """One rate, or the candidates to tune among."""
+    return spec.finetune.rate or [_rate_for(spec, FINETUNE_RATE)]
+
+
+def _rate_for(spec: TrainingSpec, tuned: float) -> float:
+    # BERT normalises after each residual sum, which makes it diverge at rates that the others take.
+    caution = 0.25 if spec.architecture == "bert" else 1
+    return float(f"{tuned * caution * math.sqrt(TUNED_WIDTH / spec.model.width):.2g}")

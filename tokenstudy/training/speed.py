@@ -1,0 +1,28 @@
+"""A calibrated machine's speed, and the times that follow from it. Reading one does not import torch."""
+
+from tokenstudy.study.fields import Section
+from tokenstudy.training.runs import FinetuneRun, PretrainRun
+
+CALIBRATED_VOCABULARIES = (256, 16_000)
+FORWARD_SHARE = 1 / 3  # of a training step's arithmetic
+
+
+class Speed(Section):
+    """Seconds at each calibrated vocabulary size. Both costs grow in a line with the vocabulary."""
+
+    per_token: list[float]
+    per_update: list[float]
+
+    def pretraining_seconds(self, run: PretrainRun, vocab_size: int) -> float:
+        return run.tokens * _at(vocab_size, self.per_token) + run.steps * _at(vocab_size, self.per_update)
+
+    def finetuning_seconds(self, run: FinetuneRun, train_rows: int, test_rows: int, row_tokens: float) -> float:
+        """A decision model has no output layer over the vocabulary, so the smallest one stands for it."""
+        steps = run.steps(train_rows)
+        rows = steps * min(run.batch, train_rows) + FORWARD_SHARE * test_rows
+        return rows * row_tokens * self.per_token[0] + steps * self.per_update[0]
+
+
+def _at(vocab_size: int, seconds: list[float]) -> float:
+    small, large = CALIBRATED_VOCABULARIES
+    return seconds[0] + max(0.0, seconds[1] - seconds[0]) * (vocab_size - small) / (large - small)

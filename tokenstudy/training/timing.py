@@ -1,0 +1,45 @@
+"""How fast a run trains, measured on real steps."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from tokenstudy import progress
+from tokenstudy.study.training import CostSpec
+from tokenstudy.training.devices import claim, wait_for
+from tokenstudy.training.flops import token_flops
+from tokenstudy.training.ids import TokenCorpus
+from tokenstudy.training.pretraining import MEMORY_ADVICE, Trainer
+from tokenstudy.training.runs import PretrainRun
+
+
+def seconds_per_step(step: Callable[[int], object], length: CostSpec, device: torch.device) -> float:
+    for number in range(length.warm_up):
+        step(number)
+    wait_for(device)
+    started = time.perf_counter()
+    for number in range(length.steps):
+        step(length.warm_up + number)
+    wait_for(device)
+    return (time.perf_counter() - started) / length.steps
+
+
+def tokens_per_second(corpus: TokenCorpus, run: PretrainRun, length: CostSpec, *, full_output: bool = False) -> float:
+    run = run.model_copy(update={"tokens": (length.warm_up + length.steps) * run.step_tokens})
+    with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
+        trainer = Trainer(corpus, run, device, full_output=full_output)
+        return run.step_tokens / seconds_per_step(trainer.step, length, device)
+
+
+def time_output_layers(corpus: TokenCorpus, run: PretrainRun, length: CostSpec) -> list[dict[str, Any]]:
+    """A decoder scores every position anyway, so it has only the full output layer."""
+    layers = ["masked", "full"] if run.objective == "masked" else ["full"]
+    rows = []
+    for layer in layers:
+        flops = token_flops(run, corpus.vocab_size, full_output=layer == "full")
+        speed = tokens_per_second(corpus, run, length, full_output=layer == "full")
+        rows.append({"output_layer": layer, "tokens_per_second": speed, "output_share": flops.output / flops.total})
+        progress.advance(len(rows), len(layers))
+    return rows
