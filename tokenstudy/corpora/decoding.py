@@ -14,7 +14,10 @@ from tokenstudy.errors import InputError
 MAX_DOCUMENT_CHARACTERS = 50_000_000
 
 _GUESS_CHUNKS = 4
+_MAX_GUESS_CHUNKS = 128
+_GUESS_EVIDENCE = 1000  # bytes beyond ASCII
 _GUESS_BYTES = 1 << 16
+_ASCII = bytes(range(128))
 _BINARY_SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"\x7fELF", b"SQLite format 3\0")
 
 
@@ -93,7 +96,7 @@ class Text:
             for chunk in chunks:
                 if not chunk.isascii():
                     ahead = [chunk, *islice(chunks, _GUESS_CHUNKS - 1)]
-                    encoding = self._guess(b"".join(ahead), line)
+                    encoding = self._guess(ahead, chunks, line)
                     chunks = chain(ahead, chunks)
                     break
                 line += chunk.count(b"\n")
@@ -117,15 +120,22 @@ class Text:
             line += text.count("\n")
             yield text.removeprefix("\ufeff") if number == 0 and chunk is content.head else text
 
-    def _guess(self, ahead: bytes, line: int) -> str:
+    def _guess(self, ahead: list[bytes], rest: Iterator[bytes], line: int) -> str:
+        """`ahead` starts on `line`. Whatever else is looked at moves from `rest` to it."""
+        start = b"".join(ahead)
         try:
-            codecs.getincrementaldecoder("utf-8")().decode(ahead, final=len(ahead) < _GUESS_BYTES)
+            codecs.getincrementaldecoder("utf-8")().decode(start, final=len(start) < _GUESS_BYTES)
         except UnicodeDecodeError as error:
-            line += ahead.count(b"\n", 0, error.start)
+            line += start.count(b"\n", 0, error.start)
         else:
             return "utf-8"
-        telling = b"\n".join(each for each in ahead.split(b"\n") if not each.isascii())
-        first = len(telling) - len(telling.lstrip(bytes(range(128))))
+        # In mostly English text the first accents may read the same in two encodings, and later ones not.
+        evidence = len(start.translate(None, _ASCII))
+        while evidence < _GUESS_EVIDENCE and len(ahead) < _MAX_GUESS_CHUNKS and (chunk := next(rest, b"")):
+            ahead.append(chunk)
+            evidence += len(chunk.translate(None, _ASCII))
+        telling = b"\n".join(each for each in b"".join(ahead).split(b"\n") if not each.isascii())
+        first = len(telling) - len(telling.lstrip(_ASCII))
         sample = telling[max(first - 200, 0) :][:_GUESS_BYTES]
         try:
             encoding = guess_encoding(sample if len(sample) == _GUESS_BYTES else sample + b"\n")
@@ -133,9 +143,8 @@ class Text:
             raise self.file.error(f"{error}. Say which it is with `encoding`.", f"line {line}") from error
         if encoding != "utf-8":
             example = excerpt(sample.decode(encoding, "ignore"))
-            self._notes.tell(
-                self.file.name, f"read as {encoding}, a guess ({example}). If that is wrong, set `encoding`."
-            )
+            sentence = f"read as {encoding}, a guess ({example}). If that is wrong, set `encoding`."
+            self._notes.tell(self.file.name, sentence, encoding=encoding)
         return encoding
 
     def _with_newlines(self, chunks: Iterator[str]) -> Iterator[str]:

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from tokenstudy.corpora.decoding import MAX_DOCUMENT_CHARACTERS, Text, too_long
-from tokenstudy.corpora.header import SAMPLE_ROWS, Cells, grid_table, named, row_naming
+from tokenstudy.corpora.header import SAMPLE_ROWS, Cells, filled, grid_table, named, row_naming
 from tokenstudy.corpora.notes import Notes, shown
 from tokenstudy.corpora.table import Table
 from tokenstudy.study.sources import ReaderSpec
 
 _SEPARATORS = "\t,;|"
 _ONE_COLUMN = "\ue000"  # stands in for a separator where there is none
-_LABEL_FIRST = re.compile(r"(-?\d{1,3}|__label__\S+) +\S")
+_LABEL_FIRST = re.compile(r"(-?\d{1,3}|__label__\S+) ")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?')
 _QUOTE_LOOKAHEAD = 2000
 
@@ -53,7 +53,8 @@ def fitting_separators(text: Text, wanted: Sequence[str]) -> list[Fit]:
 
 
 def _regularity(rows: Iterable[list[str]]) -> float:
-    widths = [len(cells) for cells in rows if any(map(str.strip, cells))]
+    # An indented line is not a row with empty fields.
+    widths = [len(cells) if filled(cells) > 1 else 1 for cells in rows if filled(cells)]
     usual = max(Counter(widths).items(), key=lambda item: item[::-1], default=(1, 0))[0]
     if usual == 1:
         return 0.0
@@ -75,7 +76,7 @@ def delimited_table(text: Text, spec: ReaderSpec, wanted: Sequence[str], notes: 
     elif spec.quotes or separator in ",;":
         padded = _is_padded(text.head_lines()[bool(hint) : SAMPLE_ROWS], separator)
         if padded:
-            notes.tell(text.file.name, "every separator is followed by a space, which was not taken for text.")
+            notes.tell(text.file.name, "each separator is followed by spaces, which were not taken for text.")
         grid = _parse(text, numbered, separator, padded=padded)
     else:
         grid = _split_or_parse(text, numbered, separator, notes)
@@ -96,14 +97,15 @@ def _guess_separator(text: Text, wanted: Sequence[str], notes: Notes) -> str:
             notes.tell(text.file.name, "read as one column, since no separator fits. If it has one, set `separator`.")
         return _ONE_COLUMN
     if fits[0].separator == " ":
-        notes.tell(text.file.name, "read as a label, one space and the text. If that is wrong, set `separator`.")
+        sentence = "read as a label, one space and the text. If that is wrong, set `separator`."
+        notes.tell(text.file.name, sentence, separator="space")
     return fits[0].separator
 
 
 def _is_padded(lines: list[str], separator: str) -> bool:
     """Whether the file was typed as `a, b, c`."""
-    unquoted = re.sub(r'"[^"]*"', "_", "\n".join(lines))
-    return f"{separator} " in unquoted and not re.search(rf"{re.escape(separator)}[^ \n]", unquoted)
+    unquoted = re.sub(r'"[^"]*"', '"', "\n".join(lines))
+    return f"{separator} " in unquoted and not re.search(rf'{re.escape(separator)}[^ "\n]', unquoted)
 
 
 def _split(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[Cells]:

@@ -22,6 +22,7 @@ _MARGIN = 3.0
 _ASCII_COST = 3.0  # a two-byte encoding can swallow an ASCII byte that the others pay for
 _SIGN_COST = 5.5
 _STRANGE_COST = 14.0  # for each byte of a character that the language does not use
+_RARE_COST = 11.5
 _MISPLACED_COST = 8.0
 _BESIDE_LATIN_COST = 2.0
 _MAX_STRANGE_SHARE = 0.25
@@ -47,15 +48,18 @@ class _Candidate:
     # common characters in one block, which gives a model of the language for free.
     blocks: list[tuple[int, int, float]] | None = None
     rarity: float = 0.0
+    blocks_of: str | None = None  # the encoding whose codes `blocks` are, if another
 
 
+_TRADITIONAL = [(0xA140, 0xA3BF, 0.12), (0xA440, 0xC67E, 0.86), (0xC940, 0xF9D5, 0.02)]
 _CANDIDATES = [
     _Candidate("cp1252", [*_WESTERN, "".join(_WESTERN) + "šž"]),
     _Candidate("cp1250", _CENTRAL, rarity=1.0),
     _Candidate("iso8859-2", _CENTRAL, rarity=3.0),
     _Candidate("cp1254", ["çğıöşüâİ"], rarity=3.0),
     _Candidate("gb18030", blocks=[(0xA1A1, 0xA3FE, 0.12), (0xB0A1, 0xD7FE, 0.85), (0xD8A1, 0xF7FE, 0.02)]),
-    _Candidate("cp950", blocks=[(0xA140, 0xA3BF, 0.12), (0xA440, 0xC67E, 0.86), (0xC940, 0xF9D5, 0.02)]),
+    _Candidate("gb18030", blocks=_TRADITIONAL, blocks_of="cp950", rarity=2.0),
+    _Candidate("cp950", blocks=_TRADITIONAL),
     _Candidate(
         "cp932", blocks=[(0x8140, 0x829A, 0.1), (0x829F, 0x8396, 0.5), (0x889F, 0x9872, 0.38), (0x989F, 0xEAA4, 0.01)]
     ),
@@ -144,12 +148,12 @@ def _read(sample: bytes, candidate: _Candidate) -> _Reading | None:
         fixed += _MISPLACED_COST * misplaced
         strange_cost = _STRANGE_COST
     else:
-        models = [_block_costs(candidate.encoding, tuple(candidate.blocks or ()))]
+        models = [_block_costs(candidate.blocks_of or candidate.encoding, tuple(candidate.blocks or ()))]
         misplaced = 0
         fixed += _BESIDE_LATIN_COST * len(_BESIDE_LATIN.findall(text))
         strange_cost = _STRANGE_COST + 2
     cost = min(sum(model.get(character, strange_cost) * n for character, n in counts.items()) for model in models)
-    strange = sum(n for character, n in counts.items() if not any(character in model for model in models))
+    strange = sum(n for character, n in counts.items() if all(m.get(character, math.inf) > _RARE_COST for m in models))
     return _Reading(fixed + cost, candidate.encoding, text, (strange + 4 * misplaced) / counts.total())
 
 

@@ -69,7 +69,7 @@ def grid_table(
             if len(cells) != width:
                 if ragged and (len(cells) < required or filled(cells[width:])):
                     raise file.error(
-                        f"this row has {len(cells)} fields where the table has {width}. {ragged}", f"{unit} {number}"
+                        f"the table has {width} columns, but this row has {len(cells)}. {ragged}", f"{unit} {number}"
                     )
                 cells = cells + [""] * (width - len(cells))
             yield number, [cells[position] for position in positions]
@@ -124,7 +124,7 @@ def _find_header(
     if guess:
         notes.tell(file.name, f"{unit} {number} was taken for a header. If it is data, set `header` to false.")
     else:
-        notes.tell(file.name, "read with no header. If it has one, set `header` to true.")
+        notes.tell(file.name, "read with no header. If it has one, set `header` to true.", header=False)
     return first if guess else None
 
 

@@ -72,13 +72,14 @@ def _describe(spec: CorpusSpec, revision: str | None) -> Any:
 @contextmanager
 def _reported(spec: CorpusSpec) -> Iterator[None]:
     """Tells a hub that says no from one that says nothing."""
-    from huggingface_hub import errors, httpx
+    from huggingface_hub import errors
+    from huggingface_hub.utils import httpx
 
     try:
         yield
     except errors.GatedRepoError as error:
         raise AbsentError(
-            f"{spec.hub}: the dataset is gated. Accept its terms on its hub page, and set HF_TOKEN to your access token."
+            f"{spec.hub}: the dataset is gated. Accept its terms on its hub page, and set HF_TOKEN to your token."
         ) from error
     except errors.RevisionNotFoundError as error:
         raise AbsentError(f"{spec.hub}: there is no revision {spec.revision}. Correct `revision`.") from error
@@ -134,7 +135,7 @@ def _matching_each(spec: CorpusSpec, names: list[str]) -> list[str]:
             ) from error
         if not found:
             raise AbsentError(
-                f"{spec.hub}: no file matches {shown(pattern, 80)}. Correct `files`; the dataset has {listed(names, 6)}."
+                f"{spec.hub}: no file matches {shown(pattern, 80)}. Correct `files`; it has {listed(names, 6)}."
             )
     return _matching(spec.files, names)
 

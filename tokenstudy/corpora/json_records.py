@@ -22,7 +22,10 @@ _MISSING = object()
 
 
 def looks_like_json(text: Text) -> bool:
-    """For a file whose name does not say so: it starts with a record, and with nothing else on that line."""
+    """For a file whose name does not say so: most lines are objects, or it starts with a record and nothing else."""
+    top = [line.strip() for line in text.head_lines()[:20] if line.strip()]
+    if sum(line.startswith('{"') and line.endswith("}") for line in top) > len(top) / 2:
+        return True
     head = text.head.lstrip()
     if not (re.match(r'\{\s*"', head) or _ARRAY_OF_RECORDS.match(head)):
         return False

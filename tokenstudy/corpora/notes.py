@@ -18,6 +18,7 @@ def listed(items: list[str], limit: int = 12) -> str:
 class Notes:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
+        self.guesses: dict[str, object] = {}  # as the options that would settle them
         self._files: dict[str, list[str]] = {}
 
     def count(self, what: str, number: int = 1) -> None:
@@ -25,7 +26,8 @@ class Notes:
         if number:
             self.counts[what] += number
 
-    def tell(self, file: str, sentence: str) -> None:
+    def tell(self, file: str, sentence: str, **guessed: object) -> None:
+        self.guesses |= guessed
         self._files.setdefault(sentence, []).append(visible(file))
 
     def sentences(self) -> list[str]:

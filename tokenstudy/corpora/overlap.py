@@ -7,15 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenstudy.corpora.documents import read_batches
-from tokenstudy.store.outcome import Check
+from tokenstudy.store.files import write_json
+from tokenstudy.store.outcome import Check, Outcome
 
 MIN_LINE_BYTES = 60  # shorter lines, such as an import or a heading, recur in unrelated documents
 MAX_SHARE = 0.01
 
 
-def overlap_check(training: Path, evaluation: Mapping[str, Path]) -> Check:
-    trained = np.unique(np.concatenate([_lines(batch)[0] for batch in read_batches(training)])) if evaluation else None
-    shares = {name: _shared_share(path, trained) for name, path in evaluation.items() if trained is not None}
+def measure_overlap(training: Path, evaluation: Mapping[str, Path], out: Path) -> Outcome:
+    trained = np.unique(np.concatenate([_lines(batch)[0] for batch in read_batches(training)]))
+    shares = {name: _shared_share(path, trained) for name, path in evaluation.items()}
+    write_json(out / "shares.json", shares)
+    rows = [{"corpus": name, "share": share} for name, share in shares.items()]
+    return Outcome({"by corpus": rows}, [_check(shares)])
+
+
+def _check(shares: dict[str, float]) -> Check:
     found = [f"{share:.2%} of {name}" for name, share in shares.items() if share]
     passed = all(share <= MAX_SHARE for share in shares.values())
     if not found:
@@ -28,7 +35,7 @@ def overlap_check(training: Path, evaluation: Mapping[str, Path]) -> Check:
 
 
 def _lines(documents: list[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The hashes and sizes of each long line, and of each document that has none. The hashes never leave the process."""
+    """The hash and size of each long line, and of each document that has none. The hashes are never stored."""
     pieces = []
     for document in documents:
         lines = (line.strip().encode() for line in document.split("\n"))

@@ -64,7 +64,8 @@ class RowReader:
                     yield from self._rows(table)
 
     def _rows(self, table: Table) -> Iterator[TextRow]:
-        blank = "Blank lines or files skipped" if table.plain else "Rows with no text skipped"
+        blank = "Empty files skipped" if self._spec.document == "file" else "Blank lines skipped"
+        blank = blank if table.plain else "Rows with no text skipped"
         for number, values in table.select([table.position(column, key) for key, column in self._columns]):
             for text in self._documents(self._checked(values[0], table, number), table):
                 if not text or text.isspace():

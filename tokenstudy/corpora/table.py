@@ -48,7 +48,7 @@ class Table:
                 return found[0]
         if column.isdecimal() and 1 <= int(column) <= len(self.names):
             return int(column) - 1
-        if key == TEXT and len(self.names) == 1 and (column == TEXT or self.plain):
+        if key == TEXT and len(self.names) == 1 and (column == TEXT or (self.plain and not column.isdecimal())):
             return 0
         if self.plain:
             raise self.file.error(

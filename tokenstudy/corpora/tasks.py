@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -201,7 +202,7 @@ def _check(
 def _label_notices(train: list[Example], test: list[Example]) -> list[str]:
     spellings = defaultdict(list)
     for label in sorted(_labels(train)):
-        spellings[re.sub(r"(?<=\d)\.0+$|\.$", "", label.casefold())].append(shown(label))
+        spellings[re.sub(r"(?<=\d)\.0+$|\.$", "", normalize("NFKC", label).casefold())].append(shown(label))
     notices = [
         f"The labels {listed(alike)} look alike, and were kept as separate classes."
         for alike in spellings.values()

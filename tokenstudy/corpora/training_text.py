@@ -13,7 +13,6 @@ from tokenstudy import progress
 from tokenstudy.corpora.corpus import preview
 from tokenstudy.corpora.documents import DOCUMENTS, read_batches, read_documents, write_documents
 from tokenstudy.corpora.leakage import LeakFinder
-from tokenstudy.corpora.overlap import overlap_check
 from tokenstudy.corpora.quotas import quotas
 from tokenstudy.errors import InputError
 from tokenstudy.store.outcome import Outcome
@@ -37,7 +36,6 @@ def freeze_training_text(
     corpora: Mapping[str, Path],
     held_out: Path,
     tests: Sequence[Path],
-    evaluation: Mapping[str, Path],
     out: Path,
 ) -> Outcome:
     """Every path is a Parquet file with a `text` column."""
@@ -56,7 +54,7 @@ def freeze_training_text(
         "by corpus": [asdict(part) for part in slices],
         "first documents": preview(out / DOCUMENTS),
     }
-    return Outcome(summary, [overlap_check(out / DOCUMENTS, evaluation)], _notices(train, slices))
+    return Outcome(summary, notices=_notices(train, slices))
 
 
 def _usable(corpus: Path, held: set[str], finder: LeakFinder, part: _Slice) -> Iterator[str]:
@@ -106,7 +104,7 @@ def _notices(train: TrainSpec, slices: list[_Slice]) -> list[str]:
             notices.append(f"Documents of {part.corpus} left out because they hold a test row: {part.test_rows:,}.")
         if part.quota and part.bytes < 0.99 * part.quota:
             notices.append(
-                f"{part.corpus} gives {part.bytes:,} bytes of its quota of {part.quota:,}, as its next line is too long."
+                f"{part.corpus} gives {part.bytes:,} bytes of its quota of {part.quota:,}: its next line is too long."
             )
     if train.bytes is None and len(set(train.mix.values())) > 1:
         total = sum(part.bytes for part in slices)

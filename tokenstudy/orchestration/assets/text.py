@@ -104,35 +104,57 @@ def _mixtures(study: Study) -> dict[str, TrainSpec]:
     return ({STUDY_TEXT: study.train} if study.train else {}) | own
 
 
-def _is_mixed_or_measured(study: Study, ours: Key, theirs: Key) -> bool:
-    return theirs["corpus"] in (*_mixtures(study)[ours["text"]].mix, *study.atlas_corpora)
+def _by_text(study: Study) -> list[Key]:
+    return [Key(text=name) for name in _mixtures(study)]
+
+
+def _is_mixed(study: Study, ours: Key, theirs: Key) -> bool:
+    return theirs["corpus"] in _mixtures(study)[ours["text"]].mix
 
 
 @study_asset(
     stage="training_text",
-    partitions=lambda study: [Key(text=name) for name in _mixtures(study)],
-    needs=[Need("corpus", _is_mixed_or_measured, partial=True), Need("held_out"), Need("task")],
-    checks=["evaluation_overlap"],
+    partitions=_by_text,
+    needs=[Need("corpus", _is_mixed, partial=True), Need("held_out"), Need("task")],
 )
 def training_text(study: Study, key: Key, inputs: Inputs) -> Step:
     """The text that tokenizers and models learn from: a prefix of each corpus, without held-out text or test rows."""
     train = _mixtures(study)[key["text"]]
     for absent, reason in inputs.left_out("corpus").items():
-        if absent["corpus"] in train.mix:
-            raise InputError(f"The corpus {absent['corpus']} is trained on, so it cannot be left out. It is {reason}")
-    measured = [name for name in inputs.by("corpus", "corpus") if name in study.atlas_corpora]
+        raise InputError(f"The corpus {absent['corpus']} is trained on, so it cannot be left out. It is {reason}")
 
     def build(work: Workspace) -> Outcome:
         from tokenstudy.corpora.documents import DOCUMENTS
         from tokenstudy.corpora.tasks import TEST
         from tokenstudy.corpora.training_text import freeze_training_text
 
-        documents = _documents(inputs)
         tests = [artefact / TEST for artefact in inputs.each("task").values()]
-        evaluation = {name: documents[name] for name in measured}
-        return freeze_training_text(train, documents, inputs.one("held_out") / DOCUMENTS, tests, evaluation, work.out)
+        return freeze_training_text(train, _documents(inputs), inputs.one("held_out") / DOCUMENTS, tests, work.out)
 
-    return Step(build, {"train": train.settings(), "measured": measured})
+    return Step(build, train.settings())
+
+
+def _is_measured(study: Study, ours: Key, theirs: Key) -> bool:
+    return theirs["corpus"] in study.atlas_corpora
+
+
+@study_asset(
+    stage="training_text",
+    partitions=_by_text,
+    needs=[Need("training_text"), Need("corpus", _is_measured, partial=True)],
+    checks=["evaluation_overlap"],
+    when=lambda study: any(name in study.corpora for name in study.atlas_corpora),
+)
+def overlap(study: Study, key: Key, inputs: Inputs) -> Step:
+    """How much of each corpus in the atlas is also in a training text."""
+
+    def build(work: Workspace) -> Outcome:
+        from tokenstudy.corpora.documents import DOCUMENTS
+        from tokenstudy.corpora.overlap import measure_overlap
+
+        return measure_overlap(inputs.one("training_text") / DOCUMENTS, _documents(inputs), work.out)
+
+    return Step(build)
 
 
 def _write_summaries(work: Workspace, table: str, inputs: Inputs, asset: str, columns: dict[str, type]) -> None:

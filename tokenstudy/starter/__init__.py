@@ -1,0 +1,1 @@
+"""Writes a first study for a user's files."""

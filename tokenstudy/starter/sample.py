@@ -1,0 +1,75 @@
+"""Reading enough of each corpus to size a study: its bytes, its scripts and the variety of its words."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import regex
+
+from tokenstudy.corpora.reading import read_texts
+from tokenstudy.study.sources import CorpusSpec
+
+_KEPT_CHARACTERS = 2_000_000
+_SCRIPTS = (
+    *("Latin", "Han", "Hiragana", "Katakana", "Hangul", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari"),
+    *("Bengali", "Tamil", "Telugu", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Georgian", "Armenian", "Ethiopic"),
+)
+_LETTER = regex.compile("|".join(rf"(?P<{name}>\p{{Script={name}}})" for name in _SCRIPTS) + r"|(?P<other>\p{L})")
+
+
+@dataclass(frozen=True)
+class Size:
+    documents: int
+    bytes: int
+    is_whole: bool  # or reading stopped there
+
+
+@dataclass(frozen=True)
+class Sample:
+    sizes: dict[str, Size]
+    documents: list[str]  # the start of each corpus
+    characters: Counter[str]  # of all that was read
+
+    @property
+    def bytes(self) -> int:
+        return sum(size.bytes for size in self.sizes.values())
+
+    @cached_property
+    def scripts(self) -> dict[str, float]:
+        """Each script's share of the letters, from 1% up, largest first."""
+        counts: Counter[str] = Counter()
+        for character, count in self.characters.items():
+            if match := _LETTER.match(character):
+                counts[str(match.lastgroup)] += count
+        return {name: n / counts.total() for name, n in counts.most_common() if n >= 0.01 * counts.total()}
+
+    def alphabet(self, coverage: float) -> int:
+        """How many of the commonest characters make up this share of the text."""
+        covered = accumulate(count for _, count in self.characters.most_common())
+        needed = coverage * self.characters.total()
+        return 1 + sum(count < needed for count in covered)
+
+    @cached_property
+    def words(self) -> int:
+        """Distinct runs of letters. Each needs an entry of its own, so BPE can learn at least this many."""
+        return len({word for text in self.documents for word in regex.findall(r"\p{L}{2,15}", text)})
+
+
+def take_sample(corpora: Mapping[str, CorpusSpec], max_bytes: int) -> Sample:
+    sizes, kept, characters = {}, [], Counter[str]()
+    for name, spec in corpora.items():
+        count = size = 0
+        room = _KEPT_CHARACTERS // len(corpora)
+        for text in read_texts(spec, []):
+            count += 1
+            size += len(text.encode())
+            characters.update(text)
+            if room > 0:
+                kept.append(text[:room])
+                room -= len(text)
+            if size >= max_bytes:
+                break
+        sizes[name] = Size(count, size, size < max_bytes)
+    return Sample(sizes, kept, characters)

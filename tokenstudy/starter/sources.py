@@ -1,0 +1,178 @@
+"""Sorting the user's files, folders and globs into corpora and tasks."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from tokenstudy.corpora.locating import find_files, format_suffix
+from tokenstudy.corpora.notes import listed
+from tokenstudy.errors import InputError
+from tokenstudy.starter.columns import Layout, guess_layout
+from tokenstudy.study.sources import Location
+from tokenstudy.study.text import HELD_OUT
+
+# Files whose lines make no sense alone, so that each is one document.
+_CODE = re.compile(
+    r"\.(pyi?|[jt]sx?|mjs|java|kt|scala|[ch]|[ch]pp|cc|cs|cu|go|rs|rb|php|swift|sh|sql|lua|r|jl|hs|ml|pl|ex|dart|vue|css)"
+)
+_MARKUP = re.compile(r"\.(md|rst|tex|html?|xml)")
+_VENDORED = {"node_modules", "venv", "site-packages", "vendor", "build", "dist", "target"}
+_SPLIT = re.compile(r"(?<![a-z])(train(?:ing)?|test(?:ing)?|dev|val(?:id(?:ation)?)?|eval)(?![a-z])|(训练|测试)集?")
+_MIN_SHARE_OF_CODE = 0.03
+_MAX_LISTED_FILES = 3
+_MIN_WHOLE_FILES = 5  # of fewer, none could be spared for the held-out text
+
+
+@dataclass
+class Sources:
+    """Entries as a study file has them, with absolute paths."""
+
+    corpora: dict[str, dict[str, Any]] = field(default_factory=dict)
+    tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+    has_code: bool = False
+
+    def add_corpus(self, name: str, paths: Sequence[Path], settings: dict[str, Any]) -> str:
+        stem = _as_name(name)
+        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        name = next(each for each in names if each not in (*self.corpora, HELD_OUT))
+        self.corpora[name] = {"path": list(paths), **settings}
+        return name
+
+
+@dataclass(frozen=True)
+class _Found:
+    path: Path
+    origin: Path  # the argument that led to it
+    layout: Layout
+
+
+def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | None) -> Sources:
+    sources = Sources()
+    found: dict[Path, _Found] = {}
+    loose_code: list[Path] = []
+    for argument in dict.fromkeys(arguments):
+        pattern = str(Path(argument).expanduser())
+        origin = Path.cwd() / pattern
+        files = find_files([Location(Path.cwd(), pattern)])
+        code = [path for path in files if _is_whole(path)]
+        if origin.is_dir() and code:
+            _add_code(sources, code, origin, given)
+        elif len(code) == len(files) and not origin.is_file():
+            sources.has_code |= any(_CODE.fullmatch(path.suffix.lower()) for path in code)
+            sources.add_corpus(_stem(files[0].parent), [origin], _whole_settings(given, len(files)))
+        else:
+            loose_code += code
+        data = [path for path in files if not _is_whole(path)]
+        if data and sum(bool(_CODE.fullmatch(path.suffix.lower())) for path in code) > len(data) / 4 + 1:
+            names = listed([path.name for path in data], _MAX_LISTED_FILES)
+            sources.remarks.append(f"{argument} holds source code, so its other files were left out: {names}.")
+            continue
+        for path in data:
+            try:
+                found.setdefault(path, _Found(path, origin, guess_layout(path, given, label)))
+            except InputError as error:
+                if len(files) == 1:
+                    raise
+                sources.remarks.append(f"Left out {error}")
+    if loose_code:
+        _add_code(sources, loose_code, None, given)
+    _add_data(sources, list(found.values()))
+    if not sources.corpora:
+        raise InputError("\n".join([f"{listed(list(arguments))}: no file could be read as text.", *sources.remarks]))
+    return sources
+
+
+def _is_whole(path: Path) -> bool:
+    return bool(_CODE.fullmatch(path.suffix.lower()) or _MARKUP.fullmatch(path.suffix.lower()))
+
+
+def _whole_settings(given: dict[str, Any], files: int) -> dict[str, Any]:
+    unit = "file" if files >= _MIN_WHOLE_FILES else "paragraph"
+    return {"document": unit} | {key: given[key] for key in ("encoding", "document") if key in given}
+
+
+def _add_code(sources: Sources, files: list[Path], folder: Path | None, given: dict[str, Any]) -> None:
+    """A corpus for each language."""
+    tops = {path: path.relative_to(folder).parts[0] for path in files} if folder else {}
+    if vendored := sorted(_VENDORED.intersection(tops.values()) if set(tops.values()) - _VENDORED else ()):
+        sources.remarks.append(f"Left out {listed(vendored)}, as built or installed rather than written.")
+        files = [path for path in files if tops[path] not in vendored]
+    by_suffix = defaultdict(list)
+    for path in files:
+        by_suffix[path.suffix].append(path)
+    sizes = {suffix: sum(path.stat().st_size for path in paths) for suffix, paths in by_suffix.items()}
+    rare = [suffix for suffix, size in sizes.items() if folder and size < _MIN_SHARE_OF_CODE * sum(sizes.values())]
+    if rare:
+        sources.remarks.append(f"Left out the files that end in {listed(rare)}, as a small share of the text.")
+    for suffix, paths in by_suffix.items():
+        if suffix in rare:
+            continue
+        if folder:
+            parts = sorted({tops[path] if path.parent != folder else "" for path in paths}) if vendored else ["**"]
+            patterns = (part if part in ("", "**") else f"{glob.escape(part)}/**" for part in parts)
+            paths = [Path(glob.escape(str(folder)), pattern, f"*{suffix}") for pattern in patterns]
+        sources.has_code |= bool(_CODE.fullmatch(suffix.lower()))
+        sources.add_corpus(suffix[1:], paths, _whole_settings(given, len(by_suffix[suffix])))
+
+
+def _add_data(sources: Sources, found: list[_Found]) -> None:
+    labelled, plain = defaultdict(list), defaultdict(list)
+    for each in found:
+        if each.layout.label:
+            labelled[_SPLIT.sub("", f"{each.path.parent}/{_stem(each.path)}".lower())].append(each)
+        else:
+            plain[each.origin, repr(each.layout.settings)].append(each)
+    for group in labelled.values():
+        _add_task(sources, group)
+    for (origin, _), group in plain.items():
+        paths = [each.path for each in group]
+        name = _stem(paths[0] if len(paths) == 1 else origin if origin.is_dir() else paths[0].parent)
+        sources.add_corpus(name, _shortest_spelling(paths, origin), group[0].layout.settings)
+    remarks = list(dict.fromkeys(remark for each in found for remark in each.layout.remarks))
+    sources.remarks += remarks[:20] + [f"And {len(remarks) - 20:,} more such notes."] * (len(remarks) > 20)
+
+
+def _shortest_spelling(paths: list[Path], origin: Path) -> list[Path]:
+    if len(paths) > _MAX_LISTED_FILES:
+        for candidate in (origin, Path(glob.escape(str(origin)), "**", f"*{paths[0].suffix}")):
+            if (candidate is origin or origin.is_dir()) and find_files([Location(Path(), str(candidate))]) == paths:
+                return [candidate]
+    return paths
+
+
+def _add_task(sources: Sources, group: list[_Found]) -> None:
+    """`group` is files whose paths differ only in words such as train and test."""
+    train, *others = sorted(group, key=_split_rank)
+    settings = {**train.layout.settings, "label": train.layout.label}
+    test = next((each for each in others if _split_rank(each) > _split_rank(train)), None)
+    if test and test.layout.settings.get("encoding") != settings.get("encoding"):
+        settings.pop("encoding", None)  # each file's own is guessed again
+    for each in others:
+        if each is not test:
+            sources.remarks.append(f"Left out {each.path.name}: a task takes one file to train on and one to test on.")
+    name = _SPLIT.sub("", _stem(train.path).lower()).strip("._- ") or _stem(train.path.parent)
+    name = sources.add_corpus(name, [train.path], train.layout.settings)
+    sources.tasks[name] = {"train": [train.path], **({"test": [test.path]} if test else {}), **settings}
+
+
+def _split_rank(found: _Found) -> int:
+    words = [match[0] for match in _SPLIT.finditer(f"{found.path.parent.name}/{found.path.name}".lower())]
+    if not words or words[-1].startswith(("train", "训练")):
+        return 0
+    return 1 if words[-1].startswith(("test", "测试")) else 2
+
+
+def _stem(path: Path) -> str:
+    name = path.resolve().name if path.name in ("", "..") else path.name
+    suffix = format_suffix(name)
+    return name[: name.lower().rindex(suffix)] if suffix else name
+
+
+def _as_name(text: str) -> str:
+    return re.sub(r"[\W_]+", "-", text).encode()[:36].decode(errors="ignore").strip("-") or "text"

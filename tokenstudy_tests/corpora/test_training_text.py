@@ -1,0 +1,135 @@
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tokenstudy.corpora.documents import DOCUMENTS, read_documents, write_documents
+from tokenstudy.corpora.held_out import SAMPLE, draw, hold_out, lowest_draws
+from tokenstudy.corpora.leakage import LeakFinder
+from tokenstudy.corpora.overlap import measure_overlap
+from tokenstudy.corpora.quotas import quotas
+from tokenstudy.corpora.training_text import freeze_training_text
+from tokenstudy.study.text import HeldOutSpec, TrainSpec
+from tokenstudy_tests.corpora.files import refusal
+
+PROPERTY = settings(derandomize=True, database=None, deadline=None, max_examples=50)
+NUMBERED = [f"document number {n}" for n in range(2000)]
+
+
+def frozen(folder, name, documents):
+    write_documents(folder / f"{name}.parquet", documents)
+    return folder / f"{name}.parquet"
+
+
+def training_text(folder, train, *, held=(), tests=(), **corpora):
+    outcome = freeze_training_text(
+        TrainSpec(**train),
+        {name: frozen(folder, name, documents) for name, documents in corpora.items()},
+        frozen(folder, "held", held),
+        [frozen(folder, "tests", tests)],
+        folder,
+    )
+    return list(read_documents(folder / DOCUMENTS)), outcome
+
+
+@PROPERTY
+@given(st.lists(st.sampled_from(NUMBERED[:200]), min_size=1, max_size=80), st.floats(0.01, 1), st.integers(20, 400))
+def test_the_streamed_choice_equals_sorting_everything(documents, share, max_bytes):
+    ordered = sorted(set(documents), key=draw)
+    expected, size = [], 0
+    for document in (each for each in ordered if draw(each) < share):
+        if (size := size + len(document)) > max_bytes:
+            break
+        expected.append(document)
+    assert lowest_draws(documents, share, max_bytes) == (expected or ordered[:1])
+
+
+def test_held_out_text_is_its_share_whatever_the_order_and_repeats(tmp_path):
+    def held(documents):
+        hold_out(HeldOutSpec(share=0.1), {"a": frozen(tmp_path, "a", documents)}, tmp_path)
+        return list(read_documents(tmp_path / DOCUMENTS))
+
+    assert 160 < len(held(NUMBERED)) < 240
+    assert held(random.Random(0).sample(NUMBERED * 2, 4000)) == held(NUMBERED)
+    assert len(held(["one", "two"])) == 1
+    assert held(["alone", "alone"]) == []
+
+
+def test_gates_get_a_sample_when_nothing_is_held_out(tmp_path):
+    hold_out(None, {"a": frozen(tmp_path, "a", ["one", "two"])}, tmp_path)
+    assert list(read_documents(tmp_path / DOCUMENTS)) == []
+    assert sorted(read_documents(tmp_path / SAMPLE)) == ["one", "two"]
+
+
+def test_a_mixture_worked_by_hand(tmp_path):
+    train = {"mix": {"a": 3, "b": 1}, "bytes": 16}
+    documents, outcome = training_text(tmp_path, train, a=["ż123", "ab\ncd\nef\ngh", "no"], b=["wxyz", "no"])
+    assert documents == ["ż123", "ab\ncd", "wxyz"]
+    assert [(row["quota"], row["bytes"]) for row in outcome.summary["by corpus"]] == [(12, 10), (4, 4)]
+    assert "10 bytes of its quota of 12" in outcome.notices[0]
+
+
+@PROPERTY
+@given(
+    st.lists(st.text("ab净\n", min_size=1, max_size=20).filter(str.strip), max_size=10),
+    st.integers(1, 99),
+    st.integers(0, 99),
+)
+def test_a_smaller_slice_is_a_line_bounded_prefix_of_a_larger(tmp_path_factory, middle, quota, more):
+    folder, corpus = tmp_path_factory.mktemp("slices"), ["a", *middle, "filler\n" * 40]
+    small, large = (training_text(folder, {"mix": ["a"], "bytes": n}, a=corpus)[0] for n in (quota, quota + more))
+    assert sum(len(each.encode()) for each in small) <= quota
+    assert ("\n".join(large) + "\n").startswith("\n".join(small) + "\n")
+    assert ("\n".join(corpus) + "\n").startswith("\n".join(large) + "\n")
+
+
+def test_equal_shares_are_equal_however_they_are_written():
+    one = quotas(TrainSpec(mix={"pl": 0.8, "a": 0.2 / 3, "b": 0.2 / 3, "c": 0.2 / 3}, bytes="1GiB"))
+    other = quotas(TrainSpec(mix={"pl": 9, "en": 3, "a": 1, "b": 1, "c": 1}, bytes="1GiB"))
+    assert one["a"] == other["c"] == round(2**30 / 15)
+
+
+def test_a_quota_that_cannot_be_met_gives_both_sizes(tmp_path):
+    message = refusal(training_text, tmp_path, {"mix": ["a"], "bytes": 2000}, a=["x" * 1200, "held"], held=["held"])
+    assert "quota is 2,000 bytes, and it has 1,200" in message
+    assert "less than its first line" in refusal(training_text, tmp_path, {"mix": ["a"], "bytes": 5}, a=["x" * 9])
+
+
+def test_shares_without_bytes_are_not_ignored_silently(tmp_path):
+    _, outcome = training_text(tmp_path, {"mix": {"a": 0.9, "b": 0.1}}, a=["x"], b=["yyy"])
+    assert "a 25%, b 75%" in outcome.notices[0]
+
+
+def test_held_out_text_and_test_rows_are_never_trained_on(tmp_path):
+    row = "这家饭店的房间很干净，服务也好"
+    corpus = ["kept", "held", " held\n", "good", "a good day", f"有人说{row}。", row[:-1]]
+    documents, outcome = training_text(tmp_path, {"mix": ["a"]}, a=corpus, held=["held"], tests=["good", row])
+    assert documents == ["kept", "a good day", row[:-1]]
+    assert outcome.notices == ["Documents of a left out because they hold a test row: 2."]
+
+
+@PROPERTY
+@given(st.data())
+def test_the_search_for_test_rows_equals_the_plain_one(data):
+    texts = st.lists(st.sampled_from(["a" * 9, "净利润", "b", " "]), min_size=1, max_size=7).map("".join)
+    rows, documents = (data.draw(st.lists(texts.filter(str.strip), min_size=1, max_size=9)) for _ in range(2))
+    documents += [f"b{rows[0]}净"]
+    expected = [
+        any(row == document.strip() or (len(row.encode()) >= 30 and row in document) for row in map(str.strip, rows))
+        for document in documents
+    ]
+    assert LeakFinder(rows).leaks(documents) == expected
+
+
+@pytest.mark.parametrize(
+    ("copied", "passed", "detail"), [(0, True, "No document"), (1, True, "0.50%"), (50, False, "25.00%")]
+)
+def test_the_overlap_check_measures_shared_lines(tmp_path, copied, passed, detail):
+    lines = [f"{n:04} " + "a long line of running text " * 3 for n in range(400)]
+    evaluation = [f"import os\n{line}" for line in lines[200 - copied : 400 - copied]]
+    corpus = ["\n".join(["import os", *lines[:200]])]
+    measured = {"measured": frozen(tmp_path, "measured", evaluation)}
+    (check,) = measure_overlap(frozen(tmp_path, "training", corpus), measured, tmp_path).checks
+    assert (check.passed, check.blocking) == (passed, False)
+    assert detail in check.detail

@@ -1,0 +1,132 @@
+import shutil
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from tokenstudy.api.studies import load_study
+from tokenstudy.arms.registry import load_tokenizer, train_tokenizer
+from tokenstudy.corpora.documents import write_documents
+from tokenstudy.corpora.reading import read_texts
+from tokenstudy.corpora.tasks import load_task
+from tokenstudy.starter import sizing
+from tokenstudy_tests.conftest import SHARED
+from tokenstudy_tests.corpora.files import delimited, save, workbook
+from tokenstudy_tests.studies import cli, sentences, write_text
+
+ROWS = list(sentences(300, seed=0))
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_without_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+def init(*args):
+    result = cli("init", *args)
+    assert result.exit_code == 0, result.stderr
+    return load_study("study.yaml"), result.stdout
+
+
+def trained_arms(study, folder):
+    """On seven tenths of the text: what is left when some is held out and some tested on."""
+    documents = [text for spec in study.corpora.values() for text in read_texts(spec, [])]
+    write_documents(folder / "text.parquet", [text for n, text in enumerate(documents) if n % 10 < 7])
+    for name, spec in study.arms.items():
+        train_tokenizer(spec, folder / "text.parquet", folder / name)
+    return {name: load_tokenizer(folder / name) for name in study.arms}
+
+
+def test_plain_text_gets_the_causal_objective_and_sizes_that_it_supports(tmp_path):
+    write_text(tmp_path / "my notes.txt")
+    study, _ = init("my notes.txt")
+    assert (study.training.objective, study.tasks, study.atlas_corpora) == ("causal", {}, ["held-out"])
+    assert trained_arms(study, tmp_path)["bpe"].vocab_size == study.arms["bpe"].vocab_size
+
+
+def test_a_folder_of_exports_becomes_a_task_with_its_test_file(tmp_path):
+    header = ("Id", "Date", "Opinia", "Ocena")
+    rows = [
+        (n, f"2024-01-0{n % 3 + 1}", text, {"animal": "007", "colour": "no"}[label])
+        for n, (text, label) in enumerate(ROWS)
+    ]
+    save(tmp_path / "exports/shop_train.csv", delimited([header, *rows[:200]], delimiter=";").encode("utf-16"))
+    save(tmp_path / "exports/shop_test.xlsx", workbook([header, *rows[200:]]))
+    save(tmp_path / "exports/logo.png", b"\x89PNG\r\n\x1a\n")
+    study, said = init("exports")
+    task = load_task(study.tasks["shop"])
+    assert (len(task.train), len(task.test)) == (200, 100)
+    assert {each.label for each in task.test} == {"007", "no"}
+    assert all(part in said for part in ["“Opinia”", "“Ocena”", "shop_test.xlsx", "logo.png", "Latin 100%"])
+
+
+def test_options_overrule_the_guesses(tmp_path):
+    save(tmp_path / "a.tsv", delimited([(label, text, text[::-1] * 2) for text, label in ROWS], delimiter="\t"))
+    study, _ = init("a.tsv", "--text", "2", "--label", "none", "--header", "false")
+    assert study.tasks == {}
+    assert next(read_texts(study.corpora["a"], [])) == ROWS[0][0]
+
+
+def test_source_code_is_read_a_file_at_a_time(tmp_path):
+    folder = tmp_path / "my [project]"
+    shutil.copytree(Path(sysconfig.get_path("stdlib"), "json"), folder / "src")
+    save(folder / "node_modules/left/pad.js", "pad()\n" * 9000)
+    save(folder / "fixtures.csv", delimited([("text", "label"), *ROWS]))
+    study, said = init(folder)
+    assert (list(study.corpora), study.tasks) == (["py"], {})
+    assert list(read_texts(study.corpora["py"], [])) == [path.read_text() for path in sorted(folder.glob("src/*.py"))]
+    assert "node_modules" in said and "fixtures.csv" in said
+    assert trained_arms(study, tmp_path)["byte-bpe"].vocab_size == study.arms["bpe"].vocab_size
+
+
+def test_wrapped_prose_is_read_by_paragraph(tmp_path):
+    save(tmp_path / "book.txt", "".join(text + ("\n\n" if n % 4 == 3 else "\n") for n, (text, _) in enumerate(ROWS)))
+    assert init("book.txt")[0].corpora["book"].document == "paragraph"
+
+
+def test_paths_are_relative_to_the_output_and_nothing_is_overwritten(tmp_path):
+    write_text(tmp_path / "project/data/a.txt")
+    arguments = ("init", "project/data/*.txt", "--output", "project/studies/first.yaml")
+    assert cli(*arguments).exit_code == 0
+    assert cli(*arguments).exit_code == 2
+    assert cli(*arguments, "--force").exit_code == 0
+    moved = (tmp_path / "project").rename(tmp_path / "moved")
+    assert len(list(read_texts(load_study(moved / "studies/first.yaml").corpora["a"], []))) == 400
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("text\na few words\n", [], "at least 2,000 bytes"),
+        (b"\x00\x01\x02" * 100, [], "binary file"),
+        ("text,label\na,b\n", ["--label", "mood"], "no column “mood”"),
+        ("text\n", ["--encoding", "klingon"], "--encoding: 'klingon' is not an encoding"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(tmp_path, content, options, expected):
+    result = cli("init", save(tmp_path / "a.csv", content), *options)
+    assert result.exit_code == 2
+    assert expected in result.stderr
+    assert not (tmp_path / "study.yaml").exists()
+
+
+@pytest.mark.shared
+def test_the_context_fits_77_options_under_every_arm_that_is_trained(tmp_path):
+    study, _ = init(SHARED / "data/en/tasks")
+    spec = study.tasks["banking77"]
+    options = [spec.options.get(label, label) for label in sizing.option_words(load_task(spec))]
+    arms = trained_arms(study, tmp_path)
+    assert len(options) == 77 and len(study.training_arms) >= 2
+    for arm in study.training_arms:
+        needed = 4 + sum(1 + len(ids) for ids in arms[arm].encode_batch(options)) + 8
+        assert needed <= study.training.contexts_of("banking77")["default"] < 2 * needed
+
+
+@pytest.mark.shared
+def test_a_headerless_chinese_task_file():
+    study, said = init(SHARED / "data/raw/thucnews_dev.txt")
+    (task,) = study.tasks.values()
+    assert (task.text, task.label, task.header) == ("1", "2", False)
+    assert study.arms["words"].segmenter == "jieba"
+    assert "10 labels" in said
