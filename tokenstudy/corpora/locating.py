@@ -9,7 +9,10 @@ from pathlib import Path
 
 from tokenstudy.errors import InputError
 from tokenstudy.store.hashing import file_digest, json_digest
+from tokenstudy.store.home import home_folder
 from tokenstudy.study.sources import Location
+
+_HOME_FOLDERS = ("store", "work", "locks", "studies", "dagster", "logs", "running", "calibration")
 
 
 class AbsentError(InputError):
@@ -75,9 +78,21 @@ def _expand(folder: Path, pattern: str) -> list[Path]:
         matches = (folder / match for match in glob.iglob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
         files = [match for match in matches if match.is_file() and match.parent.name != "__pycache__"]
         problem = "no file matches" if glob.has_magic(pattern) else "there is no such file or folder"
+    files = _outside_the_home(files, path)
     if not files:
         raise AbsentError(f"{path}: {problem}. Correct the path; in a study it is relative to the study file.")
     return sorted(files, key=Path.as_posix)
+
+
+def _outside_the_home(files: list[Path], asked: Path) -> list[Path]:
+    """The default home lies in the working folder, and a study of `.` must not read its own results."""
+    home = home_folder().resolve()
+    if not (home / "store").is_dir():
+        return files
+    ours = tuple(f"{home / name}{os.sep}" for name in _HOME_FOLDERS)
+    if f"{asked.resolve()}{os.sep}".startswith(ours):
+        return files
+    return [file for file in files if not str(file.resolve()).startswith(ours)]
 
 
 def _walk(folder: Path) -> Iterator[Path]:

@@ -91,7 +91,7 @@ def _prefix(documents: Iterator[str], part: _Slice) -> Iterator[str]:
     if part.quota is not None:
         raise InputError(
             f"The corpus {part.corpus} is too short: its quota is {part.quota:,} bytes, and it has {part.bytes:,} "
-            f"({passed_over}). Lower `bytes` or its share in `mix`, or give it more text."
+            f"({passed_over}). Lower `bytes` or its share in `mix`, or give it more text or a higher `max_bytes`."
         )
     if not part.documents:
         raise InputError(f"The corpus {part.corpus} has nothing to train on {passed_over}. Give it more text.")

@@ -2,15 +2,17 @@
 
 import glob
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, count
+from itertools import chain, count, groupby
 from pathlib import Path
 from typing import Any
 
-from tokenstudy.corpora.locating import find_files, format_suffix
+from tokenstudy.corpora.locating import AbsentError, find_files, format_suffix
 from tokenstudy.corpora.notes import listed
+from tokenstudy.corpora.table import TEXT
 from tokenstudy.errors import InputError
 from tokenstudy.starter.columns import Layout, guess_layout
 from tokenstudy.study.sources import Location
@@ -23,6 +25,10 @@ _CODE = re.compile(
 _MARKUP = re.compile(r"\.(md|rst|tex|html?|xml)")
 _VENDORED = {"node_modules", "venv", "site-packages", "vendor", "build", "dist", "target"}
 _SPLIT = re.compile(r"(?<![a-z])(train(?:ing)?|test(?:ing)?|dev|val(?:id(?:ation)?)?|eval)(?![a-z])|(训练|测试)集?")
+_SHARD = re.compile(r"[._-]\d+(-of-\d+)?$")
+_SETTINGS = re.compile(r"\.(ya?ml|toml|ini|cfg|lock)")
+_MAX_NAMED_CORPORA = 8
+_MAX_REMARKS = 20
 _MIN_SHARE_OF_CODE = 0.03
 _MAX_LISTED_FILES = 3
 _MIN_WHOLE_FILES = 5  # of fewer, none could be spared for the held-out text
@@ -74,6 +80,9 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
             sources.remarks.append(f"{argument} holds source code, so its other files were left out: {names}.")
             continue
         for path in data:
+            if len(files) > 1 and _SETTINGS.fullmatch(path.suffix.lower()):
+                sources.remarks.append(f"Left out {path.name}, as a file of settings.")
+                continue
             try:
                 found.setdefault(path, _Found(path, origin, guess_layout(path, given, label)))
             except InputError as error:
@@ -122,12 +131,16 @@ def _add_code(sources: Sources, files: list[Path], folder: Path | None, given: d
 
 
 def _add_data(sources: Sources, found: list[_Found]) -> None:
+    # A shell expands a glob before we see it, so many files named in one folder are taken for one.
+    named = Counter(each.path.parent for each in found if each.path == each.origin)
     labelled, plain = defaultdict(list), defaultdict(list)
     for each in found:
         if each.layout.label:
-            labelled[_SPLIT.sub("", f"{each.path.parent}/{_stem(each.path)}".lower())].append(each)
+            family = _SPLIT.sub("", f"{each.path.parent}/{_SHARD.sub('', _stem(each.path))}".lower())
+            labelled[family, each.layout.label].append(each)
         else:
-            plain[each.origin, repr(each.layout.settings)].append(each)
+            is_one_of_many = each.path == each.origin and named[each.path.parent] > _MAX_NAMED_CORPORA
+            plain[each.path.parent if is_one_of_many else each.origin, repr(each.layout.settings)].append(each)
     for group in labelled.values():
         _add_task(sources, group)
     for (origin, _), group in plain.items():
@@ -135,30 +148,44 @@ def _add_data(sources: Sources, found: list[_Found]) -> None:
         name = _stem(paths[0] if len(paths) == 1 else origin if origin.is_dir() else paths[0].parent)
         sources.add_corpus(name, _shortest_spelling(paths, origin), group[0].layout.settings)
     remarks = list(dict.fromkeys(remark for each in found for remark in each.layout.remarks))
-    sources.remarks += remarks[:20] + [f"And {len(remarks) - 20:,} more such notes."] * (len(remarks) > 20)
+    sources.remarks += remarks[:_MAX_REMARKS]
+    if len(remarks) > _MAX_REMARKS:
+        sources.remarks.append(f"And {len(remarks) - _MAX_REMARKS:,} more such notes.")
 
 
 def _shortest_spelling(paths: list[Path], origin: Path) -> list[Path]:
-    if len(paths) > _MAX_LISTED_FILES:
-        for candidate in (origin, Path(glob.escape(str(origin)), "**", f"*{paths[0].suffix}")):
-            if (candidate is origin or origin.is_dir()) and find_files([Location(Path(), str(candidate))]) == paths:
+    """A glob, where one matches exactly these files. Never a bare folder, which may come to hold the study file."""
+    if len(paths) <= _MAX_LISTED_FILES:
+        return paths
+    folder, ending = Path(glob.escape(str(origin))), f"*{paths[0].suffix}"
+    for candidate in [folder / ending, folder / "**" / ending] if origin.is_dir() else [origin]:
+        with suppress(AbsentError):
+            if paths[0].suffix and find_files([Location(Path(), str(candidate))]) == paths:
                 return [candidate]
     return paths
 
 
 def _add_task(sources: Sources, group: list[_Found]) -> None:
-    """`group` is files whose paths differ only in words such as train and test."""
-    train, *others = sorted(group, key=_split_rank)
-    settings = {**train.layout.settings, "label": train.layout.label}
-    test = next((each for each in others if _split_rank(each) > _split_rank(train)), None)
-    if test and test.layout.settings.get("encoding") != settings.get("encoding"):
-        settings.pop("encoding", None)  # each file's own is guessed again
-    for each in others:
-        if each is not test:
-            sources.remarks.append(f"Left out {each.path.name}: a task takes one file to train on and one to test on.")
-    name = _SPLIT.sub("", _stem(train.path).lower()).strip("._- ") or _stem(train.path.parent)
-    name = sources.add_corpus(name, [train.path], train.layout.settings)
-    sources.tasks[name] = {"train": [train.path], **({"test": [test.path]} if test else {}), **settings}
+    """`group` is files whose paths differ only in shard numbers and in words such as train and test."""
+    train, *others = [list(files) for _, files in groupby(sorted(group, key=_split_rank), key=_split_rank)]
+    test = others[0] if others else []
+    if unused := [each.path.name for files in others[1:] for each in files]:
+        sources.remarks.append(f"Left out {listed(unused)}: a task has rows to train on and rows to test on.")
+    first = train[0]
+    name = _SHARD.sub("", _SPLIT.sub("", _stem(first.path).lower())).strip("._- ") or _stem(first.path.parent)
+    name = sources.add_corpus(name, [each.path for each in train], _shared_settings(train))
+    files = {key: [each.path for each in found] for key, found in (("train", train), ("test", test)) if found}
+    sources.tasks[name] = {**files, **_shared_settings(train + test), "label": first.layout.label}
+
+
+def _shared_settings(found: list[_Found]) -> dict[str, Any]:
+    """Where the files were saved differently, each one's own encoding or layout is guessed again when it is read."""
+    first = found[0].layout.settings
+    return {
+        key: value
+        for key, value in first.items()
+        if key == TEXT or all(each.layout.settings.get(key) == value for each in found)
+    }
 
 
 def _split_rank(found: _Found) -> int:

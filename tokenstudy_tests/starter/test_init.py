@@ -80,6 +80,26 @@ def test_source_code_is_read_a_file_at_a_time(tmp_path):
     assert trained_arms(study, tmp_path)["byte-bpe"].vocab_size == study.arms["bpe"].vocab_size
 
 
+def test_shards_are_one_task_and_a_shells_many_files_one_corpus(tmp_path):
+    for n, name in enumerate(["train-00000-of-00002", "train-00001-of-00002", "test-00000-of-00001"]):
+        save(tmp_path / f"moods/{name}.csv", delimited([("text", "label"), *ROWS[n * 100 : n * 100 + 100]]))
+    for n in range(10):
+        write_text(tmp_path / f"notes/{n}.txt", count=20, seed=n)
+    study, _ = init("moods", *sorted(tmp_path.glob("notes/*")))
+    assert list(study.corpora) == ["moods", "notes"]
+    assert (len(study.tasks["moods"].train), len(study.tasks["moods"].test)) == (2, 1)
+    assert len(list(read_texts(study.corpora["notes"], []))) == 200
+
+
+def test_a_study_of_the_working_folder_reads_neither_itself_nor_its_results(tmp_path, home):
+    for n in range(5):
+        write_text(tmp_path / f"{n}/notes.txt", count=40, seed=n)
+    init(".")
+    write_text(home / "store/corpus/result.txt")
+    (corpus,) = init(".", "--force")[0].corpora.values()
+    assert len(list(read_texts(corpus, []))) == 200
+
+
 def test_wrapped_prose_is_read_by_paragraph(tmp_path):
     save(tmp_path / "book.txt", "".join(text + ("\n\n" if n % 4 == 3 else "\n") for n, (text, _) in enumerate(ROWS)))
     assert init("book.txt")[0].corpora["book"].document == "paragraph"
