@@ -1,11 +1,11 @@
 """Running a study and reading its results."""
 
-import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tokenstudy.arms.cores import cores
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.orchestration.results import Results
 from tokenstudy.orchestration.studies import load_study
@@ -32,8 +32,9 @@ class RunResult:
         return self.results.table(name)
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def default_jobs() -> int:
+    """One for each core, up to eight: each worker holds about half a gigabyte once it has trained a model."""
+    return min(cores(), 8)
 
 
 def run_study(
@@ -55,7 +56,7 @@ def run_study(
         raise InputError("jobs must be 1 or more.")
     graph = StudyGraph(load_study(study))
     nodes = Selection(assets, arms, seeds).nodes(graph)
-    driver = Driver(graph, nodes, jobs or min(usable_cores(), 8), watcher or Watcher())
+    driver = Driver(graph, nodes, jobs or default_jobs(), watcher or Watcher())
     driver.run()
     if mistakes := driver.survey.mistakes(nodes):
         raise InputError("\n".join(mistakes))

@@ -1,6 +1,5 @@
 """`tokenstudy dagster-home`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,10 +9,10 @@ def dagster_home(
     cluster: Annotated[bool, typer.Option("--cluster", help="Set up a new home for PostgreSQL and Celery.")] = False,
 ) -> None:
     """Set up the Dagster instance, and print the DAGSTER_HOME that points Dagster's own commands at it."""
-    from tokenstudy.api.studies import usable_cores
+    from tokenstudy.api.studies import default_jobs
     from tokenstudy.orchestration import instance
 
-    folder: Path = instance.set_up_cluster() if cluster else instance.dagster_home()
+    folder = instance.cluster_home() if cluster else instance.dagster_home()
     with instance.open_instance() as opened:
-        instance.size_gpu_pool(opened, usable_cores())
+        instance.size_gpu_pool(opened, default_jobs())
     typer.echo(folder)

@@ -16,7 +16,7 @@ COMMANDS = {
     "Studies": ("init", "run", "status", "show", "ui"),
     "Tokenizers, with no study file": ("compare", "inspect", "audit"),
     "Hand-over": ("export", "predict"),
-    "Upkeep": ("diff", "verify", "gc", "dagster_home"),
+    "Upkeep": ("diff", "verify", "gc", "dagster_home", "worker"),
 }
 
 app = typer.Typer(

@@ -19,7 +19,7 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
 ) -> None:
     """Start Dagster's web UI and daemon on 127.0.0.1, over the same home."""
-    from tokenstudy.api.studies import load_study, usable_cores
+    from tokenstudy.api.studies import default_jobs, load_study
     from tokenstudy.orchestration.catalogue import STUDIES_VARIABLE
     from tokenstudy.orchestration.instance import dagster_home, open_instance, size_gpu_pool
     from tokenstudy.store.home import home_folder
@@ -32,11 +32,11 @@ def ui(
         except InputError as error:
             warn(str(error))
     with open_instance() as instance:
-        size_gpu_pool(instance, usable_cores())
+        size_gpu_pool(instance, default_jobs())
     environment = os.environ | {"DAGSTER_HOME": str(dagster_home()), "TOKENSTUDY_HOME": str(home_folder())}
     if files:
         environment[STUDIES_VARIABLE] = os.pathsep.join(filter(None, [*map(str, files), os.getenv(STUDIES_VARIABLE)]))
     workspace = Path(__file__).parents[1] / "orchestration" / "workspace.yaml"
     say(f"Starting the web UI at http://127.0.0.1:{port}. Ctrl-C stops it.")
-    command = [sys.executable, "-m", "dagster", "dev", "--workspace", str(workspace), "--host", "127.0.0.1"]
+    command = [sys.executable, "-Wignore", "-m", "dagster", "dev", "--workspace", str(workspace), "--host", "127.0.0.1"]
     os.execve(sys.executable, [*command, "--port", str(port), "--log-level", "warning"], environment)

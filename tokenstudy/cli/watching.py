@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tokenstudy.cli.output import console, say, warn
 from tokenstudy.orchestration.driver import Watcher
-from tokenstudy.orchestration.estimates import duration, seconds_from_experience
+from tokenstudy.orchestration.estimates import duration, seconds_needed
 from tokenstudy.orchestration.survey import Standing, State, Survey
 from tokenstudy.orchestration.wiring import Node
 
@@ -47,7 +47,7 @@ class Display(Watcher):
         warn(text, on=self.console)
 
     def planned(self, survey: Survey, wanted: list[Node]) -> None:
-        self.expected = seconds_from_experience(survey, wanted)
+        self.expected = seconds_needed(survey, wanted, calibrate=self.console.is_terminal)
         total = self.done + len(wanted)
         self.bars.update(
             self.overall, description=f"{self.study}: {self.done}/{total}", completed=self.done, total=total

@@ -1,6 +1,8 @@
 # The Dagster instance for several machines. `tokenstudy dagster-home --cluster` copies it into a new, shared home.
 telemetry:
   enabled: false
+nux:
+  enabled: false
 
 storage:
   postgres:
@@ -25,6 +27,9 @@ run_launcher:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+
+run_queue:
+  dequeue_interval_seconds: 1
 
 concurrency:
   runs:

@@ -1,11 +1,16 @@
 # The Dagster instance for one machine. tokenstudy copies this file into TOKENSTUDY_HOME/dagster, once.
 telemetry:
   enabled: false
+nux:
+  enabled: false
 
 # Steps record what they have to say as metadata. Capturing their output costs two more processes a run.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+
+run_queue:
+  dequeue_interval_seconds: 1
 
 concurrency:
   runs:

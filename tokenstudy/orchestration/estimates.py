@@ -3,21 +3,44 @@
 from statistics import fmean
 
 from tokenstudy.orchestration.survey import Survey
+from tokenstudy.orchestration.training_time import expected_seconds
 from tokenstudy.orchestration.wiring import Node
+from tokenstudy.training.hardware import gpu_count
 
 RUN_OVERHEAD_SECONDS = 0.4
 UNTIMED_STEP_SECONDS = 2.0  # for a step that trains no model and has never run
 
 
-def seconds_from_experience(survey: Survey, wanted: list[Node]) -> dict[Node, float | None]:
-    """What the other partitions of the same asset took; None for a kind of training that has not been timed."""
-    typical: dict[str, float | None] = {}
-    for name in dict.fromkeys(node.asset for node in wanted):
-        asset = survey.wiring.assets[name]
-        timings = [built.seconds for node in asset.nodes if (built := survey[node].previous)]
-        untimed = None if asset.declaration.trains else UNTIMED_STEP_SECONDS
-        typical[name] = fmean(timings) + RUN_OVERHEAD_SECONDS if timings else untimed
-    return {node: typical[node.asset] for node in wanted}
+def seconds_needed(survey: Survey, wanted: list[Node], *, calibrate: bool) -> dict[Node, float | None]:
+    """Training from a short calibration, if allowed; otherwise what the asset's partitions took when last built.
+
+    None for training that has been neither calibrated nor timed.
+    """
+    typical = {name: _typical(survey, name) for name in dict.fromkeys(node.asset for node in wanted)}
+    calibrated = {node: expected_seconds(survey, node) for node in wanted if calibrate}
+    seconds = {node: typical[node.asset] if calibrated.get(node) is None else calibrated[node] for node in wanted}
+    return {node: None if step is None else step + RUN_OVERHEAD_SECONDS for node, step in seconds.items()}
+
+
+def _typical(survey: Survey, name: str) -> float | None:
+    asset = survey.wiring.assets[name]
+    if timings := [built.seconds for node in asset.nodes if (built := survey[node].previous)]:
+        return fmean(timings)
+    return None if asset.declaration.trains else UNTIMED_STEP_SECONDS
+
+
+def time_left(survey: Survey, nodes: list[Node], jobs: int) -> str:
+    """A sentence for `status`."""
+    seconds = seconds_needed(survey, [node for node in nodes if survey[node].wanted], calibrate=True)
+    known = {node: step for node, step in seconds.items() if step is not None}
+    training = [step for node, step in known.items() if survey.wiring.declaration(node).trains]
+    slots = min(jobs, gpu_count() or jobs)
+    total = max([sum(training) / slots, *training]) + (sum(known.values()) - sum(training)) / jobs
+    sentence = f"About {duration(total)} left with {jobs} jobs"
+    if unknown := dict.fromkeys(node.asset for node in seconds if node not in known):
+        sentence += f", not counting {', '.join(unknown)}, which cannot be timed here"
+    basis = "Training is calibrated on this machine. " if training else ""
+    return f"{sentence}. {basis}Other steps count as they last took, or {UNTIMED_STEP_SECONDS:.0f} s if never run."
 
 
 def duration(seconds: float) -> str:

@@ -95,7 +95,7 @@ class StudyGraph:
         return compute
 
     def _dependencies(self, asset: WiredAsset) -> Iterator[dg.AssetDep]:
-        for upstream in dict.fromkeys(need.asset for need in asset.needs):
+        for upstream in self.wiring.upstream_assets(asset):
             mapping = None
             if asset.partitioned and upstream in self.partitions:
                 # Spelled out, because the default between unlike partitions passes direct runs and fails backfills.

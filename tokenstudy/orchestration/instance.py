@@ -1,5 +1,6 @@
 """The one Dagster instance, in TOKENSTUDY_HOME/dagster."""
 
+import importlib.util
 import shutil
 from pathlib import Path
 
@@ -41,7 +42,10 @@ def _create(folder: Path) -> None:
     draft.rename(folder)
 
 
-def set_up_cluster() -> Path:
+def cluster_home() -> Path:
+    """The folder of an instance for several machines, set up if it is new."""
+    if not importlib.util.find_spec("dagster_celery"):
+        raise InputError("Several machines need the cluster extra. In the checkout, run: pip install '.[cluster]'")
     file = home_folder() / "dagster" / INSTANCE_FILE.name
     if not file.exists():
         write_atomically(file, CLUSTER_FILE.read_bytes())

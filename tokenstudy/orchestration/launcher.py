@@ -9,7 +9,7 @@ from tokenstudy.orchestration.wiring import declarations
 
 
 class RoutingLauncher(CeleryRunLauncher):
-    """A job's tags reach its own runs only. Asset backfills and sensors launch Dagster's implicit job, which has none."""
+    """A job's tags reach its own runs only. Asset backfills and sensors launch an implicit job, which has none."""
 
     def launch_run(self, context: LaunchRunContext) -> None:
         run = context.dagster_run

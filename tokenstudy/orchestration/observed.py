@@ -42,6 +42,11 @@ def _mixture(study: Study, key: Key) -> Any:
     return train and train.settings()
 
 
+def _arm(study: Study, key: Key) -> Any:
+    arm = study.arms[key["arm"]]
+    return [arm.settings(), study.gates.of_arm(key["arm"], arm).settings()]
+
+
 OBSERVED = (
     Observed(
         "corpus_source",
@@ -53,13 +58,13 @@ OBSERVED = (
         "task_source",
         "task",
         "Each task's files, and how the study file says to read and split them.",
-        lambda study, key: study.tasks[key["task"]].settings(without=("instruction", "options", "slices")),
+        lambda study, key: study.tasks[key["task"]].row_settings(),
     ),
     Observed("mixture_settings", "training_text", "Each training mixture as the study file has it.", _mixture),
     Observed(
         "arm_settings",
         "tokenizer",
         "Each arm as the study file has it, with the files of a pretrained one.",
-        lambda study, key: study.arms[key["arm"]].settings(),
+        _arm,
     ),
 )

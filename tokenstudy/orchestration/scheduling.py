@@ -56,7 +56,11 @@ class Queue:
         self._readers = [n for n in nodes if wiring.declaration(n).source and not wiring.assets[n.asset].needs]
         models = [node for node in nodes if wiring.declaration(node).trains]
         for_models = wiring.with_ancestors(models)
-        self._preparations = [node for node in nodes if node in for_models and not wiring.declaration(node).trains]
+        self._preparations = {node for node in for_models if not wiring.declaration(node).trains}
+        # The tables over those inputs, such as the budgets, are the plan: on record before the first model trains.
+        plans = [n for n in nodes if wiring.declaration(n).table and wiring.parents(n) <= self._preparations]
+        self._preparations.update(plans)
+        for_models.update(plans)
         # Timings last, when the machine is free; otherwise the long chains first, with the rest filling idle workers.
         self._order = sorted(nodes, key=lambda node: (wiring.declaration(node).alone, node not in for_models))
 

@@ -179,7 +179,7 @@ def _add_input(inputs: Inputs, need: Need, parent: Node, seen: Standing) -> None
 
 
 def _roles(node: Node, need: Need, parents: list[Node], inputs: Inputs) -> dict[str, str]:
-    """What `need` adds to the fingerprint. A name that `node` shares is left out, so equal partitions are built once."""
+    """What `need` adds to the fingerprint. A name that `node` shares is left out, so equal work is done once."""
     if need.consulted:
         return {}
     roles = {}

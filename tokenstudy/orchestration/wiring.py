@@ -50,6 +50,7 @@ def declarations() -> dict[str, Declaration]:
 class Wiring:
     def __init__(self, study: Study) -> None:
         self.study = study
+        self._parents: dict[Node, set[Node]] = {}
         keys = {name: self._keys(declaration) for name, declaration in declarations().items()}
         present = {name: declaration for name, declaration in declarations().items() if keys[name]}
         self.assets = {
@@ -77,7 +78,19 @@ class Wiring:
         ]
 
     def parents(self, node: Node) -> set[Node]:
-        return {parent for need in self.assets[node.asset].needs for parent in self.reads(node, need)}
+        if node not in self._parents:
+            self._parents[node] = {
+                parent for need in self.assets[node.asset].needs for parent in self.reads(node, need)
+            }
+        return self._parents[node]
+
+    def upstream_assets(self, asset: WiredAsset) -> list[str]:
+        """An asset that needs every other would bury the drawn graph in lines, so it keeps those that imply the rest."""
+        names = list(dict.fromkeys(need.asset for need in asset.needs))
+        if all(need.asset != EVERY_OTHER_ASSET for need in asset.declaration.needs):
+            return names
+        implied = {further for parent in self.parents(asset.nodes[0]) for further in self.parents(parent)}
+        return [name for name in names if not implied.issuperset(self.assets[name].nodes)]
 
     def with_ancestors(self, nodes: list[Node]) -> set[Node]:
         found, waiting = set(nodes), list(nodes)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from tokenstudy.study.decision_consistency import check_decision
 from tokenstudy.study.fields import Section
 from tokenstudy.study.model import Study
 from tokenstudy.study.problems import Location, Problems, nearest
@@ -33,6 +34,7 @@ def check_consistency(study: Study, problems: Problems) -> None:
             problems.add(("arms", name, "train"), f"a {arm.kind} arm learns nothing. Remove its `train`.")
     if study.training:
         _check_training(study, problems)
+    check_decision(study, problems)
 
 
 def _check_training(study: Study, problems: Problems) -> None:

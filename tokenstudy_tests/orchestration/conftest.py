@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tokenstudy import run_study
-from tokenstudy_tests.studies import rows, write_study, write_task, write_text
+from tokenstudy import run_study, status
+from tokenstudy_tests.studies import write_study, write_task, write_text
 
 COUNTING = {
     "name": "small",
@@ -51,7 +51,7 @@ class Lab:
         write_study(self.folder, self.study | sections)
 
     def states(self):
-        return {(row["asset"], row["partition"]): row["state"] for row in rows("status", self.file)}
+        return {(row["asset"], row["partition"]): row["state"] for row in status(self.file).to_dicts()}
 
     def not_fresh(self):
         return {place: state for place, state in self.states().items() if state != "fresh"}

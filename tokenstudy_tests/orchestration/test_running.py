@@ -69,7 +69,7 @@ def test_editing_an_arm_stales_only_its_partitions_and_the_tables(trained):
     assert {partition.split(".")[0] for _, partition in stale if partition} == {"bpe"}
     assert {("tokenizer", "bpe"), ("atlas", None), ("scores", None), ("report", None)} <= set(stale)
     assert ("corpora", None) not in stale
-    reason = next(row["reason"] for row in rows("status", trained.file) if row["partition"] == "bpe")
+    reason = next(row["reason"] for row in rows("status", trained.file, "--no-estimate") if row["partition"] == "bpe")
     assert reason == "its settings changed: vocab_size"
     refused = cli("show", trained.file, "atlas")
     assert (refused.exit_code, refused.stdout) == (2, "")

@@ -1,0 +1,47 @@
+"""How long the quick commands take, as whole processes."""
+
+import statistics
+import subprocess
+import sys
+import time
+
+from benchmarks.rows import Row
+
+TOKENSTUDY = [sys.executable, "-m", "tokenstudy"]
+STUDY = "granularity-small"
+
+
+def median_seconds(arguments: list[str], repeats: int) -> float:
+    timings = []
+    for _ in range(repeats + 1):  # the first fills caches
+        started = time.perf_counter()
+        subprocess.run([*TOKENSTUDY, *arguments], check=True, capture_output=True)
+        timings.append(time.perf_counter() - started)
+    return statistics.median(timings[1:])
+
+
+def is_built(study: str) -> bool:
+    from tokenstudy import status
+
+    return not {"missing", "stale", "failed"} & set(status(study)["state"])
+
+
+def measure(quick: bool) -> list[Row]:
+    commands = {
+        "`--help`": (["--help"], 1),
+        "`inspect`, GPT-2 cached": (["inspect", "-t", "openai-community/gpt2", "Hello world"], 1),
+    }
+    rows = []
+    if is_built(STUDY):
+        commands[f"`run` with nothing to do, {STUDY}"] = (["run", STUDY], 5)
+        commands[f"`status`, {STUDY}"] = (["status", STUDY], 5)
+    else:
+        rows.append(Row(f"`run` and `status`, {STUDY}", "not measured: run the study first", "", "", "5 s", None))
+    for work, (arguments, limit) in commands.items():
+        seconds = median_seconds(arguments, 1 if quick else 5)
+        rows.append(Row(work, f"{seconds:.2f} s", "", "", f"{limit} s", seconds <= limit))
+    return rows
+
+
+if __name__ == "__main__":
+    print(*measure(quick=False), sep="\n")

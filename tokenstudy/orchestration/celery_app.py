@@ -1,0 +1,16 @@
+"""The Celery application that `tokenstudy worker` serves: dagster-celery's tasks, on the instance file's broker."""
+
+from dagster_celery.tasks import create_execute_job_task, create_resume_job_task
+
+from tokenstudy.orchestration.instance import open_instance
+from tokenstudy.orchestration.launcher import RoutingLauncher
+from tokenstudy.orchestration.wiring import declarations
+
+with open_instance() as _instance:
+    assert isinstance(_instance.run_launcher, RoutingLauncher)
+    app = _instance.run_launcher.celery
+
+create_execute_job_task(app)
+create_resume_job_task(app)
+# Each run gets a new process forked from this one, so what is imported here is imported once.
+declarations()

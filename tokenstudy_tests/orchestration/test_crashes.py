@@ -1,0 +1,63 @@
+import os
+import signal
+from collections import Counter
+
+import psutil
+import pytest
+
+from tokenstudy import status
+from tokenstudy.orchestration.instance import open_instance, size_gpu_pool
+from tokenstudy_tests.orchestration import crashes
+from tokenstudy_tests.orchestration.conftest import COUNTING, write_inputs
+from tokenstudy_tests.orchestration.processes import wait_until
+from tokenstudy_tests.studies import write_study, write_text
+
+
+def test_two_runs_at_once_repeat_no_step_and_a_killed_run_ends_the_same(tmp_path, home):
+    write_inputs(tmp_path)
+    study = write_study(tmp_path, crashes.STUDY)
+    twins = [crashes.start(study, home) for _ in range(2)]
+    errors = [twin.communicate()[1] for twin in twins]
+    assert [twin.returncode for twin in twins] == [0, 0], errors
+    with open_instance() as instance:
+        records = [r for key in instance.get_asset_keys() for r in instance.fetch_materializations(key, 100).records]
+    built = [record.asset_materialization.metadata for record in records]
+    builds = Counter(entry["folder"].value for entry in built if not entry["from the store"].value)
+    assert builds == dict.fromkeys({entry["folder"].value for entry in built}, 1)
+
+    other = tmp_path / "other"
+    moments = {
+        "Ctrl-C": "store/tokenizer/*",
+        "kill -9 of the command": "work/pretrained_model-*/checkpoints/*",
+        "kill -9 of all its processes": "work/fine_tuned_model-*",
+    }
+    for way, sign in moments.items():
+        process = crashes.start(study, other, jobs=2)
+        wait_until(lambda sign=sign: any(other.glob(sign)), sign, pause=0.01)
+        crashes.interrupt(process, way, other)
+    crashes.finish(study, other, jobs=2)
+    crashes.assert_same_tables(other, crashes.tables(home))
+    crashes.assert_nothing_is_held(other)
+
+
+@pytest.mark.xdist_group("counted")
+def test_a_worker_that_dies_fails_its_step_with_advice_and_the_next_run_goes_on(counted):
+    write_study(counted.folder, COUNTING | {"corpora": COUNTING["corpora"] | {"more": {"path": "more.txt"}}})
+    write_text(counted.folder / "more.txt")
+    process = crashes.start(counted.file, counted.home)
+    worker = wait_until(psutil.Process(process.pid).children, "a worker", pause=0.05)[0]
+    os.kill(worker.pid, signal.SIGKILL)
+    errors = process.communicate()[1]
+    assert (process.returncode, "lower --jobs" in errors, "Traceback" in errors) == (1, True, False)
+    assert counted.states()["corpus", "more"] == "failed"
+    assert counted.states()["report", None] == "blocked"
+    crashes.finish(counted.file, counted.home)
+    assert set(status(counted.file)["state"]) == {"fresh"}
+
+
+def test_the_pool_has_a_slot_for_each_gpu(monkeypatch):
+    with open_instance() as instance:
+        assert size_gpu_pool(instance, 6) == 6
+        monkeypatch.setattr("tokenstudy.orchestration.instance.gpu_count", lambda: 2)
+        assert size_gpu_pool(instance, 6) == 2
+        assert instance.event_log_storage.get_concurrency_info("gpu").slot_count == 2

@@ -1,0 +1,37 @@
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from tokenstudy_tests.studies import write_study, write_text
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+def test_the_wheel_runs_a_study_from_another_folder(tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, CHECKOUT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        packed = {name for name in wheel.namelist() if name.startswith("tokenstudy/")}
+    sources = (path for path in (CHECKOUT / "tokenstudy").rglob("*") if path.is_file() and path.suffix != ".pyc")
+    assert packed == {path.relative_to(CHECKOUT).as_posix() for path in sources}
+
+    lab = tmp_path / "lab"
+    write_text(lab / "notes.txt")
+    arms = {"words": {"kind": "rule", "rule": "whitespace"}}
+    write_study(lab, {"name": "notes", "corpora": {"notes": {"path": "notes.txt"}}, "arms": arms})
+    environment = {name: value for name, value in os.environ.items() if name != "TOKENSTUDY_HOME"}
+    code = "import tokenstudy.cli.main as cli; print(cli.__file__); cli.main()"
+    result = subprocess.run(
+        [sys.executable, "-c", code, "run", "study.yaml", "--jobs", "1"],
+        cwd=lab,
+        env=environment | {"PYTHONPATH": str(tmp_path / "site")},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.startswith(str(tmp_path / "site"))
+    assert (lab / "data/studies/notes/latest/report.html").stat().st_size > 5000
