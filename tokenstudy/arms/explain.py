@@ -84,6 +84,9 @@ class _Bpe(_Lookup):
         super().__init__(model)
         self.ranks = {tuple(pair): rank for rank, pair in enumerate(model["merges"])}
         self.prefix = model["continuing_subword_prefix"] or ""
+        # A converted SentencePiece model lists several merges for one entry. They share a number.
+        made = dict.fromkeys(left + right.removeprefix(self.prefix) for left, right in model["merges"])
+        self.numbers = {piece: number for number, piece in enumerate(made, 1)}
 
     def cut(self, word: str, moves: list[Move]) -> list[str]:
         if self.model["ignore_merges"] and word in self.vocabulary:
@@ -92,10 +95,10 @@ class _Bpe(_Lookup):
         pieces = self._characters(word, moves)
         moves.append(Move("start", pieces))
         while found := [(self.ranks[pair], at) for at, pair in enumerate(pairwise(pieces)) if pair in self.ranks]:
-            rank, at = min(found)
+            _, at = min(found)
             left, right = pieces[at : at + 2]
             pieces = [*pieces[:at], left + right.removeprefix(self.prefix), *pieces[at + 2 :]]
-            moves.append(Move(f"merge {rank}: {left} + {right}", pieces))
+            moves.append(Move(f"merge {self.numbers[pieces[at]]}: {left} + {right}", pieces))
         return pieces
 
     def _characters(self, word: str, moves: list[Move]) -> list[str]:

@@ -43,8 +43,9 @@ class Published:
         try:
             return self._open(pattern, notices)
         except Exception as error:  # `tokenizers` raises nothing narrower
+            cause = "it is no SentencePiece model" if "ParseFromArray" in str(error) else str(error)[:200]
             raise InputError(
-                f"{self.label}: cannot be read as a tokenizer ({str(error)[:200]}). Give a whole {_WANTED}."
+                f"{self.label}: cannot be read as a tokenizer ({cause}). Give a whole {_WANTED}."
             ) from error
 
     def _open(self, pattern: str | None, notices: list[str]) -> Tokenizer:
@@ -108,7 +109,12 @@ def on_hub(repository: str, revision: str | None, *, latest: bool) -> Published:
     """With `latest`, a branch is looked up on the hub. Otherwise the local cache answers if it can."""
     if (not latest or _COMMIT.fullmatch(revision or "")) and (cached := _from_cache(repository, revision)):
         return cached
-    return _download(repository, revision)
+    try:
+        return _download(repository, revision)
+    except UnreachableError:
+        if cached := _from_cache(repository, revision):  # so that an outage is not taken for a change
+            return cached
+        raise
 
 
 def _role(path: Path) -> str:
@@ -150,13 +156,15 @@ def _from_cache(repository: str, revision: str | None) -> Published | None:
 
 
 def _download(repository: str, revision: str | None) -> Published:
-    """When the hub does not answer, its client falls back on the cache, so an outage is not taken for a change."""
-    from huggingface_hub import errors, hf_hub_download, httpx
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils import httpx
 
     commit = revision
 
     def find(name: str) -> Path | None:
         nonlocal commit
+        if _COMMIT.fullmatch(commit or "") and (known := try_to_load_from_cache(repository, name, revision=commit)):
+            return Path(known) if isinstance(known, str) else None  # the cache also records what a commit lacks
         try:
             path = Path(hf_hub_download(repository, name, revision=commit, endpoint=os.environ.get("HF_ENDPOINT")))
         except errors.RemoteEntryNotFoundError:

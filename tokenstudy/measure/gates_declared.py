@@ -74,7 +74,8 @@ def conversion_gate(tokenizer: Tokenizer, gate: ConversionGate, documents: Itera
     lines = [spread[index * len(spread) // wanted] for index in range(wanted)]
     texts = [*lines, *EDGE_STRINGS]
     preparation = tokenizer.preparation()
-    fast = tokenizer.to_fast().encode_batch_fast(list(map(preparation.apply, texts)) if preparation else texts, False)
+    given = list(map(preparation.apply, texts)) if preparation else texts
+    fast = tokenizer.to_fast().encode_batch_fast(given, add_special_tokens=False)
     ours = tokenizer.encode_batch(texts)
     differing = [text for text, ids, encoding in zip(texts, ours, fast, strict=True) if ids != encoding.ids]
     read = f"{len(lines):,} lines and {len(EDGE_STRINGS)} edge strings"

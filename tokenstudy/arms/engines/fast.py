@@ -27,7 +27,7 @@ class FastTokenizer(Tokenizer):
         self._pipeline = pipeline = tokenizers.Tokenizer.from_str(definition)
         pipeline.no_truncation()
         pipeline.no_padding()
-        pipeline.post_processor = None  # it would trim spaces off the spans
+        pipeline.post_processor = None  # it would add special tokens, and trim spaces off the spans
         pipeline.encode_special_tokens = True
         if getattr(pipeline.model, "dropout", None):
             pipeline.model.dropout = None
@@ -65,7 +65,7 @@ class FastTokenizer(Tokenizer):
     def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
         """By `tokenizers` alone."""
         try:
-            batch = [encoding.ids for encoding in self._pipeline.encode_batch_fast(list(texts), False)]
+            batch = [encoding.ids for encoding in self._pipeline.encode_batch_fast(list(texts))]
         except Exception as error:  # the library raises nothing narrower
             raise InputError(f"this tokenizer.json cannot encode the text: {error}") from error
         if not self._guarded and any(map(self._took_text_for_special, texts, batch)):

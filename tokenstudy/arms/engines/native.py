@@ -22,7 +22,8 @@ class SentencePieceTokenizer(Tokenizer):
     space_mark = SPACE_MARK
 
     def __init__(self, content: bytes, converted: Path | None = None) -> None:
-        self._processor = sentencepiece.SentencePieceProcessor(model_proto=content)
+        self._processor = sentencepiece.SentencePieceProcessor()
+        self._processor.LoadFromSerializedProto(content)  # the constructor would take an empty file for no model yet
         self._model = parse_model(content)
         self._converted = converted
         types = [piece.type for piece in self._model.pieces]

@@ -1,0 +1,65 @@
+"""Time and peak memory of one large arm: 32,000 BPE pieces from 150 MB of the installed packages' source.
+
+python -m benchmarks.large_arm [--quick]
+"""
+
+import multiprocessing
+import resource
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from benchmarks.rows import Row
+from tokenstudy.arms.registry import arm_model, train_tokenizer
+from tokenstudy.corpora.documents import write_documents
+
+# The science-tax study's options.
+OPTIONS = {"split_digits": True, "by_line": True, "symbols": ["\u00a0", "\u202f", "\u2212"]}
+
+
+def installed_source(quota: int) -> Iterator[str]:
+    for path in sorted(Path(sysconfig.get_path("purelib")).rglob("*.py")):
+        if quota <= 0:
+            return
+        content = path.read_bytes()
+        quota -= len(content)
+        yield content.decode(errors="replace")
+
+
+def train_alone(documents: Path, **options: Any) -> tuple[float, float]:
+    """Seconds and peak megabytes, in a new process so that the peak is the trainer's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_train, documents, options).result()
+
+
+def _train(documents: Path, options: dict[str, Any]) -> tuple[float, float]:
+    started = time.perf_counter()
+    train_tokenizer(arm_model(options["kind"])(**options), documents, documents.with_name(options["kind"]))
+    return time.perf_counter() - started, _peak_bytes() / 1e6
+
+
+def _peak_bytes() -> int:
+    status = Path("/proc/self/status")
+    if not status.exists():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes, on macOS
+    # Linux's ru_maxrss starts from the parent's.
+    return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+
+
+def measure(quick: bool) -> list[Row]:
+    quota, entries = (2_000_000, 4_000) if quick else (150_000_000, 32_000)
+    with tempfile.TemporaryDirectory() as folder:
+        documents = Path(folder) / "documents.parquet"
+        size = write_documents(documents, installed_source(quota))
+        seconds, megabytes = train_alone(documents, kind="bpe", vocab_size=entries, **OPTIONS)
+    work = f"train and convert a BPE arm of {entries:,} pieces on {size.bytes / 1e6:.0f} MB of Python source"
+    return [Row(work, f"{seconds:.1f} s", "", f"peak {megabytes:,.0f} MB", "", None)]
+
+
+if __name__ == "__main__":
+    print(*measure("--quick" in sys.argv), sep="\n")

@@ -1,0 +1,95 @@
+"""jieba's shared cuts, the WordPiece trainer, and how soon `inspect` answers.
+
+TOKENSTUDY_CORPORA=FOLDER python -m benchmarks.segmenting [--quick]
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from unittest.mock import patch
+
+from benchmarks.large_arm import train_alone
+from benchmarks.rows import Row
+from tokenstudy.arms import jieba_worker
+from tokenstudy.arms.cores import cores
+from tokenstudy.arms.segmenters import segmenter
+from tokenstudy.corpora.documents import batched, write_documents
+from tokenstudy.corpora.reading import read_texts
+from tokenstudy.study.sources import CorpusSpec
+
+READINGS = 6  # two word arms, each trained, counted, and encoded for pretraining
+INSPECTED = ("openai-community/gpt2", "google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base")
+
+
+def measure(quick: bool) -> list[Row]:
+    return [*_jieba(quick), _wordpiece(quick), *map(_inspect, INSPECTED[:1] if quick else INSPECTED)]
+
+
+def _texts(name: str, size: int) -> list[str]:
+    return list(read_texts(CorpusSpec(path=Path(os.environ["TOKENSTUDY_CORPORA"]) / name, max_bytes=size), []))
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def _jieba(quick: bool) -> list[Row]:
+    batches = list(batched(_texts("zh/pretrain/newswire.jsonl.gz", 400_000 if quick else 9_000_000)))
+    characters = sum(len(text) for batch in batches for text in batch)
+    jieba_worker.word_lengths(["载入"])  # both sides start with the dictionary loaded in this process
+    plain = _seconds(lambda: [jieba_worker.word_lengths(batch) for batch in batches])
+
+    def read() -> None:
+        for batch in batches:
+            segmenter("jieba").partition_batch(batch)
+
+    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, TOKENSTUDY_HOME=home):
+        first, *later = (_seconds(read) for _ in range(READINGS))
+        stored = len(list(Path(home).glob("store/segments/*")))
+    total = first + sum(later)
+    return [
+        Row(
+            f"jieba, first cut of {characters / 1e6:.1f} M characters on {cores()} cores",
+            f"{first:.1f} s",
+            f"{plain:.1f} s on one",
+            f"{plain / first:.1f}× faster",
+            "",
+            None,
+        ),
+        Row(
+            f"jieba, the same text read {READINGS} times",
+            f"{total:.1f} s",
+            f"{READINGS} × {plain:.1f} s",
+            f"{READINGS * plain / total:.1f}× faster",
+            "cut once and shared",
+            stored <= len(batches) and max(later) < plain / 2,
+        ),
+    ]
+
+
+def _wordpiece(quick: bool) -> Row:
+    size, entries = (300_000, 2_000) if quick else (15_000_000, 30_000)
+    with tempfile.TemporaryDirectory() as folder:
+        documents = Path(folder) / "documents.parquet"
+        write_documents(documents, _texts("science/train/pl_prose.jsonl.gz", size))
+        seconds, megabytes = train_alone(documents, kind="wordpiece", vocab_size=entries)
+    work = f"train WordPiece, {entries:,} entries from {size / 1e6:g} MB of Polish"
+    return Row(work, f"{seconds:.1f} s", "", f"peak {megabytes:,.0f} MB", "120 s", None if quick else seconds <= 120)
+
+
+def _inspect(tokenizer: str) -> Row:
+    command = [str(Path(sys.executable).with_name("tokenstudy")), "inspect", "-t", tokenizer, "Hello, world"]
+    runs = [_seconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(4)]
+    seconds = statistics.median(runs[1:])  # the first may download
+    return Row(f"`inspect` with {tokenizer} cached", f"{seconds:.2f} s", "", f"{seconds:.2f} s", "1 s", seconds <= 1)
+
+
+if __name__ == "__main__":
+    print(*measure("--quick" in sys.argv), sep="\n")

@@ -1,0 +1,71 @@
+"""How tokenizers cut one text, and why."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tokenstudy.api.tokenizers import open_tokenizer
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.display import readable
+from tokenstudy.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Every move lists all the pieces so far, so an explanation grows with the square of its text.
+MAX_EXPLAINED_CHARACTERS = 1_000
+
+Row = dict[str, Any]
+
+
+def inspect(tokenizers: str | Sequence[str], text: str) -> "pl.DataFrame":
+    """A row for each token: arm, piece, id, start, end, unknown, and text, which is the piece made readable."""
+    import polars as pl
+
+    rows = [row for arm, each in open_all(tokenizers).items() for row in token_rows(arm, each, text)]
+    numbers = dict.fromkeys(("id", "start", "end"), int)
+    return pl.DataFrame(rows, {"arm": str, "piece": str, **numbers, "unknown": bool, "text": str})
+
+
+def explain(tokenizers: str | Sequence[str], text: str) -> "pl.DataFrame":
+    """A row for each step: arm, algorithm, step, action, pieces and probability. An arm's last row is its cut."""
+    import polars as pl
+
+    rows = [row for arm, each in open_all(tokenizers).items() for row in explanation_rows(arm, each, text)]
+    names = {"arm": pl.String, "algorithm": pl.String, "step": pl.Int64, "action": pl.String}
+    return pl.DataFrame(rows, pl.Schema({**names, "pieces": pl.List(pl.String), "probability": pl.Float64}))
+
+
+def open_all(references: str | Sequence[str]) -> dict[str, Tokenizer]:
+    return {
+        each: open_tokenizer(each) for each in map(str, [references] if isinstance(references, str) else references)
+    }
+
+
+def token_rows(arm: str, tokenizer: Tokenizer, text: str) -> list[Row]:
+    _check_unicode(text)
+    return [{"arm": arm, **vars(token), "text": readable(tokenizer, token)} for token in tokenizer.tokens(text)]
+
+
+def explanation_rows(arm: str, tokenizer: Tokenizer, text: str) -> list[Row]:
+    _check_unicode(text)
+    if len(text) > MAX_EXPLAINED_CHARACTERS:
+        raise InputError(
+            f"The text has {len(text):,} characters. Explain up to {MAX_EXPLAINED_CHARACTERS:,} at a time."
+        )
+    explanation = tokenizer.explain(text)
+    agrees = explanation.ids == tokenizer.encode(text)
+    steps = [(move.action, move.pieces, move.probability) for move in explanation.moves]
+    last = "result" if agrees else "the library's result, which the steps above do not reach"
+    steps.append((last, [token.piece for token in tokenizer.tokens(text)], None))
+    common = {"arm": arm, "algorithm": explanation.algorithm}
+    return [
+        {**common, "step": number, "action": action, "pieces": pieces, "probability": probability}
+        for number, (action, pieces, probability) in enumerate(steps, 1)
+    ]
+
+
+def _check_unicode(text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"The text is not valid UTF-8 at character {error.start + 1}. Convert it first.") from error

@@ -1,0 +1,104 @@
+"""`tokenstudy inspect`"""
+
+import sys
+from collections.abc import Iterator
+from itertools import cycle
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tokenstudy.cli.output import Format, FormatOption, console, print_table, say
+from tokenstudy.inert import visible
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Rows = list[dict[str, Any]]
+
+_COLOURS = ("black on light_sky_blue1", "black on dark_sea_green2", "black on navajo_white1", "black on plum1")
+_UNKNOWN = "bold white on red"
+_LINE_WIDTH = 120  # at most
+
+
+def inspect(
+    tokenizer: Annotated[
+        list[str],
+        typer.Option("--tokenizer", "-t", help="A hub id, a folder, a file, STUDY:ARM or rule:NAME. Repeat it."),
+    ],
+    text: Annotated[str | None, typer.Argument(help="Without it, lines are read from standard input.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the steps that led to each cut.")] = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show how tokenizers cut a text, side by side."""
+    from tokenstudy.api.inspect import explanation_rows, open_all, token_rows
+
+    arms, rows_of = open_all(tokenizer), explanation_rows if explain else token_rows
+    collected: Rows = []
+    for number, line in enumerate(_lines() if text is None else [text], 1):
+        by_arm = {arm: rows_of(arm, each, line) for arm, each in arms.items()}
+        place = {"line": number} if text is None else {}
+        collected += [row | place for rows in by_arm.values() for row in rows]
+        if format is Format.TABLE:
+            for arm, rows in by_arm.items():
+                (_print_steps if explain else _print_cut)(console(), arm, rows)
+    if explain and format not in (Format.TABLE, Format.JSON):
+        collected = [row | {"pieces": " ".join(row["pieces"])} for row in collected]
+    if format is not Format.TABLE:
+        print_table(collected, format)
+    elif text is not None and not explain:
+        # An id is a name and not an amount, so it gets no thousands separator.
+        print_table([row | {"id": "" if row["id"] is None else str(row["id"])} for row in collected])
+
+
+def _lines() -> Iterator[str]:
+    if not sys.stdin.isatty():
+        for raw in sys.stdin.buffer:
+            yield raw.decode(errors="surrogateescape").removesuffix("\n").removesuffix("\r")
+        return
+    import readline  # noqa: F401  (importing it gives `input` editing and a history)
+
+    say("Type a line to see it cut. Ctrl-D ends.")
+    while True:
+        try:
+            yield input("> " if sys.stdout.isatty() else "")
+        except (EOFError, KeyboardInterrupt):
+            return
+
+
+def _print_cut(out: "Console", arm: str, rows: Rows) -> None:
+    """The pieces on alternating colours, each over its id."""
+    from rich.cells import cell_len, set_cell_size
+    from rich.text import Text
+
+    unknown = sum(row["unknown"] for row in rows)
+    count = f"{len(rows)} token{'s' * (len(rows) != 1)}" + (f", {unknown} unknown" if unknown else "")
+    out.print(Text.assemble((visible(arm), "bold"), f": {count}"))
+    pieces, ids = Text(), Text(style="dim")
+    for row, colour in zip(rows, cycle(_COLOURS)):
+        piece, label = visible(row["text"]).replace(" ", "␣"), "" if row["id"] is None else str(row["id"])
+        width = max(cell_len(piece), len(label), 1)
+        if pieces and ids.cell_len + width > min(out.width, _LINE_WIDTH):
+            out.print(pieces, ids, sep="\n")
+            pieces, ids = Text(), Text(style="dim")
+        pieces.append(piece, _UNKNOWN if row["unknown"] else colour).append(" " * (width - cell_len(piece) + 1))
+        ids.append(set_cell_size(label, width + 1))
+    out.print(*(line for line in (pieces, ids) if line.plain.strip()), "", sep="\n")
+
+
+def _print_steps(out: "Console", arm: str, rows: Rows) -> None:
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    out.print(Text.assemble((visible(arm), "bold"), f": {rows[0]['algorithm']}"))
+    actions = [visible(row["action"]) + _probability(row["probability"]) for row in rows]
+    width = min(max(map(cell_len, actions)), _LINE_WIDTH // 3)
+    for action, row in zip(actions, rows, strict=True):
+        pieces = (
+            Text(visible(piece).replace(" ", "␣"), colour) for piece, colour in zip(row["pieces"], cycle(_COLOURS))
+        )
+        out.print(Text.assemble("  ", action, " " * max(width - cell_len(action), 0), "  ", Text(" ").join(pieces)))
+    out.print()
+
+
+def _probability(probability: float | None) -> str:
+    return "" if probability is None else f" (p = {probability:.3g})"

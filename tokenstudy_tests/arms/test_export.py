@@ -1,0 +1,61 @@
+import json
+
+import pytest
+
+from tokenstudy.api.tokenizers import open_tokenizer
+from tokenstudy.arms.edges import EDGE_STRINGS
+from tokenstudy.arms.export import compare_reloaded, export_tokenizer
+from tokenstudy.arms.registry import arm_model, train_tokenizer
+from tokenstudy.errors import TokenstudyError
+from tokenstudy_tests.arms.making import ARMS, BERT, GPT2, LOSSLESS, MISTRAL, arm, folder_of, mixed_text
+
+
+def reloaded(folder):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("name", ARMS)
+def test_autotokenizer_gives_the_arms_ids(name, tmp_path):
+    export_tokenizer(folder_of(name), tmp_path, mixed_text()[::9])
+    theirs, ours = reloaded(tmp_path), arm(name)
+    given = list(EDGE_STRINGS)
+    if preparation := ours.preparation():
+        scope = {}
+        exec(preparation.source, scope)  # as a reader of the card would
+        given = list(map(scope["prepare"], [*given, "公司*ST海润"]))
+        assert theirs(given.pop())["input_ids"] == ours.encode("公司*ST海润")
+    batch = theirs(given)["input_ids"]
+    assert batch == ours.encode_batch(EDGE_STRINGS) == open_tokenizer(str(tmp_path)).encode_batch(EDGE_STRINGS)
+    assert len(theirs) == ours.vocab_size
+    if name in LOSSLESS:
+        assert theirs.batch_decode(batch) == list(EDGE_STRINGS)
+
+
+@pytest.mark.parametrize("name", ["words-unk", "words-chars"])
+def test_a_jieba_export_refuses_uncut_text(name, tmp_path):
+    export_tokenizer(folder_of(name), tmp_path, [])
+    for text in ("公司净利润同比增长", "公司 净利润", "公司"):
+        with pytest.raises(Exception, match="cut into words first"):
+            reloaded(tmp_path)(text)
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    ("source", "around"),
+    [(GPT2, ["a"]), (BERT, ["[CLS]", "a", "[SEP]"]), (MISTRAL, ["▁a"])],
+    ids=["gpt2", "bert", "model"],
+)
+def test_a_pretrained_arm_keeps_its_special_tokens(source, around, tmp_path):
+    train_tokenizer(arm_model("pretrained")(source=source), None, tmp_path / "stored")
+    export_tokenizer(tmp_path / "stored", tmp_path / "out", mixed_text()[::9])
+    assert reloaded(tmp_path / "out")("a").tokens() == around
+
+
+def test_an_export_that_reloads_differently_is_caught(tmp_path):
+    export_tokenizer(folder_of("bpe"), tmp_path, [])
+    config = json.loads((tmp_path / "tokenizer_config.json").read_text())
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config | {"split_special_tokens": False}))
+    with pytest.raises(TokenstudyError, match="a<s>b"):
+        compare_reloaded(arm("bpe"), tmp_path, list(EDGE_STRINGS))
