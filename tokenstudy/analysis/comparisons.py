@@ -167,7 +167,7 @@ def _remedy(gap: Difference, alpha: float, field: _Field) -> str:
         seeds = "" if field.contest.metric == CHARGED_TOKENS else f"{max(*MORE_SEEDS, gap.seeds)} seeds and "
         return f"more than {seeds}{MORE_ROWS[-1]} {rows}"
     more = [f"{plan[0]} {kind} seeds"] * (plan[0] > gap.seeds) + [f"{plan[1]} {rows}"] * (plan[1] > 1)
-    return " and ".join(more)
+    return "about " + " and ".join(more)
 
 
 def _sampled(field: _Field, rules: Rules) -> str:

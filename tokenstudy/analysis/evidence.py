@@ -120,11 +120,14 @@ def cost_evidence(counts: pl.DataFrame, characters: Mapping[str, int]) -> Eviden
     """Tokens for 1,000 characters of these corpora together, with every lost character charged for."""
     scale = 1000 / sum(characters.values())
     charged = pl.col("tokens") + TOKENS_FOR_A_LOST_CHARACTER * pl.col("lost_characters").cast(pl.Int64)
+    # Each corpus is a stratum. One of a single document counts in the total, and says nothing about the spread.
+    size = pl.len().over("arm", "corpus")
+    term = (charged - charged.mean().over("arm", "corpus")) * (size / (size - 1)).sqrt()
     documents = counts.filter(pl.col("corpus").is_in(list(characters))).select(
-        "arm", charged=charged * scale, term=(charged - charged.mean().over("arm", "corpus")) * scale
+        "arm", charged=charged * scale, term=pl.when(size > 1).then(term * scale)
     )
     results: Results = {
-        Run(arm, None): {(0, 0): (float(rows["charged"].sum()), rows["term"].to_numpy())}
+        Run(arm, None): {(0, 0): (float(rows["charged"].sum()), rows["term"].drop_nulls().to_numpy())}
         for (arm,), rows in documents.group_by("arm", maintain_order=True)
     }
     return {Contest(ALL_CORPORA, DEFAULT_VARIANT, ALL_ROWS, CHARGED_TOKENS): results} if results else {}

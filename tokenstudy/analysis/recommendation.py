@@ -74,10 +74,17 @@ def unbeaten(names: Sequence[str], wins: Collection[tuple[str, str]]) -> list[st
     return leaders
 
 
+def gates_failed(tables: Tables, arm: str) -> str:
+    gates = [row["check"] for row in tables.rows("checks", arm=arm, passed=False, blocking=True)]
+    return f"the gate{'s' * (len(gates) > 1)} {wording.listed(gates)}" if gates else "a gate"
+
+
 def _exclusion(arm: Row, entries: dict[str, Row], tables: Tables, spec: DecisionSpec) -> str | None:
     name = arm["arm"]
+    if arm["state"] == "failed":
+        return f"It failed {gates_failed(tables, name)}."
     if arm["state"] != "ready":
-        return f"{'It is unavailable' if arm['state'] == 'unavailable' else 'It failed a gate'}: {arm['reason']}"
+        return "It could not be loaded."
     if not arm["vocab_size"]:
         return "It has no vocabulary, so no model can read it."
     if spec.lossless and (loss := _loss(arm, tables)):
@@ -92,7 +99,7 @@ def _exclusion(arm: Row, entries: dict[str, Row], tables: Tables, spec: Decision
             return f"Its tax on {corpus} is {tax:+.1%}, over the cap of {cap:+.1%}."
     if name in entries:
         return None
-    if tables.rows("pretraining", arm=name, comparable=False) and "held_out_bits" in tables:
+    if tables.rows("pretraining", arm=name, comparable=False):
         return "It loses text, so its bits per byte are not comparable."
     trained = any(entry["metric"] != CHARGED_TOKENS for entry in entries.values())
     return "No model was trained and scored with it." if trained else "It was not measured."
@@ -107,7 +114,7 @@ def _loss(arm: Row, tables: Tables) -> str | None:
             return f"it loses {wording.percent(row['lost_characters'] / row['characters'])} of {row['corpus']}"
         if row["round_trip"] < 1:
             return f"it changes {wording.percent(1 - row['round_trip'])} of the documents of {row['corpus']}"
-    failed = tables.rows("checks", arm=arm["arm"], check="round_trip", passed=False)
+    failed = any(row["arm"] == arm["arm"] for row in tables.failed("round_trip"))
     return "it fails the round-trip check" if failed else None
 
 
@@ -122,15 +129,14 @@ def _cheapest(leaders: list[str], entries: dict[str, Row], costs: dict[str, Cost
 
 def _defeat(name: str, comparisons: list[Row]) -> str:
     row = next(row for row in comparisons if row["other"] == name and stands(row))
-    return f"{row['arm']} is ahead of it in {wording.METRICS[row['metric']]} ({wording.interval(row)})."
+    return f"{row['arm']} leads it by {wording.lead(row)}."
 
 
 def _victory(name: str, comparisons: list[Row]) -> str:
     row = next((row for row in comparisons if row["arm"] == name), None)
     if row is None:
         return "It is the only eligible arm."
-    metric = wording.METRICS[row["metric"]]
-    return f"It is ahead of every other arm in {metric}; the nearest is {row['other']} ({wording.interval(row)})."
+    return f"It leads every other arm: the nearest, {row['other']}, by {wording.lead(row)}."
 
 
 def _tie(name: str, leaders: list[str], comparisons: list[Row]) -> str:
@@ -141,4 +147,4 @@ def _tie(name: str, leaders: list[str], comparisons: list[Row]) -> str:
             f"{row['arm']} led {row['other']} with {wording.passes(row['passes'], row['other_passes'])} over the text, "
             "and the lead did not survive the equal-text control."
         )
-    return f"The study cannot tell it from {rival} ({row['arm']} minus {row['other']}: {wording.interval(row)})."
+    return f"The study cannot tell it from {rival}: {row['arm']} is up by {wording.lead(row)}."

@@ -32,6 +32,10 @@ class Tables(Mapping[str, pl.DataFrame]):
             frame = frame.filter(pl.col(column).is_null() if value is None else pl.col(column) == value)
         return frame.to_dicts()
 
+    def failed(self, check: str) -> list[Row]:
+        """The failures of a check, whatever qualifier follows its name."""
+        return [row for row in self.rows("checks", passed=False) if row["check"].partition(":")[0] == check]
+
 
 def grouped(rows: list[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
     groups: dict[tuple[Any, ...], list[Row]] = {}

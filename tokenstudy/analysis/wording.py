@@ -9,11 +9,13 @@ from tokenstudy.analysis.evidence import (
     BITS_PER_BYTE,
     CHARGED_TOKENS,
     DEFAULT_VARIANT,
+    LOWER_IS_BETTER,
     MEAN_SCORE,
 )
 from tokenstudy.analysis.tables import Row
 from tokenstudy.study.text import HELD_OUT
 
+MAX_NAMED = 6
 METRICS = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
@@ -30,12 +32,18 @@ def listed(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def some(items: list[str]) -> str:
+    """As many as a sentence can hold; the tables have the rest."""
+    hidden = len(items) - MAX_NAMED
+    return listed([*items[:MAX_NAMED], f"{hidden} more"] if hidden > 1 else items)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def figure(value: float, metric: str, *, signed: bool = False) -> str:
-    return f"{value:{'+' if signed else ''},.{1 if metric == CHARGED_TOKENS else 3}f}"
+def figure(value: float, metric: str) -> str:
+    return f"{value:,.{1 if metric == CHARGED_TOKENS else 3}f}"
 
 
 def percent(share: float) -> str:
@@ -44,25 +52,31 @@ def percent(share: float) -> str:
 
 
 def place(row: Row) -> str:
-    """`mood`, or `mood (figures rows)` for a slice, with the variant where it is not the default."""
+    """`mood`, or `mood (slice figures)`, with the variant where it is not the default."""
     notes = [f"slice {row['slice']}"] * (row["slice"] != ALL_ROWS)
     notes += [row["variant"]] * (row["variant"] != DEFAULT_VARIANT)
     return _PLACES.get(row["task"], row["task"]) + (f" ({', '.join(notes)})" if notes else "")
 
 
 def run_name(row: Row, side: str = "arm", *, control: bool = True) -> str:
-    """In a control's line-up an arm can stand twice, so the control's own runs carry its budget."""
+    """In a control's line-up an arm can stand twice, so the control's own runs carry its budget: `char@2x`."""
     mark = control and row[f"{side}_budget"] == row["budget"]
-    return f"{row[side]} ({row['budget']})" if mark else row[side]
+    return f"{row[side]}@{row['budget']}" if mark else row[side]
 
 
-def interval(row: Row) -> str:
-    """A comparison's difference, with its interval where it has one."""
-    value = figure(row["difference"], row["metric"], signed=True)
+def as_lead(difference: float, metric: str) -> float:
+    """Above zero where the first run is the better one, whichever way the metric points."""
+    return 0.0 - difference if metric in LOWER_IS_BETTER else difference
+
+
+def lead(row: Row) -> str:
+    """How far a comparison's `arm` is ahead, with the interval where there is one."""
+    metric = row["metric"]
+    value = figure(as_lead(row["difference"], metric), metric)
     if row["low"] is None:
         return value
-    low, high = (figure(row[end], row["metric"], signed=True) for end in ("low", "high"))
-    return f"{value}, interval {low} to {high}"
+    low, high = sorted(as_lead(row[end], metric) for end in ("low", "high"))
+    return f"{value} (interval {figure(low, metric)} to {figure(high, metric)})"
 
 
 def passes(first: float, second: float) -> str:

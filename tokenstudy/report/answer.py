@@ -1,96 +1,101 @@
-"""The recommendation in words: a headline, and the paragraph that opens the report and ends `run`."""
+"""The recommendation in words: what opens the report and ends `run`."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from tokenstudy.analysis import wording
 from tokenstudy.analysis.comparisons import CONTEST, LINEUP, NOT_RUN
-from tokenstudy.analysis.evidence import (
-    ALL_ROWS,
-    CHARGED_TOKENS,
-    DEFAULT_VARIANT,
-    TOKENS_FOR_A_LOST_CHARACTER,
-)
+from tokenstudy.analysis.evidence import ALL_ROWS, CHARGED_TOKENS, DEFAULT_VARIANT, TOKENS_FOR_A_LOST_CHARACTER
 from tokenstudy.analysis.recommendation import unbeaten
 from tokenstudy.analysis.tables import Row, Tables, grouped, part
-from tokenstudy.analysis.wording import figure, listed, percent, run_name
+from tokenstudy.analysis.wording import figure, listed, percent, run_name, some
+
+MAX_IN_HEADLINE = 4
 
 
-def _leaders(tables: Tables) -> list[Row]:
-    return [row for row in tables.rows("recommendation") if row["standing"] in ("best", "tied")]
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    summary: str
+    points: dict[str, str] = field(default_factory=dict)  # a label for the report -> sentences that stand without it
+
+    @property
+    def paragraph(self) -> str:
+        return " ".join([self.headline, self.summary, *self.points.values()])
 
 
-def headline(tables: Tables) -> str:
-    leaders = _leaders(tables)
+def answer(tables: Tables) -> Answer:
+    rows = tables.rows("recommendation")
+    leaders = [row for row in rows if row["standing"] in ("best", "tied")]
     if not leaders:
-        return "No arm can be recommended."
+        return Answer("No arm can be recommended.", " ".join(f"{row['arm']}: {row['reason']}" for row in rows))
     chosen = next(row for row in leaders if row["chosen"])
-    if len(leaders) > 1:
-        return f"The evidence cannot tell {listed(row['arm'] for row in leaders)} apart. {_cheapest(chosen)}"
-    if not tables.rows("recommendation", standing="worse"):
+    names = [row["arm"] for row in leaders]
+    worse = [row["arm"] for row in rows if row["standing"] == "worse"]
+    deciding = tables.rows("lineups", deciding=True)[0]
+    pairs = tables.rows("comparisons", **part(deciding, LINEUP))
+    pairs = [row for row in pairs if {row["arm"], row["other"]} <= {*names, *worse}]
+    points = {
+        "How sure": _certainty(tables, deciding, names, pairs),
+        "Cost": _price(chosen, leaders),
+        "Context": _context(tables, chosen["arm"]),
+        "Budgets": _other_budgets(tables, deciding, names, worse),
+        "Baseline": _probe_wins(tables),
+    }
+    return Answer(
+        _headline(chosen, names, worse),
+        _summary(deciding, leaders, worse, pairs),
+        {label: text for label, sentences in points.items() if (text := " ".join(sentences))},
+    )
+
+
+def _headline(chosen: Row, names: list[str], worse: list[str]) -> str:
+    if len(names) > 1:
+        tied = listed(names) if len(names) <= MAX_IN_HEADLINE else f"{len(names)} of the arms"
+        return f"The evidence cannot tell {tied} apart. The cheapest is {chosen['arm']}."
+    if not worse:
         return f"{chosen['arm']} is the only eligible arm."
     return f"Use {chosen['arm']}{', if cost decides' * (chosen['metric'] == CHARGED_TOKENS)}."
 
 
-def _cheapest(chosen: Row) -> str:
-    return f"The cheapest of them is {chosen['arm']}."
-
-
-def explanation(tables: Tables) -> str:
-    """What follows the headline."""
-    leaders = _leaders(tables)
-    if not leaders:
-        return " ".join(f"{row['arm']}: {row['reason'].rstrip('.')}." for row in tables.rows("recommendation"))
-    chosen = next(row for row in leaders if row["chosen"])
-    deciding = tables.rows("lineups", deciding=True)[0]
-    sentences = [
-        *_evidence(tables, leaders, deciding),
-        *_price(chosen, leaders),
-        *_context(tables, chosen["arm"]),
-        *_other_budgets(tables, leaders, deciding),
-        *_probe_wins(tables),
-        *_limits(tables, deciding),
-    ]
-    return " ".join(sentences)
-
-
-def _evidence(tables: Tables, leaders: list[Row], deciding: Row) -> Iterator[str]:
-    metric, names = deciding["metric"], [row["arm"] for row in leaders]
-    where = f"On {wording.place(deciding)}" + (f", under {deciding['budget']}" if deciding["budget"] else "")
-    values = [figure(row["value"], metric) for row in leaders]
+def _summary(deciding: Row, leaders: list[Row], worse: list[str], pairs: list[Row]) -> str:
+    metric = deciding["metric"]
     name = wording.METRICS[metric]
-    eligible = names + (worse := [row["arm"] for row in tables.rows("recommendation", standing="worse")])
-    comparisons = [
-        row for row in tables.rows("comparisons", **part(deciding, LINEUP)) if {row["arm"], row["other"]} <= {*eligible}
-    ]
-    if len(leaders) == 1:
-        nearest = comparisons[0] if comparisons else None
-        ahead = (
-            f", ahead of every other arm; the nearest is {nearest['other']} ({wording.interval(nearest)})"
-            if nearest
-            else ""
+    values = sorted(row["value"] for row in leaders)
+    span = " to ".join(dict.fromkeys(figure(value, metric) for value in (values[0], values[-1])))
+    score = f"{span} {name}" if " per " in name else f"{'an' if name[0] in 'aA' else 'a'} {name} of {span}"
+    where = f"On {wording.place(deciding)}" + (f", under {deciding['budget']}" if deciding["budget"] else "")
+    if len(leaders) > 1:
+        who = "they" if len(leaders) <= MAX_IN_HEADLINE else listed(row["arm"] for row in leaders)
+        behind = f"; {some(worse)} {'is' if len(worse) == 1 else 'are'} behind" if worse else ""
+        return f"{where}, {who} have {score}{behind}."
+    if not pairs:
+        return f"{where}, it has {score}."
+    nearest = f"the nearest, {pairs[0]['other']}, by {wording.lead(pairs[0])}"
+    return f"{where}, it has {score}. It leads every other arm: {nearest}."
+
+
+def _certainty(tables: Tables, deciding: Row, names: list[str], pairs: list[Row]) -> Iterator[str]:
+    if tied := [row for row in pairs if {row["arm"], row["other"]} <= {*names}]:
+        yield from _what_would_settle(max(tied, key=lambda row: abs(row["difference"])))
+    unchecked = (row for row in pairs if row["equal_text"] == NOT_RUN and row["passes"] > row["other_passes"])
+    if row := next((row for row in unchecked if row["arm"] in names), None):
+        yield (
+            f"{row['arm']} read more of the text than {row['other']} "
+            f"({wording.passes(row['passes'], row['other_passes'])}) and no equal-text control was run, "
+            "so the lead may come from the budget."
         )
-        yield f"{where}, it has {_score(values[0], name, metric)}{ahead}."
+    if deciding["metric"] != CHARGED_TOKENS:
+        yield f"The intervals cover {deciding['sampled']}."
+    elif any(row["metric"] != CHARGED_TOKENS for row in tables.rows("lineups")):
+        yield "The study's goal is cost, so the trained results did not decide this."
+    elif "pretraining" in tables:
+        yield "This speaks of cost and loss only: the trained models have no score that can be compared between arms."
     else:
-        span = values[0] if values[0] == values[-1] else f"{values[0]} to {values[-1]}"
-        behind = f", and {listed(worse)} {'is' if len(worse) == 1 else 'are'} behind" if worse else ""
-        yield f"{where}, they have {_score(span, name, metric)}{behind}."
-        yield from _what_would_settle([row for row in comparisons if {row["arm"], row["other"]} <= {*names}])
-    for row in comparisons:
-        if row["arm"] in names and row["equal_text"] == NOT_RUN and row["passes"] > row["other_passes"]:
-            yield (
-                f"{row['arm']} read more of the text than {row['other']} "
-                f"({wording.passes(row['passes'], row['other_passes'])}) and no equal-text control was run, "
-                "so the lead may come from the budget."
-            )
-            break
+        yield "No model was trained, so this speaks of cost and loss only. Fewer tokens need not make a better model."
 
 
-def _score(value: str, name: str, metric: str) -> str:
-    return f"{value} {name}" if " per " in name else f"{'an' if name[0] in 'aA' else 'a'} {name} of {value}"
-
-
-def _what_would_settle(comparisons: list[Row]) -> Iterator[str]:
-    widest = max(comparisons, key=lambda row: abs(row["difference"]))
+def _what_would_settle(widest: Row) -> Iterator[str]:
     pair = f"{widest['arm']} and {widest['other']}"
     if widest["verdict"] == "better":
         yield (
@@ -107,35 +112,33 @@ def _what_would_settle(comparisons: list[Row]) -> Iterator[str]:
 
 
 def _price(chosen: Row, leaders: list[Row]) -> Iterator[str]:
-    if chosen["lost_share"] is None:
+    if (lost := chosen["lost_share"]) is None:
         return
-    loss = f"loses {percent(chosen['lost_share'])} of the characters" if chosen["lost_share"] else "loses none of them"
-    if chosen["metric"] == CHARGED_TOKENS:
-        charge = f", each charged as {TOKENS_FOR_A_LOST_CHARACTER} tokens" * bool(chosen["lost_share"])
-        yield f"{chosen['arm']} {loss.replace('them', 'the text')}{charge}."
-        return
+    loss = f"loses {percent(lost)} of them" if lost else "loses none"
+    if lost and (len(leaders) > 1 or chosen["metric"] == CHARGED_TOKENS):
+        loss += f", charged at {TOKENS_FOR_A_LOST_CHARACTER} tokens each"
+    yield (
+        f"With {chosen['vocab_size']:,} entries, {chosen['arm']} spends {chosen['tokens_per_1000_characters']:,.0f} "
+        f"tokens on 1,000 characters and {loss}."
+    )
     dearest = max(leaders, key=lambda row: row["flops_per_byte"] or 0)
-    compute = ""
     if chosen["flops_per_byte"] and (ratio := dearest["flops_per_byte"] / chosen["flops_per_byte"]) >= 1.05:
-        compute = f"; {dearest['arm']} takes {ratio:.1f} times its compute for the same text"
-    tokens = chosen["tokens_per_1000_characters"]
-    yield f"{chosen['arm']} spends {tokens:,.0f} tokens on 1,000 characters and {loss}{compute}."
+        yield f"For the same text, {dearest['arm']} takes {ratio:.1f} times its compute."
 
 
 def _context(tables: Tables, arm: str) -> Iterator[str]:
     if rows := tables.rows("context", arm=arm, variant=DEFAULT_VARIANT):
         longest = max(rows, key=lambda row: row["context_p95"])
         yield (
-            f"It needs a context of {longest['context_p95']:,.0f} tokens to hold the options and 95% of the texts "
-            f"of {longest['task']}."
+            f"{arm} needs a context of {longest['context_p95']:,.0f} tokens to hold the options and 95% of the texts "
+            f"of {longest['task']}; the study gave it {longest['context']:,}."
         )
 
 
-def _other_budgets(tables: Tables, leaders: list[Row], deciding: Row) -> Iterator[str]:
-    if deciding["budget"] is None:
+def _other_budgets(tables: Tables, deciding: Row, names: list[str], worse: list[str]) -> Iterator[str]:
+    eligible = {*names, *worse}
+    if deciding["budget"] is None or len(eligible) == 1:
         return
-    names = {row["arm"] for row in leaders}
-    eligible = {row["arm"] for row in tables.rows("recommendation") if row["standing"] != "excluded"}
     entries = [
         row for row in tables.rows("lineups", **part(deciding, CONTEST), deciding=False) if row["arm"] in eligible
     ]
@@ -148,12 +151,12 @@ def _other_budgets(tables: Tables, leaders: list[Row], deciding: Row) -> Iterato
         arms = {run_name(row, control=control): row["arm"] for row in lineup}
         wins = [
             (run_name(row, control=control), run_name(row, "other", control=control))
-            for row in tables.rows("comparisons", **part(lineup[0], LINEUP))
-            if {row["arm"], row["other"]} <= eligible and row["verdict"] == "better"
+            for row in tables.rows("comparisons", **part(lineup[0], LINEUP), verdict="better")
+            if {row["arm"], row["other"]} <= eligible
         ]
         ahead = unbeaten(list(arms), wins)
         label = f"the {budget} control" if control else budget
-        if {arms[name] for name in ahead} == names:
+        if {arms[name] for name in ahead} == {*names}:
             holds.append(label)
         else:
             yield f"Under {label} the answer changes: {listed(ahead)} {'leads' if len(ahead) == 1 else 'are tied'}."
@@ -171,15 +174,4 @@ def _probe_wins(tables: Tables) -> Iterator[str]:
         if probe is not None and probe > best:
             beaten.append(f"{task} ({figure(probe, metric)} against {figure(best, metric)})")
     if beaten:
-        yield f"TF-IDF beats every model on {listed(beaten)}, so at this scale a linear model is better there."
-
-
-def _limits(tables: Tables, deciding: Row) -> Iterator[str]:
-    if deciding["metric"] != CHARGED_TOKENS:
-        yield f"The intervals cover {deciding['sampled']}."
-    elif any(row["metric"] != CHARGED_TOKENS for row in tables.rows("lineups")):
-        yield "The study's goal is cost, so the trained results did not decide this."
-    elif "pretraining" in tables:
-        yield "This speaks of cost and loss only: masked loss cannot be compared between arms, and no task was scored."
-    else:
-        yield "No model was trained, so this speaks of cost and loss only. Fewer tokens need not make a better model."
+        yield f"TF-IDF beats every model on {listed(beaten)}."

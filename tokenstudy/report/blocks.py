@@ -1,7 +1,7 @@
 """What a section of the report is made of. Blocks hold plain text; the template escapes all of it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from tokenstudy.analysis.tables import Row
@@ -19,6 +19,7 @@ class Cell:
     warning: str = ""
     style: str = ""  # number, heat, prose, samples or badge
     background: str = ""
+    detail: str = ""  # a second line of small type
     samples: Sequence[tuple[str, str]] = ()  # pieces of text, each with a figure
 
 
@@ -57,7 +58,6 @@ class Piece:
 
 @dataclass(frozen=True)
 class Cuts:
-    corpus: str
     sentence: str
     direction: str
     arms: Mapping[str, Sequence[Piece]]
@@ -80,7 +80,7 @@ Block = Text | Heading | Grid | Plot | Cuts | Group
 class Section:
     title: str
     blocks: Sequence[Block]
-    tables: Sequence[str] = field(default_factory=tuple)  # that it was drawn from
+    tables: Sequence[str] = ()  # that it was drawn from
 
 
 def cell(value: Any) -> Cell:

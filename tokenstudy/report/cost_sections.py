@@ -41,14 +41,14 @@ def atlas(tables: Tables) -> Section:
 def _heat(row: Row) -> Cell:
     density = f"{row['chars_per_token']:.2f} chars" if row["chars_per_token"] else "no tokens"
     warning = loss_warning(row["lost_share"]) or (
-        f"alters {percent(1 - row['round_trip'])} of documents" * (row["round_trip"] < 1)
+        f"alters {percent(1 - row['round_trip'])} of texts" * (row["round_trip"] < 1)
     )
     if row["tax"] is None or row["arm"] == row["baseline"]:
         return Cell("no tax" if row["tax"] is None else "baseline", density, warning, "heat")
-    bounds = "" if row["tax_low"] is None else f"{100 * row['tax_low']:+.1f} to {100 * row['tax_high']:+.1f} · "
+    bounds = "" if row["tax_low"] is None else f"{100 * row['tax_low']:+.1f} to {100 * row['tax_high']:+.1f}"
     # Half the tokens and twice the tokens are equally far from the baseline.
     strength = math.log2(1 + row["tax"]) if row["tax"] > -1 else -1
-    return Cell(f"{row['tax']:+.1%}", bounds + density, warning, "heat", shade(strength))
+    return Cell(f"{row['tax']:+.1%}", bounds, warning, "heat", shade(strength), detail=density)
 
 
 def token_gap(tables: Tables) -> Section:
@@ -83,19 +83,24 @@ def _gap_examples(tables: Tables, **pair: str) -> list[Cell]:
 
     def sample(sign: int) -> Cell:
         chosen = [row for row in strings if sign * row["gap"] > 0][:STRINGS_SHOWN]
-        return Cell("", style="samples", samples=[(row["string"], f"{row['gap']:+,.0f}") for row in chosen])
+        return Cell("", style="samples", samples=[(_spelled(row["string"]), f"{row['gap']:+,.0f}") for row in chosen])
 
     widest = max(tables.rows("token_gap_documents", **pair), key=lambda row: abs(row["gap"]), default=None)
     counts = widest and f"{widest['tokens']:,} against {widest['against_tokens']:,} tokens"
     return [sample(1), sample(-1), Cell(widest["excerpt"] if widest else "", counts or "", style="prose")]
 
 
+def _spelled(text: str) -> str:
+    """Blanks of every kind look alike, and a gap is often about one of them."""
+    shown = (c if c.isprintable() or not c.isspace() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(shown).replace(" ", "␣")
+
+
 def cuts(tables: Tables) -> Section:
     blocks: list[Block] = []
     for (corpus,), rows in grouped(tables.rows("cuts"), "corpus").items():
-        first, *others = [
+        sentences = [
             Cuts(
-                corpus,
                 sentence,
                 _direction(sentence),
                 {
@@ -105,7 +110,7 @@ def cuts(tables: Tables) -> Section:
             )
             for (sentence,), cut in grouped(rows, "sentence").items()
         ]
-        blocks.append(Group([first, *others], summary=corpus or "Probe sentences", open=len(blocks) < 2))
+        blocks.append(Group(sentences, summary=corpus, open=not blocks))
     guide = Text("The same sentences under every arm, with the count of tokens. Red pieces are unknown.", "note")
     return Section("Cuts", blocks and [guide, *blocks], ["cuts"])
 
@@ -132,4 +137,7 @@ def audits(tables: Tables) -> Section:
         if examples:
             inner.append(grid(["arm", "example", "what happens"], examples, stacks=True))
         blocks.append(Group(inner, summary=audit))
-    return Section("Audits", blocks, ["audits", "audit_examples"])
+    guide = Text(
+        "What each arm does to numbers, case, scripts and rare text. Open one for figures and examples.", "note"
+    )
+    return Section("Audits", blocks and [guide, *blocks], ["audits", "audit_examples"])

@@ -13,20 +13,22 @@ from tokenstudy.report.cost_sections import loss_warning
 def standings(tables: Tables) -> Section:
     rows = tables.rows("recommendation")
     metric = next((row["metric"] for row in rows if row["metric"]), CHARGED_TOKENS)
-    trained = metric != CHARGED_TOKENS
+    # Where cost decides and nothing is lost, the score would repeat the next column.
+    scored = metric != CHARGED_TOKENS or bool(findings.charges(tables, metric))
+    score = "with lost text charged" if metric == CHARGED_TOKENS else METRICS[metric]
 
     def line(row: Row) -> list[object]:
         tokens = row["tokens_per_1000_characters"]
         return [
             Cell(row["arm"], note="cheapest" * (row["chosen"] and row["standing"] == "tied")),
             badge(row["standing"]),
-            *[Cell("" if row["value"] is None else figure(row["value"], metric), style="number")] * trained,
+            *[Cell("" if row["value"] is None else figure(row["value"], metric), style="number")] * scored,
             Cell("" if tokens is None else f"{tokens:,.0f}", warning=loss_warning(row["lost_share"]), style="number"),
             row["vocab_size"] or None,
             Cell(row["reason"], style="prose"),
         ]
 
-    header = ["arm", "standing", *[METRICS[metric]] * trained, METRICS[CHARGED_TOKENS], "vocabulary", "reason"]
+    header = ["arm", "standing", *[score] * scored, METRICS[CHARGED_TOKENS], "vocabulary", "reason"]
     return Section("Standings", [grid(header, map(line, rows), stacks=True)] if rows else [], ["recommendation"])
 
 
@@ -64,14 +66,14 @@ def _contest(tables: Tables, entries: list[Row]) -> Block:
         reference = next((row for row in lineup if row["arm_budget"] == budget), lineup[0])["run"]
         if rows := _against(reference, pairs, control):
             panels[f"{label + ', a' if label else 'A'}gainst {reference}"] = rows
-    words += [Text(sentence, "note") for sentence in (findings.baselines(first), _reach(tables, first)) if sentence]
+    notes = [*findings.charges(tables, first["metric"]), findings.baselines(first), _reach(tables, first)]
+    words += [Text(note, "note") for note in notes if note]
     if not panels:
         return Group(words)
     metric = METRICS[first["metric"]]
     better = "Left" if first["metric"] in LOWER_IS_BETTER else "Right"
-    charge = " Lost characters are charged for." * (first["metric"] == CHARGED_TOKENS)
     name = ".".join(["forest", first["task"].replace(" ", "+"), first["variant"], first["slice"], first["metric"]])
-    plot = Plot(name, plots.forest(panels, f"difference in {metric}"), f"{better} of the line is better.{charge}")
+    plot = Plot(name, plots.forest(panels, f"difference in {metric}"), f"{better} of the line is better.")
     return Group([plot, Group(words)], columns=True)
 
 
@@ -118,7 +120,9 @@ def sweeps(tables: Tables) -> Section:
         figures += [
             Plot(f"sweep.{sweep}.cost", plots.along_sweep(rows, "tokens_per_1000_characters", tokens), f"Cost. {loss}"),
             Plot(
-                f"sweep.{sweep}.frontier", plots.sweep_frontier(rows, metric), "The frontier. Lost text is charged for."
+                f"sweep.{sweep}.frontier",
+                plots.sweep_frontier(rows, metric, rising=direction == "Higher"),
+                "The frontier. Lost text is charged for.",
             ),
         ]
         blocks += [Heading(f"{sweep}: {rows[0]['options']}"), Group(figures, columns=True)]

@@ -5,55 +5,59 @@ from dataclasses import dataclass
 
 from tokenstudy.analysis import wording
 from tokenstudy.analysis.comparisons import CONTEST, DOES_NOT_SURVIVE, LINEUP, NOT_RUN, SURVIVES
-from tokenstudy.analysis.evidence import ALL_ROWS, ALL_TASKS, DEFAULT_VARIANT
+from tokenstudy.analysis.evidence import (
+    ALL_ROWS,
+    ALL_TASKS,
+    CHARGED_TOKENS,
+    DEFAULT_VARIANT,
+    TOKENS_FOR_A_LOST_CHARACTER,
+)
 from tokenstudy.analysis.lineups import UNTRAINED
 from tokenstudy.analysis.rankings import probe_scores
+from tokenstudy.analysis.recommendation import gates_failed
 from tokenstudy.analysis.tables import Row, Tables, grouped, part
-from tokenstudy.analysis.wording import METRICS, counted, figure, listed, percent, run_name
-from tokenstudy.report.answer import explanation, headline
+from tokenstudy.analysis.wording import METRICS, counted, figure, listed, percent, run_name, some
+from tokenstudy.report.answer import Answer, answer
 
-# A rule of thumb, not a measured limit.
-MANY_PASSES = 4
 NOTABLE_LOSS = 0.001
-MAX_NAMED = 6  # in one sentence; the report's tables have the rest
 
 
 @dataclass(frozen=True)
 class Findings:
-    headline: str
-    explanation: str
+    answer: Answer
     rankings: list[str]
-    results: list[str]
+    results: dict[str, str]  # by their label in the report
     warnings: list[str]
 
     @property
     def paragraphs(self) -> list[str]:
-        return [f"{self.headline} {self.explanation}".strip(), *self.rankings, *self.results, *self.warnings]
+        return [self.answer.paragraph, *self.rankings, *self.results.values(), *self.warnings]
 
 
 def find(tables: Tables, withheld: Mapping[str, str]) -> Findings:
     contests = grouped(tables.rows("rankings", variant=DEFAULT_VARIANT, slice=ALL_ROWS), *CONTEST)
+    results = {"Probe": _probe_alone(tables), "Verdicts": _verdicts(tables), "Lost text": _losses(tables)}
     return Findings(
-        headline=headline(tables),
-        explanation=explanation(tables),
+        answer=answer(tables),
         rankings=[_ranking(tables, rows) for rows in contests.values() if rows[0]["task"] != ALL_TASKS],
-        results=[*_probe_alone(tables), *_verdicts(tables), *_losses(tables)],
-        warnings=[
-            *_left_out(tables),
-            *(f"There is no {name} table: {reason.rstrip('.')}." for name, reason in withheld.items()),
-            *_edited(tables),
-            *_many_passes(tables),
-            *_unlearned(tables),
-            *_missed(tables),
-        ],
+        results={label: text for label, sentences in results.items() if (text := " ".join(sentences))},
+        warnings=[*_left_out(tables, withheld), *_edited(tables), *_failed_checks(tables)],
     )
 
 
+def scored(row: Row) -> str:
+    return f"{row['run']} ({figure(row['value'], row['metric'])})"
+
+
 def chain(lineup: list[Row]) -> str:
-    """`char 0.812 ≈ bpe 0.807 > words 0.771`."""
-    return " ".join(
-        f"{row['run']} {figure(row['value'], row['metric'])} {row['relation'] or ''}" for row in lineup
-    ).strip()
+    """`char (0.812) ≈ bpe (0.807) > words (0.771)`."""
+    return " ".join(f"{scored(row)} {row['relation'] or ''}" for row in lineup).strip()
+
+
+def charges(tables: Tables, metric: str) -> list[str]:
+    """Said only where it moves a figure."""
+    charged = metric == CHARGED_TOKENS and any(row["lost_share"] for row in tables.rows("recommendation"))
+    return [f"Each lost character is charged as {TOKENS_FOR_A_LOST_CHARACTER} tokens."] * charged
 
 
 def _ranking(tables: Tables, contest: list[Row]) -> str:
@@ -62,12 +66,10 @@ def _ranking(tables: Tables, contest: list[Row]) -> str:
     top = first[0]
     budget = f", {top['budget']}" if top["budget"] else ""
     sentences = [f"On {wording.place(top)} ({METRICS[top['metric']]}{budget}): {chain(first)}."]
-    sentences += distant_leads(first)
+    sentences += [*distant_leads(first), *charges(tables, top["metric"])]
     controls = [row for lineup in others for row in lineup if row["control"] and row["arm_budget"] == row["budget"]]
     if controls := [row for row in controls if not row["same_as"]]:
-        sentences.append(
-            f"Controls: {listed(row['run'] + ' ' + figure(row['value'], row['metric']) for row in controls)}."
-        )
+        sentences.append(f"Controls: {listed(map(scored, controls))}.")
     if beside := baselines(top):
         sentences.append(beside)
     comparisons = tables.rows("comparisons", **part(top, LINEUP))
@@ -95,10 +97,9 @@ def passes_note(row: Row, control: bool) -> str:
     names = f"{run_name(row, control=control)} > {run_name(row, 'other', control=control)}"
     amounts = wording.passes(row["passes"], row["other_passes"])
     if row["equal_text"] in (SURVIVES, DOES_NOT_SURVIVE):
-        gap = figure(row["equal_text_difference"], row["metric"], signed=True)
-        return (
-            f"{names} ({amounts}; {gap} at {wording.passes(row['equal_text_passes'], row['equal_text_other_passes'])})"
-        )
+        gap = figure(wording.as_lead(row["equal_text_difference"], row["metric"]), row["metric"])
+        closer = wording.passes(row["equal_text_passes"], row["equal_text_other_passes"])
+        return f"{names} ({amounts}; at {closer} the lead is {gap})"
     return f"{names} ({amounts})"
 
 
@@ -115,15 +116,10 @@ def passes_notes(comparisons: list[Row], control: bool) -> list[str]:
     ]
     groups = grouped(leads, "equal_text")
     return [
-        f"{_some([passes_note(row, control) for row in groups[state,]])} {outcome}."
+        f"{some([passes_note(row, control) for row in groups[state,]])} {outcome}."
         for state, outcome in outcomes.items()
         if (state,) in groups
     ]
-
-
-def _some(items: list[str]) -> str:
-    hidden = len(items) - MAX_NAMED
-    return listed([*items[:MAX_NAMED], f"{hidden} more"] if hidden > 1 else items)
 
 
 def _probe_alone(tables: Tables) -> Iterator[str]:
@@ -131,7 +127,7 @@ def _probe_alone(tables: Tables) -> Iterator[str]:
     for (task,) in grouped(tables.rows("probe"), "task"):
         if not tables.rows("rankings", task=task):
             scores = [f"{name} {value:.3f}" for name, value in probe_scores(tables, task, "accuracy").items()]
-            yield f"On {task}, TF-IDF reaches an accuracy of: {', '.join(scores)}. These have no intervals."
+            yield f"TF-IDF accuracy on {task}, with no intervals: {', '.join(scores)}."
 
 
 def _verdicts(tables: Tables) -> Iterator[str]:
@@ -141,7 +137,7 @@ def _verdicts(tables: Tables) -> Iterator[str]:
         return f"{row['name']} is {row['verdict']}{value}"
 
     if rows := tables.rows("verdicts"):
-        yield f"Hypotheses: {'; '.join(map(described, rows))}."
+        yield f"{'; '.join(map(described, rows))}."
 
 
 def _losses(tables: Tables) -> Iterator[str]:
@@ -152,14 +148,17 @@ def _losses(tables: Tables) -> Iterator[str]:
             worst.append((share, f"{arm} loses {percent(share)} of {corpus}"))
     if worst:
         losses = [text for _, text in sorted(worst, reverse=True)]
-        yield f"An arm that loses text looks cheaper than it is: {_some(losses)}."
+        yield f"An arm that loses text looks cheaper than it is: {some(losses)}."
 
 
-def _left_out(tables: Tables) -> Iterator[str]:
-    for row in tables.rows("arms", state="failed"):
-        yield f"{row['arm']} failed a gate and is left out: {row['reason'].rstrip('.')}."
+def _left_out(tables: Tables, withheld: Mapping[str, str]) -> Iterator[str]:
+    failures = [row | {"gates": gates_failed(tables, row["arm"])} for row in tables.rows("arms", state="failed")]
+    for (gates,), rows in grouped(failures, "gates").items():
+        yield f"{listed(row['arm'] for row in rows)} failed {gates} and {'is' if len(rows) == 1 else 'are'} left out."
     if names := [row["arm"] for row in tables.rows("arms", state="unavailable")]:
         yield f"{counted(len(names), 'optional arm')} could not be loaded: {listed(names)}."
+    for name, reason in withheld.items():
+        yield f"There is no {name} table: {reason.rstrip('.')}."
 
 
 def _edited(tables: Tables) -> Iterator[str]:
@@ -167,25 +166,20 @@ def _edited(tables: Tables) -> Iterator[str]:
         yield f"Edited after the results existed, so not a prediction: {listed(names)}."
 
 
-def _many_passes(tables: Tables) -> Iterator[str]:
-    most = max(tables.rows("pretraining"), key=lambda row: row["passes"] or 0, default=None)
-    if most and (most["passes"] or 0) > MANY_PASSES:
+def _failed_checks(tables: Tables) -> Iterator[str]:
+    """The warnings that change how the results should be read."""
+    if tables.failed("passes") and "pretraining" in tables:
+        most = max(tables.rows("pretraining"), key=lambda row: row["passes"] or 0)
         yield (
-            f"{most['arm']} ({most['budget']}) made {most['passes']:.1f} passes over the training text. Beyond about "
-            f"{MANY_PASSES}, repeats teach less than new text, and the arms with the fewest tokens repeat most. "
-            "Add text or lower `training.tokens`."
+            f"{most['arm']} ({most['budget']}) made {most['passes']:.1f} passes over the training text. Repeats teach "
+            "less than new text, and the arms with the fewest tokens repeat most. Add text or lower `training.tokens`."
         )
-
-
-def _unlearned(tables: Tables) -> Iterator[str]:
-    if arms := list(dict.fromkeys(row["arm"] for row in tables.rows("checks", check="beats_unigram", passed=False))):
+    if arms := list(dict.fromkeys(row["arm"] for row in tables.failed("beats_unigram"))):
         yield (
-            f"Pretraining did not beat guessing from token frequencies for {listed(arms)}, "
-            "so their results say little about a well-trained model."
+            f"Pretraining did not beat guessing from token frequencies for {some(arms)}, "
+            "so these results say little about a well-trained model."
         )
-
-
-def _missed(tables: Tables) -> Iterator[str]:
-    for row in tables.rows("checks", passed=False):
-        if row["check"].startswith("recorded_score"):
-            yield f"The probe missed a recorded score: {row['detail'].rstrip('.')}."
+    if overlaps := tables.failed("evaluation_overlap"):
+        yield overlaps[0]["detail"]
+    for row in tables.failed("recorded_score"):
+        yield f"The probe missed a recorded score: {row['detail']}."

@@ -15,6 +15,10 @@ _PRETRAINING_COLUMNS = [
     *("arm", "budget", "pretrain_seed", "tokens", "passes"),
     *(BITS_PER_BYTE, "spelling_bits_per_byte", "loss", "unigram_loss", "parameters"),
 ]
+_CONTEXT_COLUMNS = [
+    *("arm", "task", "variant", "context", "header_tokens", "text_tokens"),
+    *("truncated_share", "clipped_options", "colliding_options", "context_p95"),
+]
 
 
 def pretraining(tables: Tables) -> Section:
@@ -103,8 +107,9 @@ def predictors(tables: Tables) -> Section:
         by_task = {row["task"]: _agreement(row) for row in judged}
         lines.append([measure, *map(by_task.get, tasks)])
     guide = (
-        "The rank correlation between each measure and the trained result: +1 (blue) means that it put the arms in the "
-        "right order, -1 in the reverse. Below it, how many of the pairs that the study could tell apart it got right. "
+        "The rank correlation between each measure and the trained result: +1 means that it put the arms in the "
+        "right order, -1 in the reverse. Below it, how many of the pairs that the study told apart it got right; where "
+        "there were none, the trained order may itself be noise. "
         f"With {wording.counted(max(row['arms'] for row in rows), 'arm')} this describes the study and proves no rule."
     )
     return Section(
@@ -113,17 +118,18 @@ def predictors(tables: Tables) -> Section:
 
 
 def _agreement(row: Row) -> Cell:
-    pairs = f"{row['predicted_pairs']} of {row['decided_pairs']} right" if row["decided_pairs"] else "no pair decided"
-    if row["correlation"] is None:
-        return Cell("", pairs, style="heat")
-    return Cell(f"{row['correlation']:+.2f}", pairs, style="heat", background=shade(-0.7 * row["correlation"]))
+    correlation = "" if row["correlation"] is None else f"{row['correlation']:+.2f}"
+    if not row["decided_pairs"]:
+        return Cell(correlation, style="heat")
+    pairs = f"{row['predicted_pairs']} of {row['decided_pairs']} right"
+    return Cell(correlation, pairs, style="heat", background=shade(-0.7 * (row["correlation"] or 0)))
 
 
 def conditions(tables: Tables) -> Section:
     blocks: list[Block] = []
     if context := tables.rows("context"):
         guide = "The options share the context with the text, so an arm with short tokens leaves less of it to read."
-        blocks += [Heading("Context"), Text(guide, "note"), excerpt(context)]
+        blocks += [Heading("Context"), Text(guide, "note"), excerpt(context, _CONTEXT_COLUMNS)]
     if cost := tables.rows("cost"):
         guide = "Each arm timed alone, with the output layer on masked positions only and on all of them."
         blocks += [Heading("Training time"), Text(guide, "note"), excerpt(cost)]

@@ -19,8 +19,6 @@ from tokenstudy.report.findings import find
 from tokenstudy.report.record_sections import records
 from tokenstudy.store.files import write_json
 
-# A row for each prediction or document: too long to send, and `tokenstudy show` prints them.
-ROW_LEVEL_TABLES = ("predictions", "held_out_bits", "slice_rows")
 # A longer table is inside the page as CSV alone, which keeps the page small enough to mail.
 MAX_TYPESET_ROWS = 500
 
@@ -71,7 +69,7 @@ def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
     downloads = {
         name: (len(frame), _export(name, frame, folder / "tables"))
         for name, frame in tables.items()
-        if name not in ROW_LEVEL_TABLES
+        if name != "cuts"  # a row for each token; the page shows them whole
     }
     page = _template().render(subject=subject, findings=findings, sections=sections, downloads=downloads)
     _write(folder / "report.html", page)

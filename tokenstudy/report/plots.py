@@ -10,7 +10,7 @@ from tokenstudy.analysis.tables import Row
 
 INK, MUTED, ACCENT, RULE = "#1d2733", "#66727f", "#1f6fb2", "#e4e8ec"
 PALETTE = ["#1f6fb2", "#d6602c", "#2a9d78", "#9b59b6", "#c9a227", "#56b4e9", "#cc79a7", "#66727f", "#8c564b", "#1d2733"]
-WIDTH, HEIGHT, ROW_HEIGHT = 290, 170, 21
+WIDTH, HEIGHT, ROW_HEIGHT = 270, 170, 24
 
 _LABELS = {
     "labelFontSize": 12,
@@ -67,7 +67,7 @@ def forest(panels: dict[str, list[Row]], axis: str) -> str:
             .encode(x=x | {"field": "low"}, x2={"field": "high"}, y=y, color=colour),
             _chart(rows).mark_point(size=60, opacity=1).encode(x=x, y=y, stroke=colour, fill=fill),
         )
-        charts.append(chart.properties(title=title, width=WIDTH - 30, height=ROW_HEIGHT * len(rows)))
+        charts.append(chart.properties(title=title, width=WIDTH, height=ROW_HEIGHT * len(rows)))
     return _svg(alt.vconcat(*charts, spacing=14))
 
 
@@ -99,14 +99,16 @@ def along_sweep(rows: Sequence[Row], field: str, title: str) -> str:
     return _svg(alt.layer(base.mark_line(color=RULE), points).properties(width=WIDTH, height=HEIGHT))
 
 
-def sweep_frontier(rows: Sequence[Row], title: str) -> str:
-    """Quality against cost, with a line through the frontier."""
+def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> str:
+    """Quality against cost, with a line through the frontier and the labels on its free side."""
     x = _free("cost", rows[0]["cost_unit"], padding=24) | {"axis": {"format": "~s"}}
     position = {"x": x, "y": _free("value", title, padding=18)}
     base = _chart(rows).encode(**position)
     chart = alt.layer(
         _chart([row for row in rows if row["frontier"]]).mark_line(color=ACCENT).encode(**position),
         base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_on_frontier()),
-        base.mark_text(dy=-12, color=INK, fontSize=12).encode(text={"field": "setting", "type": "nominal"}),
+        base.mark_text(dx=6, dy=12 if rising else -10, align="left", color=INK, fontSize=12).encode(
+            text={"field": "setting", "type": "nominal"}
+        ),
     )
     return _svg(chart.properties(width=WIDTH, height=HEIGHT))

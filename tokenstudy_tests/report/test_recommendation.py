@@ -110,10 +110,15 @@ def test_tf_idf_is_named_when_it_beats_every_model(value, wins):
     assert ("TF-IDF beats every model on mood" in said(tables)[0]) == wins
 
 
-@pytest.mark.parametrize(("passes", "warned"), [(4, False), (9, True)])
-def test_many_passes_are_warned_of(passes, warned):
-    tables = conclude(fine_tuned(ARMS, {("char", TOKENS): (0.8, passes)}, rows=30))
-    assert any("passes over the training text" in paragraph for paragraph in said(tables)) == warned
+@pytest.mark.parametrize(
+    ("check", "warning"),
+    [("passes", "9.0 passes over the training text"), ("beats_unigram:equal-tokens.p0", "token frequencies for char")],
+)
+@pytest.mark.parametrize("passed", [True, False])
+def test_a_failed_training_check_reaches_the_findings(check, warning, passed):
+    checks = pl.DataFrame({"arm": "char", "check": check, "passed": passed, "blocking": False, "detail": ""})
+    tables = conclude(fine_tuned(ARMS, {("char", TOKENS): (0.8, 9)}, rows=30) | {"checks": checks})
+    assert any(warning in paragraph for paragraph in said(tables)) != passed
 
 
 def test_without_training_an_arm_cannot_win_by_losing_text():
@@ -127,10 +132,11 @@ def test_like_counts_tie():
     assert set(standings(conclude(counted({"a": arm(50), "b": arm(50)}))).values()) == {"tied"}
 
 
-def test_one_document_decides_nothing():
+def test_single_documents_decide_nothing():
     frames = counted(ARMS)
     frames["counts"] = frames["counts"].group_by("arm", maintain_order=True).head(1)
     tables = conclude(frames)
+    assert tables.rows("comparisons")[0]["low"] is None
     assert set(standings(tables).values()) == {"tied"}
     assert "more than one document" in said(tables)[0]
 

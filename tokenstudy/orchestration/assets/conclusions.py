@@ -20,6 +20,8 @@ REPORTED = (
     *("scores", "pretraining", "budgets", "context", "cost", "retrofit"),
     *("arms", "checks", "notices", "corpora", "tasks"),
 )
+# A row for each prediction or document. Only the comparisons read them.
+_ROW_LEVEL = ("predictions", "held_out_bits", "slice_rows")
 
 
 def _needs(*assets: str) -> list[Need]:
@@ -27,8 +29,8 @@ def _needs(*assets: str) -> list[Need]:
     return [Need(asset, partial=True) for asset in assets]
 
 
-def _tables(inputs: Inputs, *assets: str) -> "Tables":
-    """The tables of these assets, with those that lie beside them."""
+def _tables(inputs: Inputs, *assets: str, without: tuple[str, ...] = _ROW_LEVEL) -> "Tables":
+    """The tables of these assets, each followed by those that lie beside it."""
     import polars as pl
 
     from tokenstudy.analysis.tables import Tables
@@ -36,17 +38,19 @@ def _tables(inputs: Inputs, *assets: str) -> "Tables":
     frames = {}
     for asset in assets:
         if artefact := inputs.maybe(asset):
-            files = sorted(
-                (file for file in artefact.files if file.endswith(".parquet")), key=f"{asset}.parquet".__ne__
-            )
-            frames |= {file.removesuffix(".parquet"): pl.read_parquet(artefact / file) for file in files}
+            names = [asset, *(file.removesuffix(".parquet") for file in artefact.files if file.endswith(".parquet"))]
+            for name in dict.fromkeys(names):
+                if name not in without:
+                    frames[name] = pl.read_parquet(artefact / f"{name}.parquet")
     return Tables(frames)
 
 
 def cost_corpora(study: Study) -> list[str]:
     """Where cost and loss are counted. A model's price is that of the text that it is trained on."""
-    own = [HELD_OUT, *study.train.mix] if study.train and study.training_arms else []
-    return study.decision.corpora or [name for name in study.atlas_corpora if name in own] or study.atlas_corpora
+    measured = study.atlas_corpora
+    if study.decision.corpora or not (study.train and study.training_arms):
+        return study.decision.corpora or measured
+    return [HELD_OUT] if HELD_OUT in measured else [name for name in measured if name in study.train.mix] or measured
 
 
 @study_asset(stage="tables", table=True, needs=_needs("scores", "pretraining", "atlas", "arms", "task", "token_counts"))
@@ -60,7 +64,7 @@ def comparisons(study: Study, key: Key, inputs: Inputs) -> Step:
         from tokenstudy.analysis.lineups import budget_preference
 
         table, lineups = compare_study(
-            _tables(inputs, "scores", "pretraining", "atlas", "arms"),
+            _tables(inputs, "scores", "pretraining", "atlas", "arms", without=()),
             {name: read_json(task / "task.json")["labels"] for name, task in inputs.by("task", "task").items()},
             lambda: inputs.stacked("token_counts", "counts.parquet"),
             spec,

@@ -1,5 +1,6 @@
 """The cheap probe on each task, and its table."""
 
+from tokenstudy.arms.registry import RUNTIME_LIBRARIES
 from tokenstudy.orchestration.declaration import Need, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
@@ -42,8 +43,8 @@ def probe_fit(study: Study, key: Key, inputs: Inputs) -> Step:
             notices=[capped] if len(train) > study.probe.max_rows else [],
         )
 
-    segmenters = ["jieba", "icu4py"] if features == "word" else []
-    return Step(build, {"features": features, **study.probe.settings()}, ["scikit-learn", *segmenters])
+    cutters = {"char": (), "word": ("jieba", "icu4py"), "tokens": RUNTIME_LIBRARIES}[features]
+    return Step(build, {"features": features, **study.probe.settings()}, ["scikit-learn", *cutters])
 
 
 @study_asset(

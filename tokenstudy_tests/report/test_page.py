@@ -1,0 +1,129 @@
+import csv
+import io
+import shutil
+from xml.etree import ElementTree
+
+import polars as pl
+import pytest
+
+from tokenstudy.report.page import Subject, write_report
+from tokenstudy.store.files import read_json
+from tokenstudy_tests.report.frames import arm, causal, conclude, counted, fine_tuned, probe
+
+pytestmark = pytest.mark.xdist_group("report")
+
+HOSTILE = [
+    "<script>alert(1)</script>",
+    '<img src="picture.png" onerror="alert(2)">',
+    '" onmouseover="alert(3)',
+    "\x1b[31m\u202e",
+    "{{ 7 * 7 }}",
+    "=1+1",
+]
+SENTENCES = {"zh": ["净利润", "同比", "下降"], "ar": ["مرحبا", " بال", "عالم"], "hi": ["कि", "ताब"], "hostile": HOSTILE}
+ARMS = {"char": arm(100), "bpe-2k": arm(60, vocab_size=2000), "bpe-8k": arm(50, lost=2, vocab_size=8000)}
+SWEEPS = {"bpe": (["vocab_size"], ["bpe-2k", "bpe-8k"])}
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-first-run",
+    "--disable-quic",
+]
+
+
+def loss_curves(bits):
+    return pl.DataFrame(
+        {"arm": name, "budget": "equal-tokens", "pretrain_seed": 0, "step": step, "bytes": step * 10**5}
+        | {"loss": 7 - step / 2, "unigram_loss": 6.5, "bits_per_byte": 3 - step / 10 if bits else None}
+        for name in ARMS
+        for step in (1, 2, 3)
+    )
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    runs = {(name, "equal-tokens"): (0.9 - index / 10, 1) for index, name in enumerate(ARMS)}
+    frames = fine_tuned(ARMS | {"broken": arm(1, state="failed")}, runs, rows=600)
+    verdict = {"name": "H1", "value": 0.3, "low": 0.2, "high": 0.4, "verdict": "confirmed", "lost_characters": 0}
+    frames |= {
+        "probe": probe(0.7),
+        "loss_curves": loss_curves(bits=False),
+        "cuts": pl.DataFrame(
+            {"arm": "char", "corpus": corpus, "sentence": "".join(pieces), "text": text, "id": id, "unknown": id == 2}
+            for corpus, pieces in SENTENCES.items()
+            for id, text in enumerate(pieces)
+        ),
+        "notices": pl.DataFrame({"asset": "corpus", "partition": "news", "notice": HOSTILE}),
+        "verdicts": pl.DataFrame([verdict | dict.fromkeys(["statement", "rule", "detail"], HOSTILE[0])]),
+        "registration": pl.DataFrame({"name": "H1", "edited_after_results": True, "detail": "Its bins changed."}),
+    }
+    folder = tmp_path_factory.mktemp("report")
+    write_report(Subject("study", " ".join(HOSTILE), 0.05, {}), conclude(frames, sweeps=SWEEPS), folder)
+    return folder
+
+
+def test_the_answer_comes_first_and_is_the_first_finding(folder):
+    page, findings = (folder / "report.html").read_text(), read_json(folder / "findings.json")
+    assert findings[0].startswith("Use char.")
+    assert page.index("<h1>Use char.</h1>") < page.index("<h2>")
+    assert "Edited after its results existed. Its bins changed." in page
+    assert any(finding.startswith("broken failed a gate") for finding in findings)
+
+
+def test_masked_loss_has_a_plot_for_each_arm_and_none_for_all(folder):
+    plots = {path.stem: path for path in (folder / "plots").iterdir()}
+    assert {name for name in plots if name.startswith("loss.")} == {f"loss.{name}" for name in ARMS}
+    assert {"forest.mood.default.all.accuracy", "sweep.bpe.frontier", "probe.mood"} <= set(plots)
+    assert "bpe-8k" in "".join(ElementTree.parse(plots["forest.mood.default.all.accuracy"]).getroot().itertext())
+
+
+def test_hostile_text_is_escaped(folder):
+    page = (folder / "report.html").read_text()
+    assert not [text for text in ("<script", "<img", '" onmouseover', "\x1b", "\u202e") if text in page]
+    assert "{{ 7 * 7 }}" in page
+
+
+def test_a_causal_study_shares_one_plot_and_comes_out_the_same_twice(tmp_path):
+    frames = causal(ARMS, dict(zip(ARMS, (2.4, 2.3, 2.2), strict=True))) | {"loss_curves": loss_curves(bits=True)}
+    for name in "ab":
+        write_report(Subject("study", "", 0.05, {}), conclude(frames), tmp_path / name)
+    assert [path.name for path in (tmp_path / "a/plots").glob("loss.*")] == ["loss.equal-tokens.svg"]
+    assert (tmp_path / "a/report.html").read_bytes() == (tmp_path / "b/report.html").read_bytes()
+
+
+def test_a_study_with_no_results_still_says_why(tmp_path):
+    tables = conclude(counted({"broken": arm(1, state="failed")}))
+    findings = write_report(Subject("study", "", 0.05, {"verdicts": "G3 failed"}), tables, tmp_path)
+    assert findings[0].startswith("No arm can be recommended.")
+    assert "There is no verdicts table: G3 failed." in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.browser
+def test_in_a_browser_it_is_silent_offline_and_fits_a_phone(folder):
+    from playwright.sync_api import sync_playwright
+
+    address = (folder / "report.html").as_uri()
+    requests, complaints = [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+        page = browser.new_page(viewport={"width": 375, "height": 700})
+        page.on("request", lambda request: requests.append(request.url))
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda message: complaints.append(message))
+        page.goto(address)
+        page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        assert page.locator("script, img, [onmouseover]").count() == 0
+        assert page.locator(".pieces").last.locator("bdi").first.inner_text() == HOSTILE[0]
+        first, second, _ = (piece.bounding_box()["x"] for piece in page.locator(".pieces[dir=rtl] bdi").all())
+        assert first > second
+        assert (requests, complaints) == ([address], [])
+
+        with page.expect_download() as download:
+            page.locator("[download='notices.csv']").click()
+        content = download.value.path().read_bytes()
+        browser.close()
+    assert content == (folder / "tables/notices.csv").read_bytes()
+    assert list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))[-1]["notice"] == "'=1+1"
