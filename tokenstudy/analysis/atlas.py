@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tokenstudy.analysis.bootstrap import Sums, percentile_interval, ratio, resampled_sums
@@ -56,7 +57,7 @@ class Measurements:
 
     def resampled_tax(self, arm: str, against: str, corpora: Sequence[str]) -> Sums:
         """Pooled corpora are strata: each is resampled on its own, and keeps its number of documents."""
-        ours, theirs = (sum(self._resampled(corpus)[name] for corpus in corpora) for name in (arm, against))
+        ours, theirs = (np.sum([self._resampled(corpus)[name] for corpus in corpora], 0) for name in (arm, against))
         return ratio(ours - theirs, theirs)
 
     def _resampled(self, corpus: str) -> dict[str, Sums]:

@@ -68,12 +68,13 @@ def _audited(spec: EndpointSpec, audits: pl.DataFrame) -> Iterator[Estimate]:
     rows = audits.select("audit", "measure", "corpus", "value").filter(audits["arm"] == spec.arm).rows()
     values = {(audit, measure, corpus): value for audit, measure, corpus, value in rows}
     known = {(audit, measure) for audit, measure in audits.select("audit", "measure").iter_rows()}
+    corpora: Sequence[str | None] = [*spec.corpora] or [None]
     for figure in spec.figures:
         if values and (spec.audit, figure) not in known:
             offered = sorted({measure for audit, measure in known if audit == spec.audit})
             remedy = f"It has {', '.join(offered)}" if offered else "Name an audit from the audits table"
             raise InputError(f"hypotheses: the audit {spec.audit!r} has no figure {figure!r}. {remedy}.")
-        for corpus in spec.corpora or [None]:
+        for corpus in corpora:
             part = f"{figure} on {corpus}" if corpus else figure
             if (value := values.get((spec.audit, figure, corpus))) is None:
                 yield Estimate(part, note=f"no such figure for {spec.arm}")

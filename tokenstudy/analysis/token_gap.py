@@ -52,7 +52,7 @@ def explain_gaps(pairs: Sequence[tuple[Spending, Spending]], corpora: Mapping[st
     kinds, strings, documents = [], [], []
     for ours, theirs in pairs:
         for corpus in corpora:
-            names = {"arm": ours.arm, "against": theirs.arm, "corpus": corpus}
+            names: dict[str, Any] = {"arm": ours.arm, "against": theirs.arm, "corpus": corpus}
             kinds += [names | row for row in _by_kind(ours, theirs, corpus)]
             strings += [names | row for row in _by_string(ours, theirs, corpus)]
             documents += [names | row for row in _by_document(ours, theirs, corpus)]

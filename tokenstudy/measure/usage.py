@@ -7,13 +7,15 @@ This is worked out from ids, because asking for every token's span would take se
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.kinds import OTHER, UNKNOWN, WHITESPACE, code_points, count_kinds, kind_of
+from tokenstudy.measure.kinds import OTHER, UNKNOWN, code_points, count_kinds, kind_of
 from tokenstudy.store.files import read_json, write_json
 
 USAGE = "usage.json"
@@ -23,6 +25,12 @@ USAGE = "usage.json"
 class Usage:
     ids: dict[int, int]
     kinds: dict[str, int]
+
+
+@lru_cache(maxsize=1)
+def entries_of(tokenizer: Tokenizer) -> Mapping[int, bytes]:
+    """Listing a large vocabulary takes a second, and most audits need it."""
+    return tokenizer.entries()
 
 
 def text_of(entry: bytes) -> str | None:
@@ -36,46 +44,60 @@ def text_of(entry: bytes) -> str | None:
 class UsageTally:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._entries = tokenizer.entries()
-        self._fragments = {token: entry for token, entry in self._entries.items() if text_of(entry) is None}
-        self._ids: Counter[int] = Counter()
+        self._entries = entries_of(tokenizer)
+        self._fragments = _Fragments({token: entry for token, entry in self._entries.items() if text_of(entry) is None})
+        self._frequencies = np.zeros(0, np.int64)
         self._kinds: Counter[str] = Counter()
 
     def add(self, encoded: Sequence[Sequence[int]]) -> None:
-        flat = np.fromiter(chain.from_iterable(encoded), np.int64, sum(map(len, encoded)))
-        ids, frequencies = np.unique(flat, return_counts=True)
-        self._ids.update(dict(zip(ids.tolist(), frequencies.tolist(), strict=True)))
-        fragments = flat[np.isin(flat, list(self._fragments))].tolist()
-        if fragments:
-            self._kinds += _kinds_of_fragments([self._fragments[token] for token in fragments])
+        ids = np.fromiter(chain.from_iterable(encoded), np.int64, sum(map(len, encoded)))
+        frequencies = np.bincount(ids, minlength=len(self._frequencies))
+        frequencies[: len(self._frequencies)] += self._frequencies
+        self._frequencies = frequencies
+        self._kinds += self._fragments.kinds(ids)
 
     def finish(self) -> Usage:
         """The usage so far. The tally then starts again, for the next corpus."""
-        ids, kinds = self._ids, self._kinds
-        self._ids, self._kinds = Counter(), Counter()
+        used = np.flatnonzero(self._frequencies)
+        ids, kinds = dict(zip(used.tolist(), self._frequencies[used].tolist(), strict=True)), self._kinds
+        self._frequencies, self._kinds = np.zeros(0, np.int64), Counter()
         for token, frequency in ids.items():
-            if token not in self._fragments:
-                kinds[self._kind_of_entry(token)] += frequency
+            if kind := self._kind_of_entry(token):
+                kinds[kind] += frequency
         # A rule numbers its pieces as it meets them, so its ids say nothing to a later reader.
-        return Usage(dict(sorted(ids.items())) if self._tokenizer.vocab_size else {}, dict(sorted(kinds.items())))
+        return Usage(ids if self._tokenizer.vocab_size else {}, dict(sorted(kinds.items())))
 
-    def _kind_of_entry(self, token: int) -> str:
+    def _kind_of_entry(self, token: int) -> str | None:
+        """None for a fragment, whose kind depends on its neighbours."""
         if token == self._tokenizer.unknown_id:
             return UNKNOWN
-        text = self._entries[token].decode() if token in self._entries else self._tokenizer.decode([token])
-        if not text:
-            return OTHER
-        return WHITESPACE if text.isspace() else kind_of(text.lstrip()[0])
+        if self._tokenizer.vocab_size and token not in self._entries:
+            return OTHER  # such as a marker of case
+        text = text_of(self._entries[token]) if self._tokenizer.vocab_size else self._tokenizer.decode([token])
+        if text is None:
+            return None
+        return kind_of((text.lstrip() or text)[0]) if text else OTHER
 
 
-def _kinds_of_fragments(fragments: list[bytes]) -> Counter[str]:
-    """Whole entries hold whole characters, so the fragments between them join up into text again."""
-    stripped = [fragment.lstrip() for fragment in fragments]
-    points = code_points(b"".join(stripped).decode(errors="surrogateescape"))
-    widths = 1 + (points >= 0x80).astype(np.int64) + (points >= 0x800) + (points >= 0x10000)
-    widths[(points >= 0xDC80) & (points <= 0xDCFF)] = 1  # an escape stands for one stray byte
-    lengths = np.fromiter(map(len, stripped), np.int64, len(stripped))
-    return count_kinds(np.repeat(points, widths)[np.cumsum(lengths) - lengths])
+class _Fragments:
+    """The entries that hold part of a character. Others hold whole ones, so these join up into text without them."""
+
+    def __init__(self, entries: Mapping[int, bytes]) -> None:
+        stripped = {token: entry.lstrip() for token, entry in sorted(entries.items())}
+        self._bytes = np.frombuffer(b"".join(stripped.values()), np.uint8)
+        self._lengths = np.zeros(max(stripped, default=0) + 2, np.int64)  # the last stands for every higher id
+        self._lengths[list(stripped)] = list(map(len, stripped.values()))
+        self._starts = np.cumsum(self._lengths) - self._lengths
+
+    def kinds(self, ids: NDArray[np.int64]) -> Counter[str]:
+        ids = ids[self._lengths.take(ids, mode="clip") > 0]
+        lengths = self._lengths[ids]
+        places = np.cumsum(lengths) - lengths
+        joined = self._bytes[np.repeat(self._starts[ids] - places, lengths) + np.arange(lengths.sum())]
+        points = code_points(joined.tobytes().decode(errors="surrogateescape"))
+        widths = 1 + (points >= 0x80).astype(np.int64) + (points >= 0x800) + (points >= 0x10000)
+        widths[(points >= 0xDC80) & (points <= 0xDCFF)] = 1  # an escape stands for one stray byte
+        return count_kinds(np.repeat(points, widths)[places])
 
 
 def save_usage(usage: Mapping[str, Usage], folder: Path) -> None:

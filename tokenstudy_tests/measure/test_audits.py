@@ -113,7 +113,7 @@ def test_han_characters_a_token_count_every_byte_token():
 
 @pytest.mark.hub
 def test_loss_is_split_by_cause():
-    found = on(loss, opened(BERT), ["Hi  🫠 Ünder", "hi HI there"])
+    found = on(loss, opened(BERT), ["Hi  Ünder,🫠", "hi HI there"])
     # The emoji; H, Ü, H and I; the double space.
     assert [found[f"lost_to_{cause}"] for cause in loss.CAUSES] == [1, 4, 2]
     assert (found["lost_characters"], found["colliding_groups"], found["colliding_strings"]) == (7, 1, 3)

@@ -9,9 +9,12 @@ from tokenstudy.api.studies import load_study, run_study
 from tokenstudy.api.token_gap import token_gap
 from tokenstudy.arms.kinds.char import Char
 from tokenstudy.corpora.documents import write_documents
-from tokenstudy.errors import InputError
+from tokenstudy.errors import TokenstudyError
 from tokenstudy.measure.recorded import check_recorded
+from tokenstudy.orchestration.building import build
 from tokenstudy.orchestration.results import Results
+from tokenstudy.orchestration.survey import Survey
+from tokenstudy.orchestration.wiring import Wiring
 from tokenstudy_tests.studies import write_study, write_text
 
 EVALUATION = ["the cat 12", "天 a dog", "305 305 305 sheep"]
@@ -31,11 +34,7 @@ def study(folder, **sections):
             "dearer": {"endpoints": {"tax": {"arm": "char", "corpora": ["test"]}}, "confirmed": {"tax": {"above": 1}}}
         },
     }
-    return write_study(
-        folder,
-        {name: {**base[name], **value} for name, value in sections.items()}
-        | {name: value for name, value in base.items() if name not in sections},
-    )
+    return write_study(folder, base | {name: base[name] | value for name, value in sections.items()})
 
 
 def test_a_study_is_counted_audited_explained_and_judged(tmp_path):
@@ -51,8 +50,7 @@ def test_a_study_is_counted_audited_explained_and_judged(tmp_path):
             "recorded": {"test": {"tokens": {"char": 34, "drifted": 11}}},
         },
     )
-    run_study(path, jobs=1, assets=["verdicts", "survey", "token_gap"])
-    results = Results(load_study(path))
+    results = run_study(path, jobs=1, assets=["verdicts", "survey", "token_gap"], check=False).results
 
     atlas = results.table("atlas")
     assert atlas.select("arm", "corpus").rows() == [
@@ -87,10 +85,16 @@ def test_a_trainer_that_does_not_repeat_itself_gets_no_verdicts(tmp_path, monkey
 
     monkeypatch.setattr(Char, "make", wandering)
     path = study(tmp_path)
-    run_study(path, jobs=1, assets=["verdicts"])
-    results = Results(load_study(path))
+    wiring = Wiring(load_study(path))
+    nodes = wiring.with_ancestors([wiring.node("verdicts")])
+    survey = Survey(wiring)
+    # In this process, because a run's workers would not see the sabotage.
+    while node := next((node for node in nodes if survey[node].ready), None):
+        build(survey, node, survey[node].work)
+        survey.refresh()
+    results = Results(wiring.study)
     assert results.table("atlas").height == 2
-    with pytest.raises(InputError, match=r"G3_determinism:files.*G3_determinism:atlas"):
+    with pytest.raises(TokenstudyError, match=r"G3_determinism:files.*G3_determinism:atlas"):
         results.table("verdicts")
 
 

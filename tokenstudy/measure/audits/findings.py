@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tokenstudy.arms.base import Token, Tokenizer
 from tokenstudy.arms.display import readable
 from tokenstudy.measure.sample import Document
-from tokenstudy.measure.usage import Usage, text_of
+from tokenstudy.measure.usage import Usage, entries_of, text_of
 
 EXAMPLES = 3  # of each sort
 EXCERPT = 60  # characters
@@ -72,9 +73,10 @@ def excerpt(text: str) -> str:
     return text if len(text) <= EXCERPT else text[: EXCERPT - 1] + "…"
 
 
-def whole_entries(tokenizer: Tokenizer) -> list[str]:
+@lru_cache(maxsize=1)
+def whole_entries(tokenizer: Tokenizer) -> Sequence[str]:
     """The entries that are text, in order of id: no special token, fallback byte or part of a character."""
-    entries = sorted(tokenizer.entries().items())
+    entries = sorted(entries_of(tokenizer).items())
     return [text for token, entry in entries if token not in tokenizer.byte_fallback_ids and (text := text_of(entry))]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from tokenstudy.arms.base import Token, Tokenizer
 from tokenstudy.measure.audits.findings import EXAMPLES, Cut, CutCorpus, Example, Figure, Findings, cut_texts, excerpt
 from tokenstudy.measure.audits.probes import PROBES
-from tokenstudy.measure.usage import text_of
+from tokenstudy.measure.usage import entries_of, text_of
 
 FAULTS = ("out_of_range", "out_of_order", "misaligned", "uncovered_characters")
 
@@ -21,7 +21,7 @@ def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
 
 
 def _check(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
-    entries = tokenizer.entries()
+    entries = entries_of(tokenizer)
     counts: Counter[str] = Counter()
     for cut in cuts:
         for fault, detail in _faults(tokenizer, entries, cut):

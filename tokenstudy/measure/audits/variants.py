@@ -36,7 +36,9 @@ def of_tokenizer(tokenizer: Tokenizer) -> Findings:
     yield Figure("groups", len(copies))
     yield Figure("redundant_by_case", len(set(entries)) - len({entry.lower() for entry in entries}))
     yield Figure("redundant_by_space", len(entries) - len({_unspaced(entry) for entry in entries}))
-    words = [entry.strip() for entry in entries if _WORD.fullmatch(entry.strip())]
+    # Where entries carry their space, those without one are mostly the ends of words.
+    initial = [entry[1:] for entry in entries if entry.startswith(" ") and _WORD.fullmatch(entry[1:])]
+    words = initial or list(filter(_WORD.fullmatch, entries))
     yield from _forms(tokenizer, sorted({word.lower() for word in words[:: max(1, len(words) // WORDS)]}))
     long_words = (group for group in copies if len(group[0].strip()) > 3)
     for group in sorted(long_words, key=len, reverse=True)[:EXAMPLES]:

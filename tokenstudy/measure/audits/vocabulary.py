@@ -20,7 +20,7 @@ from tokenstudy.measure.audits.findings import (
     shown,
     whole_entries,
 )
-from tokenstudy.measure.usage import text_of
+from tokenstudy.measure.usage import entries_of, text_of
 
 RENYI_ORDER = 2.5
 
@@ -37,7 +37,7 @@ def renyi_efficiency(counts: Collection[int], vocab_size: int, order: float = RE
 
 def of_tokenizer(tokenizer: Tokenizer) -> Findings:
     if tokenizer.vocab_size:
-        entries = tokenizer.entries()
+        entries = entries_of(tokenizer)
         texts = whole_entries(tokenizer)
         yield Figure("vocab_size", tokenizer.vocab_size)
         yield Figure("entries", len(entries))
@@ -59,7 +59,7 @@ def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
 
 
 def unused(tokenizer: Tokenizer, used: Iterable[int]) -> Findings:
-    entries = tokenizer.entries()
+    entries = entries_of(tokenizer)
     idle = sorted(entries.keys() - set(used))
     yield Figure("unused_entries", len(idle))
     yield Figure("unused_share", len(idle) / len(entries))
@@ -68,12 +68,13 @@ def unused(tokenizer: Tokenizer, used: Iterable[int]) -> Findings:
 
 
 def _marks(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
-    """A mark that starts a token has been cut from its letter. One that no span covers has been stripped."""
+    """A mark that starts a token has been cut from its letter. One that is stripped or unknown is a loss instead."""
     counts: Counter[str] = Counter()
     examples: list[Example] = []
     for cut in cuts:
         if places := [match.start() for match in _MARK.finditer(cut.text)]:
-            parted = sorted(boundaries(cut).intersection(places))
+            starts = {token.start for token in cut.tokens if not token.unknown}
+            parted = sorted(boundaries(cut).intersection(starts, places))
             counts.update(marks=len(places), parted=len(parted))
             if parted and len(examples) < EXAMPLES:
                 near = [token for token in cut.tokens if parted[0] - 4 <= token.start <= parted[0] + 4]
