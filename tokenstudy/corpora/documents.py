@@ -1,7 +1,9 @@
 """Documents on disk: a Parquet file with a `text` column, written and read a batch at a time."""
 
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import pyarrow as pa
@@ -37,12 +39,18 @@ def write_documents(path: Path, documents: Iterable[str]) -> TextSize:
     count = characters = size = 0
     with pq.ParquetWriter(path, _SCHEMA, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
         for batch in batched(documents):
-            column = pa.array(batch, pa.large_string())
-            writer.write_table(pa.table([column], schema=_SCHEMA))
+            encoded = [document.encode() for document in batch]
+            writer.write_batch(pa.RecordBatch.from_arrays([_string_array(encoded)], schema=_SCHEMA))
             count += len(batch)
             characters += sum(map(len, batch))
-            size += sum(len(document.encode()) for document in batch)
+            size += sum(map(len, encoded))
     return TextSize(count, characters, size)
+
+
+def _string_array(encoded: list[bytes]) -> pa.Array:
+    """`pa.array` would encode the text again, and import pandas to see whether it was given a series."""
+    offsets = array("q", accumulate(map(len, encoded), initial=0))
+    return pa.LargeStringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
 def read_batches(path: Path) -> Iterator[list[str]]:

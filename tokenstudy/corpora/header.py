@@ -63,7 +63,7 @@ def grid_table(
 
     def select(positions: list[int]) -> Iterator[Row]:
         for number, cells in chain(body, rows):
-            if cells == heading:
+            if cells == heading and width > 1:
                 notes.count("Repeats of the header skipped")
                 continue
             if len(cells) != width:
@@ -118,7 +118,7 @@ def _find_header(
     if guess is None:
         raise file.error(
             f"cannot tell whether {listed([shown(cell, 24) for cell in cells], 4)} is a header or data. "
-            "Set `header` to true or false.",
+            "Set `header` to true or false, or to the line that the header is on.",
             f"{unit} {number}",
         )
     if guess:

@@ -138,6 +138,9 @@ def json_table(text: Text, wanted: Sequence[str], notes: Notes) -> Table:
     if len(sample) == 1 and (key := _wrapping_key(sample[0][1], wanted)):
         notes.tell(file.name, f"the records were read from the array {shown(key)}.")
         sample, unit = list(enumerate(sample[0][1][key], 1)), "record"
+    elif len(sample) == 1 and (rows := _rows_of_columns(sample[0][1])):
+        notes.tell(file.name, "read as one object of columns.")
+        sample, unit = list(enumerate(rows, 1)), "row"
     paths = list(dict.fromkeys(path for _, record in sample[:_NAMING_RECORDS] for path in _paths(_as_object(record))))
 
     def select(positions: list[int]) -> Iterator[Row]:
@@ -161,6 +164,18 @@ def _wrapping_key(record: Any, wanted: Sequence[str]) -> str | None:
         return None
     keys = [key for key, value in record.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
     return keys[0] if len(keys) == 1 else None
+
+
+def _rows_of_columns(record: Any) -> list[dict[str, Any]]:
+    """The rows of `{"text": [...], ...}`, or of `{"text": {"0": ..., "1": ...}, ...}` as pandas writes by default."""
+    if not isinstance(record, dict) or not record:
+        return []
+    columns = list(record.values())
+    if all(isinstance(each, dict) and list(each) == list(columns[0]) and "".join(each).isdecimal() for each in columns):
+        columns = [list(each.values()) for each in columns]
+    if not all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns):
+        return []
+    return [dict(zip(record, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
 def _as_object(record: Any) -> dict[str, Any]:
