@@ -35,7 +35,7 @@ from tokenstudy.training.runs import FinetuneRun, PretrainRun, Runtime, Shape, f
 from tokenstudy.training.stream import Batches
 from tokenstudy.training.timing import seconds_per_step
 
-FULL_MODEL = {"architecture": "bert", "layers": 6, "width": 384, "context": 128}
+FULL_MODEL = {"architecture": "bert", "layers": 6, "width": 384, "context": 256}
 DEMO_MODEL = {"layers": 2, "width": 96, "context": 64}
 STOCK_RATES = (3e-4, 1e-3, 3e-3)
 
@@ -92,8 +92,8 @@ def matmul_peak(runtime: Runtime, device: torch.device) -> float:
 def throughput(device: torch.device, quick: bool) -> Iterator[Row]:
     on_gpu = device.type == "cuda"
     length = CostSpec(steps=60, warm_up=10) if on_gpu else CostSpec(steps=1 if quick else 3, warm_up=1)
-    # The full study's batch is 128. On a CPU it is halved, so that the stock model's logits fit in memory.
-    batch = 2 if quick else 128 if on_gpu else 64
+    # The full study's batch is 64. On a CPU it is halved, so that the stock model's logits fit in memory.
+    batch = 1 if quick else 64 if on_gpu else 32
     spec = TrainingSpec(model=FULL_MODEL, tokens=150_000_000, pretrain={"batch": batch})
     run = PretrainRun.of(spec, (length.warm_up + length.steps) * batch * spec.model.context)
     peak = matmul_peak(run.runtime, device)
@@ -141,7 +141,7 @@ def time_to_loss(corpora: Path, device: torch.device, quick: bool) -> Row:
     encode, vocab_size = character_encoder(texts)
     train, held_out = (Sequences.of(list(map(encode, part))) for part in (texts[200:], texts[:200]))
     corpus = TokenCorpus(vocab_size, train, held_out)
-    spec = TrainingSpec(model=DEMO_MODEL, tokens=1_000_000, compile=False)
+    spec = TrainingSpec(model=DEMO_MODEL, tokens=700_000, compile=False)
     budget = 16_000 if quick else spec.tokens
 
     def train_and_score(kind: type, run: PretrainRun) -> tuple[float, float]:

@@ -20,7 +20,7 @@ from tokenstudy.training.ids import Sequences
 MODEL_FOLDER = "model"
 ARM_FOLDER = "arm"
 CHECKED_ROWS = 256
-TOLERANCE = 1e-3  # float32 sums differ a little with the batch and the device
+TOLERANCE = 1e-4  # float32 sums differ a little with the batch and the device
 
 
 class Predictor:

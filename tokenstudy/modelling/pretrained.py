@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tokenstudy.modelling.budgets import spending
@@ -18,6 +19,7 @@ from tokenstudy.training.runs import PretrainRun
 
 RESULT = "result.json"
 CURVE = "curve.parquet"
+CURVE_BYTES = 30_000
 DOCUMENT_BITS = "document_bits.parquet"
 
 RUN_COLUMNS = {"arm": str, "budget": str, "pretrain_seed": int}
@@ -44,7 +46,8 @@ def build_pretrained(ids: Path, run: PretrainRun, work: Workspace, checkpoint_se
 
     size = CorpusSize.of(read_json(ids / CORPUS_RECORD))
     held_out = pl.read_parquet(ids / HELD_OUT_SIZES)
-    trained = pretrain(TokenCorpus.read(ids), run, work.out, work.checkpoints, checkpoint_seconds)
+    corpus, chosen = TokenCorpus.read(ids), _curve_documents(held_out["bytes"].to_numpy())
+    trained = pretrain(corpus, run, corpus.held_out.take(chosen), work.out, work.checkpoints, checkpoint_seconds)
     evaluation = trained.evaluation
     result = spending(run, size) | {
         "loss": evaluation.loss,
@@ -58,7 +61,7 @@ def build_pretrained(ids: Path, run: PretrainRun, work: Workspace, checkpoint_se
         result |= byte_figures(float(evaluation.document_nats.sum()), held_out)
         bits = pl.col("spelling_bits") + pl.Series(evaluation.document_nats / math.log(2))
         held_out.select(document=pl.int_range(pl.len()), bytes="bytes", bits=bits).write_parquet(work / DOCUMENT_BITS)
-    sample = held_out[trained.curve_documents]
+    sample = held_out[chosen]
     curve = [
         point
         | {"bytes": round(point["tokens"] / size.tokens * size.bytes)}
@@ -73,6 +76,12 @@ def build_pretrained(ids: Path, run: PretrainRun, work: Workspace, checkpoint_se
         checks=[beats_unigram(evaluation.loss, evaluation.unigram_loss, run.tokens)] if run.tokens else [],
         notices=[] if result.get("comparable", True) else [_NOT_COMPARABLE],
     )
+
+
+def _curve_documents(sizes: np.ndarray) -> np.ndarray:
+    """Chosen by their bytes and not their tokens, so they are the same for every arm."""
+    order = np.random.default_rng(0).permutation(len(sizes))
+    return order[: np.searchsorted(np.cumsum(sizes[order]), CURVE_BYTES) + 1]
 
 
 _NOT_COMPARABLE = (

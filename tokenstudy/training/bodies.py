@@ -1,5 +1,6 @@
 """The transformers models that turn ids into hidden states: building, saving and loading them."""
 
+import math
 from pathlib import Path
 
 import torch
@@ -10,6 +11,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedMode
 from tokenstudy.training.runs import Shape
 
 WEIGHTS = "model.safetensors"
+INITIAL_GAIN = 0.7
 
 
 def new_body(shape: Shape, entries: int) -> PreTrainedModel:
@@ -44,6 +46,8 @@ def _config(shape: Shape) -> PreTrainedConfig:
         num_attention_heads=shape.heads,
         intermediate_size=shape.feed_forward,
         max_position_embeddings=shape.context,
+        # The usual 0.02 suits a width of 768. A narrow model passes almost no signal through weights that small.
+        initializer_range=INITIAL_GAIN / math.sqrt(shape.width),
         pad_token_id=None,
         bos_token_id=None,
         eos_token_id=None,

@@ -19,7 +19,7 @@ HEAD = "head.safetensors"
 # A GPU's time goes with the launches, so it takes a batch whole.
 CPU_GROUP_TOKENS = 1536
 PREDICTION_ROWS = 128
-PLACE_SCALE = 0.02  # that of new embeddings
+PLACE_SCALE = 0.02
 
 
 class Head(nn.Module):
@@ -27,8 +27,8 @@ class Head(nn.Module):
 
     def __init__(self, width: int, options: int) -> None:
         super().__init__()
-        # Added to each [MASK]. With only relative positions the masks would start out alike, and an encoder that has
-        # had little pretraining then takes hundreds of steps to tell them apart.
+        # Added to each [MASK]. A model with only relative positions could not otherwise tell apart two options
+        # whose nearest tokens are the same.
         self.places = nn.Parameter(torch.randn(options, width) * PLACE_SCALE)
         self.score = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, 1, bias=False))
 

@@ -24,7 +24,6 @@ from tokenstudy.training.stream import Batches
 # From random weights the layers gain from a higher rate than the embeddings can take.
 MUON_BOOST = 2.5
 CURVE_POINTS = 10
-CURVE_DOCUMENTS = 128
 MEMORY_ADVICE = (
     "Lower training.pretrain.batch (this changes the recipe for every arm), training.model.context or the largest "
     "vocabulary, or run fewer jobs at once."
@@ -71,9 +70,8 @@ class Trainer:
 @dataclass(frozen=True)
 class Pretrained:
     evaluation: Evaluation
-    # step, tokens, loss, unigram_loss and nats (summed, if causal), on the held-out documents `curve_documents`
+    # step, tokens, loss, unigram_loss and nats (summed, if causal), on the sample
     curve: list[dict[str, float]]
-    curve_documents: np.ndarray
     parameters: int
     non_embedding_parameters: int
     seconds: float  # in training steps, over every attempt
@@ -81,12 +79,12 @@ class Pretrained:
 
 
 def pretrain(
-    corpus: TokenCorpus, run: PretrainRun, out: Path, checkpoints: Path, checkpoint_seconds: float
+    corpus: TokenCorpus, run: PretrainRun, sample: Sequences, out: Path, checkpoints: Path, checkpoint_seconds: float
 ) -> Pretrained:
-    """Train from the checkpoint, or else from the start, and save the body in `out`."""
-    # Chosen without regard to length, so they are the same documents for every arm.
-    chosen = np.random.default_rng(0).permutation(len(corpus.held_out))[:CURVE_DOCUMENTS]
-    sample = corpus.held_out.take(chosen)
+    """Train from the checkpoint, or else from the start, and save the body in `out`.
+
+    The loss curve is measured on `sample`, and the final loss on all the held-out documents.
+    """
     marks = {round(run.steps * point / CURVE_POINTS) for point in range(1, CURVE_POINTS + 1)}
     with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
         trainer = Trainer(corpus, run, device)
@@ -111,7 +109,6 @@ def pretrain(
         return Pretrained(
             evaluation=trainer.evaluate(corpus.held_out),
             curve=record["curve"],
-            curve_documents=chosen,
             parameters=sum(weight.numel() for weight in trainer.model.parameters()),
             non_embedding_parameters=non_embedding_parameters(trainer.model.body),
             seconds=record["seconds"],

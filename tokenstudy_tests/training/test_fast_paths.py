@@ -1,0 +1,127 @@
+"""Each fast path beside the plain computation that it stands for."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from tokenstudy.training import decision_model as decisions
+from tokenstudy.training import output_loss
+from tokenstudy.training.bodies import embeddings_of
+from tokenstudy.training.examples import make_examples
+from tokenstudy.training.finetuning import fit, row_batches
+from tokenstudy.training.flops import token_flops
+from tokenstudy.training.optimizers import MOMENTUM, WEIGHT_DECAY, Muon, Optimizers
+from tokenstudy.training.pretraining import Trainer
+from tokenstudy_tests.training import tiny
+
+CPU = torch.device("cpu")
+
+
+def gradients(trainer):
+    trainer.find_gradients(0)
+    return {name: weight.grad for name, weight in trainer.model.named_parameters()}
+
+
+def test_the_chunked_loss_and_its_gradients_are_those_of_cross_entropy(monkeypatch):
+    monkeypatch.setattr(output_loss, "CHUNK_LOGITS", 1)
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((150, 8), (30, 8), (30,))]
+    targets, counted = torch.randint(30, (150,)), torch.randint(2, (150,)).float()
+    ours = output_loss.chunked_loss(*inputs, targets, counted) / 7
+    ignored = targets.masked_fill(counted == 0, -100)
+    theirs = functional.cross_entropy(functional.linear(*inputs), ignored, reduction="sum") / 7
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(torch.autograd.grad(ours, inputs), torch.autograd.grad(theirs, inputs))
+
+
+def test_scoring_masked_positions_only_learns_what_the_full_output_layer_does():
+    sparse, full = (Trainer(tiny.counting_corpus(), tiny.run_of(), CPU, full_output=each) for each in (False, True))
+    full.model.summed_loss = output_loss.plain_loss
+    torch.testing.assert_close(gradients(sparse), gradients(full))
+
+
+@pytest.mark.parametrize("shape", [(24, 8), (8, 24)])
+def test_muon_moves_weights_as_torchs_own_does(shape):
+    torch.manual_seed(0)
+    ours, theirs = ([torch.nn.Parameter(torch.zeros(shape)) for _ in range(2)] for _ in range(2))
+    muon = Muon(ours)
+    reference = torch.optim.Muon(theirs, 0.01, WEIGHT_DECAY, MOMENTUM, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn(shape)
+            other.grad = one.grad.clone()
+        muon.step(0.01)
+        reference.step()
+    for one, other in zip(ours, theirs, strict=True):
+        assert (one - other).norm() < 0.03 * other.norm()  # torch's is in bfloat16
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+@pytest.mark.parametrize("full_output", [False, True])
+def test_flops_are_what_torch_counts(architecture, full_output):
+    run = tiny.run_of(architecture)
+    trainer = Trainer(tiny.counting_corpus(), run, CPU, full_output=full_output)
+    trainer.model.summed_loss = output_loss.plain_loss
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        trainer.find_gradients(0)
+    ours = token_flops(run, tiny.VOCABULARY, full_output=full_output).total * run.step_tokens
+    assert ours == pytest.approx(counter.get_total_flops(), rel=1e-3)
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+def test_fine_tuning_in_groups_on_the_used_embeddings_equals_padding_to_the_context(architecture, monkeypatch):
+    monkeypatch.setattr(decisions, "CPU_GROUP_TOKENS", 100)
+    train, run = tiny.keyword_task(), tiny.finetune_run(steps=3)
+    fast, plain = tiny.decision_model(architecture), tiny.decision_model(architecture)
+    before = fast.probabilities(train.rows)
+    fit(fast, train, run, lambda done: None)
+
+    def padded_scores(task):
+        ids = torch.from_numpy(task.rows.padded(tiny.SPECIAL.pad, 16))
+        return plain.padded_scores(plain.body.get_input_embeddings()(ids), task.rows.lengths)
+
+    optimizers = Optimizers(plain, "muon", run.rate, 3, boosts={embeddings_of(plain.body): run.embedding_boost})
+    for step, chosen in enumerate(row_batches(200, run)):
+        batch = train.take(chosen)
+        functional.cross_entropy(padded_scores(batch), torch.from_numpy(batch.answers)).backward()
+        optimizers.step(step)
+    after = fast.probabilities(train.rows)
+    assert np.abs(after - before).max() > 1e-3
+    np.testing.assert_allclose(after, padded_scores(train).softmax(1).detach(), atol=2e-5)
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+def test_the_gpu_path_traces_to_one_graph_and_learns_the_same(architecture, monkeypatch):
+    """With `fullgraph`, anything that reads a tensor on the host is an error."""
+    graphs = []
+    compile = torch.compile
+
+    def keep_graph(graph, example_inputs):
+        graphs.append(graph)
+        return graph.forward
+
+    monkeypatch.setattr(
+        torch, "compile", lambda function, mode, **options: compile(function, backend=keep_graph, **options)
+    )
+    settings = {"pretrain": {"next_sentence": architecture == "bert"}, "tokens": 300}
+    traced, eager = (
+        Trainer(tiny.counting_corpus(), tiny.run_of(architecture, compile=each, **settings), CPU)
+        for each in (True, False)
+    )
+    torch.testing.assert_close(gradients(traced), gradients(eager))
+    for step in range(traced.run.steps):
+        traced.step(step)
+    assert len(graphs) == 1
+
+
+def test_masking_and_muon_never_read_a_tensor_on_the_host():
+    """Tensors on the meta device have no values, so reading one raises."""
+    windows = torch.empty(8, 14, dtype=torch.long, device="meta")
+    examples = make_examples(windows, tiny.run_of(pretrain={"next_sentence": True}), tiny.SPECIAL, None)
+    assert (examples.ids.shape, examples.targets.shape) == ((8, 16), (8, 4))
+    weight = torch.nn.Parameter(torch.empty(4, 6, device="meta"))
+    weight.grad = torch.empty_like(weight)
+    Muon([weight]).step(0.01)

@@ -1,0 +1,60 @@
+"""Small corpora, runs and tasks. Like `tokenstudy.training`, these tests need only torch, transformers and numpy."""
+
+import numpy as np
+
+from tokenstudy.study.training import TrainingSpec
+from tokenstudy.training.bodies import new_body
+from tokenstudy.training.decision_model import DecisionModel
+from tokenstudy.training.finetuning import Labelled
+from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus, model_entries
+from tokenstudy.training.runs import FinetuneRun, PretrainRun
+
+VOCABULARY = 20
+SPECIAL = SpecialIds.after(VOCABULARY)
+ARCHITECTURES = ["modernbert", "bert", "llama"]
+
+
+def spec_of(architecture="modernbert", *, device="cpu", **settings):
+    model = {"architecture": architecture, "layers": 2, "width": 32, "context": 16} | settings.pop("model", {})
+    objective = "causal" if architecture == "llama" else "masked"
+    pretrain = {"batch": 8} | settings.pop("pretrain", {})
+    return TrainingSpec(model=model, objective=objective, device=device, pretrain=pretrain, **settings)
+
+
+def run_of(architecture="modernbert", tokens=1000, seed=0, **settings):
+    return PretrainRun.of(spec_of(architecture, **settings), tokens, seed)
+
+
+def counting_corpus():
+    """Each document counts up from somewhere, so a neighbour gives a token away and frequencies give nothing."""
+    rng = np.random.default_rng(0)
+    documents = [
+        ((rng.integers(VOCABULARY) + np.arange(rng.integers(5, 40))) % VOCABULARY).tolist() for _ in range(230)
+    ]
+    return TokenCorpus(VOCABULARY, Sequences.of(documents[30:]), Sequences.of(documents[:30]))
+
+
+def keyword_task(rows=200, seed=0):
+    """The answer is 1 when the text holds id 1, and 0 when it holds id 0."""
+    rng = np.random.default_rng(seed)
+    answers = rng.integers(2, size=rows)
+    header = [SPECIAL.cls, SPECIAL.sep, SPECIAL.mask, 2, SPECIAL.mask, 3, SPECIAL.sep]
+    texts = [rng.permutation([answer, *rng.integers(4, 15, rng.integers(1, 8))]) for answer in answers]
+    return Labelled(Sequences.of([[*header, *text, SPECIAL.sep] for text in texts]), answers, [2, 4])
+
+
+def body_of(architecture="modernbert"):
+    import torch
+
+    torch.manual_seed(0)
+    body = new_body(run_of(architecture).shape, model_entries(VOCABULARY))
+    body.config.is_causal = False
+    return body
+
+
+def decision_model(architecture="modernbert"):
+    return DecisionModel(body_of(architecture), [2, 4])
+
+
+def finetune_run(rate=0.007, steps=50, device="cpu", **recipe):
+    return FinetuneRun.of(spec_of(device=device, finetune={"epochs": 100, "max_steps": steps, **recipe}), rate, seed=0)
