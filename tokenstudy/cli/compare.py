@@ -1,11 +1,11 @@
 """`tokenstudy compare`."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tokenstudy.cli.output import Format, FormatOption, print_table, warn
+from tokenstudy.cli.output import Format, FormatOption, console, print_table, warn
 from tokenstudy.cli.reader_options import (
     DocumentOption,
     EncodingOption,
@@ -14,11 +14,17 @@ from tokenstudy.cli.reader_options import (
     TextOption,
     reader_settings,
 )
+from tokenstudy.inert import visible
 
+if TYPE_CHECKING:
+    import polars as pl
+
+# A narrow screen splits the columns into blocks, and loss must stay in the same one as cost.
 _ON_SCREEN = (
-    *("arm", "corpus", "tokens", "tax", "tax_low", "tax_high", "lost_characters", "unknown_tokens", "round_trip"),
-    *("tokens_per_word", "chars_per_token", "documents", "characters", "words", "word_rule"),
+    *("arm", "tokens", "tax", "lost_characters", "tax_low", "tax_high"),
+    *("unknown_tokens", "round_trip", "tokens_per_word", "chars_per_token"),
 )
+_HEADING = "{corpus}: {documents:,} documents, {characters:,} characters, {words:,} words by the {word_rule} rule"
 
 
 class WordRule(StrEnum):
@@ -50,5 +56,15 @@ def compare(
     atlas = api.compare(
         tokenizers, files, word_rule=word_rule.value, resamples=resamples, seed=seed, notify=warn, **reader
     )
-    # On a narrow screen, loss must stay in the same block of columns as cost.
-    print_table(atlas.select(_ON_SCREEN) if format is Format.TABLE else atlas, format)
+    if format is Format.TABLE:
+        _print_by_corpus(atlas)
+    else:
+        print_table(atlas, format)
+
+
+def _print_by_corpus(atlas: "pl.DataFrame") -> None:
+    out = console()
+    for rows in atlas.partition_by("corpus"):
+        out.print(visible(_HEADING.format_map(rows.row(0, named=True))), style="bold", soft_wrap=True)
+        print_table(rows.select(_ON_SCREEN))
+        out.print()
