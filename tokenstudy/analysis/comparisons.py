@@ -33,6 +33,7 @@ LINEUPS_SCHEMA = pl.Schema(
         **dict.fromkeys(["value", "seed_sd", "passes"], pl.Float64),
         **dict.fromkeys(["control", "deciding"], pl.Boolean),
         **dict.fromkeys(["same_as", "sampled"], pl.String),
+        "pretrain_seeds": pl.Int64,
     }
 )
 SCHEMA = pl.Schema(
@@ -229,4 +230,5 @@ def _entries(field: _Field, contest: Sequence[_Field], schedule: Schedule, rules
             "deciding": field.contest == rules.deciding and field is contest[0],
             "same_as": None if original is field else original.lineup.budget,
             "sampled": _sampled(field, rules),
+            "pretrain_seeds": None if run.budget is None else field.seeds[0],
         }

@@ -42,7 +42,7 @@ def sweep_table(
         trained = all(entries[arm]["metric"] != CHARGED_TOKENS and costs[arm].charged_flops for arm in arms)
         points = [
             (
-                costs[arm].charged_flops if trained else sizes[arm],
+                (trained and costs[arm].charged_flops) or sizes[arm],
                 entries[arm]["value"] * (-1 if entries[arm]["metric"] in LOWER_IS_BETTER else 1),
             )
             for arm in arms

@@ -64,7 +64,7 @@ def spearman(first: list[float], second: list[float]) -> float | None:
     if len(first) < MIN_ARMS or len(set(first)) < 2 or len(set(second)) < 2:
         return None
     ranks = [pl.Series(values, dtype=pl.Float64).rank().to_numpy() for values in (first, second)]
-    return float(np.corrcoef(*ranks)[0, 1])
+    return float(np.corrcoef(ranks)[0, 1])
 
 
 def _measures(tables: Tables, contest: Row, corpora: list[str]) -> Iterator[tuple[str, dict[str, float]]]:

@@ -14,11 +14,11 @@ from tokenstudy.analysis.wording import run_name
 SCHEMA = pl.Schema(
     {
         **LINEUPS_SCHEMA,
-        "rank": pl.Int64,
-        **dict.fromkeys(["run", "relation", "beaten_by"], pl.String),
-        "probe": pl.Float64,
-        "probe_features": pl.String,
-        "majority": pl.Float64,
+        "rank": pl.Int64(),
+        **dict.fromkeys(["run", "relation", "beaten_by"], pl.String()),
+        "probe": pl.Float64(),
+        "probe_features": pl.String(),
+        "majority": pl.Float64(),
     }
 )
 

@@ -24,7 +24,7 @@ METRICS = {
     BITS_PER_BYTE: "bits per byte",
     CHARGED_TOKENS: "tokens per 1,000 characters",
 }
-_PLACES = {ALL_TASKS: "the tasks", ALL_CORPORA: "the study's text", HELD_OUT: "the held-out text"}
+_PLACES = {ALL_TASKS: "the tasks together", ALL_CORPORA: "the study's text", HELD_OUT: "the held-out text"}
 
 
 def listed(items: Iterable[str]) -> str:
@@ -43,7 +43,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def figure(value: float, metric: str) -> str:
-    return f"{value:,.{1 if metric == CHARGED_TOKENS else 3}f}"
+    return f"{value:z,.{1 if metric == CHARGED_TOKENS else 3}f}"
 
 
 def percent(share: float) -> str:
@@ -55,7 +55,8 @@ def place(row: Row) -> str:
     """`mood`, or `mood (slice figures)`, with the variant where it is not the default."""
     notes = [f"slice {row['slice']}"] * (row["slice"] != ALL_ROWS)
     notes += [row["variant"]] * (row["variant"] != DEFAULT_VARIANT)
-    return _PLACES.get(row["task"], row["task"]) + (f" ({', '.join(notes)})" if notes else "")
+    name: str = row["task"]
+    return _PLACES.get(name, name) + (f" ({', '.join(notes)})" if notes else "")
 
 
 def run_name(row: Row, side: str = "arm", *, control: bool = True) -> str:

@@ -10,7 +10,7 @@ from tokenstudy.study.probe import RecordedScore, arm_of
 FIT_SCHEMA = pl.Schema(
     {"train_rows": pl.Int64, "metric": pl.String, "dimensions": pl.Int64, "c": pl.Float64, "value": pl.Float64}
 )
-SCHEMA = pl.Schema({"task": pl.String, "features": pl.String, **FIT_SCHEMA})
+SCHEMA = pl.Schema({"task": pl.String(), "features": pl.String(), **FIT_SCHEMA})
 
 
 def probe_table(fits: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tokenstudy.analysis import wording
 from tokenstudy.analysis.comparisons import CONTEST, LINEUP, NOT_RUN
 from tokenstudy.analysis.evidence import ALL_ROWS, CHARGED_TOKENS, DEFAULT_VARIANT, TOKENS_FOR_A_LOST_CHARACTER
+from tokenstudy.analysis.lineups import UNTRAINED
 from tokenstudy.analysis.recommendation import unbeaten
 from tokenstudy.analysis.tables import Row, Tables, grouped, part
 from tokenstudy.analysis.wording import figure, listed, percent, run_name, some
@@ -87,6 +88,8 @@ def _certainty(tables: Tables, deciding: Row, names: list[str], pairs: list[Row]
         )
     if deciding["metric"] != CHARGED_TOKENS:
         yield f"The intervals cover {deciding['sampled']}."
+        if deciding["pretrain_seeds"] == 1 and any(row["verdict"] == "better" for row in pairs):
+            yield "Another pretraining seed could undo a narrow lead."
     elif any(row["metric"] != CHARGED_TOKENS for row in tables.rows("lineups")):
         yield "The study's goal is cost, so the trained results did not decide this."
     elif "pretraining" in tables:
@@ -142,6 +145,8 @@ def _other_budgets(tables: Tables, deciding: Row, names: list[str], worse: list[
     entries = [
         row for row in tables.rows("lineups", **part(deciding, CONTEST), deciding=False) if row["arm"] in eligible
     ]
+    # One arm without pretraining, among others with it, says what pretraining bought and nothing about the order.
+    entries = [row for row in entries if not (row["control"] and row["budget"] == UNTRAINED)]
     holds, same = [], []
     for (budget,), lineup in grouped(entries, "budget").items():
         if lineup[0]["same_as"]:
@@ -155,8 +160,9 @@ def _other_budgets(tables: Tables, deciding: Row, names: list[str], worse: list[
             if {row["arm"], row["other"]} <= eligible
         ]
         ahead = unbeaten(list(arms), wins)
-        label = f"the {budget} control" if control else budget
-        if {arms[name] for name in ahead} == {*names}:
+        name = "no-pretraining" if budget == UNTRAINED else budget
+        label = f"the {name} {'control' if control else 'budget'}"
+        if {arms[run] for run in ahead} == {*names}:
             holds.append(label)
         else:
             yield f"Under {label} the answer changes: {listed(ahead)} {'leads' if len(ahead) == 1 else 'are tied'}."

@@ -26,7 +26,15 @@ class Cell:
 @dataclass(frozen=True)
 class Text:
     text: str
-    style: str = ""  # note, warning or chain
+    style: str = ""  # `note` is small and grey
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A ranking."""
+
+    label: str
+    links: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ class Group:
     open: bool = False
 
 
-Block = Text | Heading | Grid | Plot | Cuts | Group
+Block = Text | Chain | Heading | Grid | Plot | Cuts | Group
 
 
 @dataclass(frozen=True)

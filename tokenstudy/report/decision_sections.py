@@ -6,7 +6,7 @@ from tokenstudy.analysis.evidence import ALL_ROWS, CHARGED_TOKENS, DEFAULT_VARIA
 from tokenstudy.analysis.tables import Row, Tables, grouped, part
 from tokenstudy.analysis.wording import METRICS, figure, run_name
 from tokenstudy.report import findings, plots
-from tokenstudy.report.blocks import Block, Cell, Group, Heading, Plot, Section, Text, badge, excerpt, grid
+from tokenstudy.report.blocks import Block, Cell, Chain, Group, Heading, Plot, Section, Text, badge, excerpt, grid
 from tokenstudy.report.cost_sections import loss_warning
 
 
@@ -59,10 +59,12 @@ def _contest(tables: Tables, entries: list[Row]) -> Block:
             words.append(Text(f"{label}: the same runs as {lineup[0]['same_as']}, so no further evidence.", "note"))
             continue
         pairs = tables.rows("comparisons", **part(lineup[0], LINEUP))
-        words.append(Text(f"{label + ': ' if label else ''}{findings.chain(lineup)}", "chain"))
+        words.append(Chain(label or "", findings.links(lineup)))
         words += [Text(sentence, "note") for sentence in findings.distant_leads(lineup)]
         fresh = [pair for pair in pairs if not pair["repeats"]]
-        words += [Text(sentence, "warning") for sentence in findings.passes_notes(fresh, control)]
+        if leads := findings.unequal_leads(fresh):
+            header = ["lead with unequal passes", "equal-text control"]
+            words.append(grid(header, (_unequal(pair, control) for pair in leads)))
         reference = next((row for row in lineup if row["arm_budget"] == budget), lineup[0])["run"]
         if rows := _against(reference, pairs, control):
             panels[f"{label + ', a' if label else 'A'}gainst {reference}"] = rows
@@ -75,6 +77,16 @@ def _contest(tables: Tables, entries: list[Row]) -> Block:
     name = ".".join(["forest", first["task"].replace(" ", "+"), first["variant"], first["slice"], first["metric"]])
     plot = Plot(name, plots.forest(panels, f"difference in {metric}"), f"{better} of the line is better.")
     return Group([plot, Group(words)], columns=True)
+
+
+def _unequal(pair: Row, control: bool) -> list[Cell]:
+    def lead(prefix: str) -> str:
+        amount = figure(wording.as_lead(pair[f"{prefix}difference"], pair["metric"]), pair["metric"])
+        return f"by {amount} at {wording.passes(pair[f'{prefix}passes'], pair[f'{prefix}other_passes'])}"
+
+    names = f"{run_name(pair, control=control)} > {run_name(pair, 'other', control=control)}"
+    controlled = "" if pair["equal_text_difference"] is None else lead("equal_text_")
+    return [Cell(names, lead("")), Cell(pair["equal_text"] or "is the control", controlled, style="badge")]
 
 
 def _against(reference: str, pairs: list[Row], control: bool) -> list[Row]:

@@ -7,16 +7,14 @@ from tokenstudy.analysis import wording
 from tokenstudy.analysis.comparisons import CONTEST, DOES_NOT_SURVIVE, LINEUP, NOT_RUN, SURVIVES
 from tokenstudy.analysis.evidence import (
     ALL_ROWS,
-    ALL_TASKS,
     CHARGED_TOKENS,
     DEFAULT_VARIANT,
     TOKENS_FOR_A_LOST_CHARACTER,
 )
-from tokenstudy.analysis.lineups import UNTRAINED
 from tokenstudy.analysis.rankings import probe_scores
 from tokenstudy.analysis.recommendation import gates_failed
 from tokenstudy.analysis.tables import Row, Tables, grouped, part
-from tokenstudy.analysis.wording import METRICS, counted, figure, listed, percent, run_name, some
+from tokenstudy.analysis.wording import METRICS, counted, figure, listed, percent, some
 from tokenstudy.report.answer import Answer, answer
 
 NOTABLE_LOSS = 0.001
@@ -39,7 +37,7 @@ def find(tables: Tables, withheld: Mapping[str, str]) -> Findings:
     results = {"Probe": _probe_alone(tables), "Verdicts": _verdicts(tables), "Lost text": _losses(tables)}
     return Findings(
         answer=answer(tables),
-        rankings=[_ranking(tables, rows) for rows in contests.values() if rows[0]["task"] != ALL_TASKS],
+        rankings=[_ranking(tables, rows) for rows in contests.values()],
         results={label: text for label, sentences in results.items() if (text := " ".join(sentences))},
         warnings=[*_left_out(tables, withheld), *_edited(tables), *_failed_checks(tables)],
     )
@@ -49,9 +47,9 @@ def scored(row: Row) -> str:
     return f"{row['run']} ({figure(row['value'], row['metric'])})"
 
 
-def chain(lineup: list[Row]) -> str:
-    """`char (0.812) ≈ bpe (0.807) > words (0.771)`."""
-    return " ".join(f"{scored(row)} {row['relation'] or ''}" for row in lineup).strip()
+def links(lineup: list[Row]) -> list[str]:
+    """The parts of `char (0.812) ≈ bpe (0.807) > words (0.771)`, between which a line may break."""
+    return [f"{scored(row)} {row['relation'] or ''}".strip() for row in lineup]
 
 
 def charges(tables: Tables, metric: str) -> list[str]:
@@ -65,7 +63,7 @@ def _ranking(tables: Tables, contest: list[Row]) -> str:
     first, *others = grouped(contest, "budget").values()
     top = first[0]
     budget = f", {top['budget']}" if top["budget"] else ""
-    sentences = [f"On {wording.place(top)} ({METRICS[top['metric']]}{budget}): {chain(first)}."]
+    sentences = [f"On {wording.place(top)} ({METRICS[top['metric']]}{budget}): {' '.join(links(first))}."]
     sentences += [*distant_leads(first), *charges(tables, top["metric"])]
     controls = [row for lineup in others for row in lineup if row["control"] and row["arm_budget"] == row["budget"]]
     if controls := [row for row in controls if not row["same_as"]]:
@@ -73,12 +71,13 @@ def _ranking(tables: Tables, contest: list[Row]) -> str:
     if beside := baselines(top):
         sentences.append(beside)
     comparisons = tables.rows("comparisons", **part(top, LINEUP))
-    return " ".join([*sentences, *passes_notes(comparisons, top["control"])])
+    return " ".join([*sentences, *_passes_notes(first, comparisons)])
 
 
 def distant_leads(lineup: list[Row]) -> list[str]:
     """`≈` joins neighbours only, so the ends of an unbroken row of them can still differ."""
-    leads, neighbours = [], []
+    leads = []
+    neighbours: list[str] = []
     for row in lineup:
         if winners := [name for name in neighbours if name in (row["beaten_by"] or "").split(", ")]:
             leads.append(f"{listed(winners)} > {row['run']}")
@@ -92,34 +91,24 @@ def baselines(row: Row) -> str:
     return f"For scale: {listed(parts)}." if parts else ""
 
 
-def passes_note(row: Row, control: bool) -> str:
-    """One lead that came with unequal passes."""
-    names = f"{run_name(row, control=control)} > {run_name(row, 'other', control=control)}"
-    amounts = wording.passes(row["passes"], row["other_passes"])
-    if row["equal_text"] in (SURVIVES, DOES_NOT_SURVIVE):
-        gap = figure(wording.as_lead(row["equal_text_difference"], row["metric"]), row["metric"])
-        closer = wording.passes(row["equal_text_passes"], row["equal_text_other_passes"])
-        return f"{names} ({amounts}; at {closer} the lead is {gap})"
-    return f"{names} ({amounts})"
-
-
-def passes_notes(comparisons: list[Row], control: bool) -> list[str]:
-    outcomes = {
-        DOES_NOT_SURVIVE: "came with unequal passes over the text and did not survive the equal-text control",
-        NOT_RUN: "came with unequal passes over the text, and no equal-text control was run",
-        SURVIVES: "came with unequal passes over the text and survived the equal-text control",
-        None: "came with unequal passes over the text",
-    }
+def unequal_leads(comparisons: list[Row]) -> list[Row]:
+    """Leads between two pretrained arms that had not read like amounts of the text."""
     leads = [row for row in comparisons if row["verdict"] == "better" and row["unequal_passes"]]
-    leads = [
-        row for row in leads if row["arm"] != row["other"] and UNTRAINED not in (row["arm_budget"], row["other_budget"])
-    ]
-    groups = grouped(leads, "equal_text")
-    return [
-        f"{some([passes_note(row, control) for row in groups[state,]])} {outcome}."
-        for state, outcome in outcomes.items()
-        if (state,) in groups
-    ]
+    return [row for row in leads if row["arm"] != row["other"] and min(row["passes"], row["other_passes"]) > 0]
+
+
+def _passes_notes(lineup: list[Row], comparisons: list[Row]) -> Iterator[str]:
+    outcomes = {
+        DOES_NOT_SURVIVE: "{} did not survive the equal-text control.",
+        SURVIVES: "{} survived the equal-text control.",
+        NOT_RUN: "For {} no equal-text control was run.",
+    }
+    if leads := unequal_leads(comparisons):
+        amounts = ", ".join(f"{row['run']} {row['passes']:.3g}" for row in lineup)
+        yield f"Passes over the text were unequal ({amounts})."
+    for state, sentence in outcomes.items():
+        if pairs := [f"{row['arm']} > {row['other']}" for row in leads if row["equal_text"] == state]:
+            yield sentence.format(some(pairs))
 
 
 def _probe_alone(tables: Tables) -> Iterator[str]:

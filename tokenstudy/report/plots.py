@@ -1,10 +1,12 @@
 """The report's plots as SVG. Each is about as wide as a phone, so its text stays readable when it is not scaled."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import altair as alt
 import vl_convert
+from altair.utils.schemapi import debug_mode
 
 from tokenstudy.analysis.tables import Row
 
@@ -29,6 +31,9 @@ _CONFIG = {
     "range": {"category": PALETTE},
 }
 
+# Altair checks every part against the whole Vega-Lite schema as it is made, which takes longer than drawing it.
+_unchecked = partial(debug_mode, False)
+
 
 def _svg(chart: Any) -> str:
     return vl_convert.vegalite_to_svg({**chart.to_dict(validate=False), "config": _CONFIG}, allowed_base_urls=[])
@@ -47,6 +52,7 @@ def _series(field: str, rows: Sequence[Row], **options: Any) -> dict[str, Any]:
     return {"field": field, "type": "nominal", "sort": list(dict.fromkeys(row[field] for row in rows)), **options}
 
 
+@_unchecked()
 def forest(panels: dict[str, list[Row]], axis: str) -> str:
     """A panel for each title. Rows: run, value, low, high and decided."""
     ends = [0.0, *(row[end] for rows in panels.values() for row in rows for end in ("low", "high"))]
@@ -71,6 +77,7 @@ def forest(panels: dict[str, list[Row]], axis: str) -> str:
     return _svg(alt.vconcat(*charts, spacing=14))
 
 
+@_unchecked()
 def curves(rows: Sequence[Row], x: str, y: str, *, level: tuple[str, float] | None = None, log: bool = False) -> str:
     """Rows: x, y, series, and line where a series has several. `level` is a named, dashed reference."""
     horizontal = _free("x", x, **({"type": "log", "nice": False, "padding": 8} if log else {}))
@@ -90,6 +97,7 @@ def _on_frontier() -> dict[str, Any]:
     return {"condition": {"test": "datum.frontier", "value": ACCENT}, "value": "white"}
 
 
+@_unchecked()
 def along_sweep(rows: Sequence[Row], field: str, title: str) -> str:
     """One column of the `sweeps` table against the swept setting."""
     angle = 0 if sum(len(row["setting"]) + 2 for row in rows) < 45 else -40
@@ -99,6 +107,7 @@ def along_sweep(rows: Sequence[Row], field: str, title: str) -> str:
     return _svg(alt.layer(base.mark_line(color=RULE), points).properties(width=WIDTH, height=HEIGHT))
 
 
+@_unchecked()
 def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> str:
     """Quality against cost, with a line through the frontier and the labels on its free side."""
     x = _free("cost", rows[0]["cost_unit"], padding=24) | {"axis": {"format": "~s"}}

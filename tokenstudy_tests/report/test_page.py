@@ -44,6 +44,7 @@ def loss_curves(bits):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     runs = {(name, "equal-tokens"): (0.9 - index / 10, 1) for index, name in enumerate(ARMS)}
+    runs |= {("char", "equal-tokens"): (0.9, 2), ("bpe-2k", "equal-text"): (0.8, 2)}
     frames = fine_tuned(ARMS | {"broken": arm(1, state="failed")}, runs, rows=600)
     verdict = {"name": "H1", "value": 0.3, "low": 0.2, "high": 0.4, "verdict": "confirmed", "lost_characters": 0}
     frames |= {
@@ -68,6 +69,7 @@ def test_the_answer_comes_first_and_is_the_first_finding(folder):
     assert findings[0].startswith("Use char.")
     assert page.index("<h1>Use char.</h1>") < page.index("<h2>")
     assert "Edited after its results existed. Its bins changed." in page
+    assert 'data-state="survives"' in page and 'data-state="not run"' in page
     assert any(finding.startswith("broken failed a gate") for finding in findings)
 
 

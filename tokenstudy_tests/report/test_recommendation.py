@@ -45,7 +45,7 @@ def test_a_lead_bought_with_more_passes_does_not_count():
     (lead,) = tables.rows("comparisons", budget=TOKENS)
     assert (lead["arm"], lead["verdict"], lead["equal_text"]) == ("bpe", "better", "does not survive")
     assert standings(tables) == {"bpe": "tied", "char": "tied", "words": "excluded"}
-    assert "bpe > char (2 against 1 passes" in said(tables)[1]
+    assert "were unequal (bpe 2, char 1). bpe > char did not" in said(tables)[1]
     assert all("did not survive the equal-text control" in paragraph for paragraph in said(tables)[:2])
 
 
@@ -74,7 +74,7 @@ def test_equal_text_decides_and_a_reversal_is_reported():
     frames = fine_tuned(ARMS, runs)
     tables = conclude(frames, budgets=[TOKENS, TEXT])
     assert standings(tables)["char"] == "best"
-    assert "Under equal-tokens the answer changes: bpe leads" in said(tables)[0]
+    assert "Under the equal-tokens budget the answer changes: bpe leads" in said(tables)[0]
     assert conclude(frames, budgets=[TOKENS, TEXT], budget=TOKENS).rows("lineups", deciding=True)[0]["arm"] == "bpe"
 
 

@@ -93,4 +93,4 @@ def test_false_winners_are_rare_and_a_planted_lead_is_found(design):
     studies = 250
     wrong, _, found = rates(design, studies)
     assert stats.binomtest(round(wrong * studies), studies, 0.05, alternative="greater").pvalue > 0.05
-    assert found >= 0.7
+    assert found >= 0.75

@@ -53,7 +53,12 @@ def cost_corpora(study: Study) -> list[str]:
     return [HELD_OUT] if HELD_OUT in measured else [name for name in measured if name in study.train.mix] or measured
 
 
-@study_asset(stage="tables", table=True, needs=_needs("scores", "pretraining", "atlas", "arms", "task", "token_counts"))
+@study_asset(
+    stage="tables",
+    version=2,
+    table=True,
+    needs=_needs("scores", "pretraining", "atlas", "arms", "task", "token_counts"),
+)
 def comparisons(study: Study, key: Key, inputs: Inputs) -> Step:
     """Paired differences between arms, with intervals corrected for the number of comparisons."""
     spec, corpora = study.decision, cost_corpora(study)
