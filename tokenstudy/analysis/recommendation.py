@@ -48,7 +48,7 @@ def recommend(tables: Tables, spec: DecisionSpec, corpora: list[str]) -> pl.Data
 
     rows = []
     for name in sorted([*eligible, *excluded], key=lambda name: STANDINGS.index(judged[name][0])):
-        row = {"arm": name, "standing": judged[name][0], "reason": judged[name][1], "chosen": name == chosen}
+        row: Row = {"arm": name, "standing": judged[name][0], "reason": judged[name][1], "chosen": name == chosen}
         row |= part(entries[name], ["metric", "value"]) if name in entries else {}
         if cost := costs.get(name):
             row |= {

@@ -68,8 +68,9 @@ def _summary(deciding: Row, leaders: list[Row], worse: list[str], pairs: list[Ro
     where = f"On {wording.place(deciding)}" + (f", under {deciding['budget']}" if deciding["budget"] else "")
     if len(leaders) > 1:
         who = "they" if len(leaders) <= MAX_IN_HEADLINE else listed(row["arm"] for row in leaders)
+        first = f", with {leaders[0]['arm']} first" if " to " in span else ""
         behind = f"; {some(worse)} {'is' if len(worse) == 1 else 'are'} behind" if worse else ""
-        return f"{where}, {who} have {score}{behind}."
+        return f"{where}, {who} have {score}{first}{behind}."
     if not pairs:
         return f"{where}, it has {score}."
     nearest = f"the nearest, {pairs[0]['other']}, by {wording.lead(pairs[0])}"

@@ -152,12 +152,13 @@ def hypotheses(tables: Tables) -> Section:
     def line(row: Row) -> list[object]:
         bounds = "" if row["low"] is None else f"{row['low']:.3g} to {row['high']:.3g}"
         loss = f"{row['lost_characters']:,} characters lost" if row["lost_characters"] else ""
+        statement = " ".join((row["statement"] or "").split())
         edited = f"Edited after its results existed. {edits[row['name']]}" if row["name"] in edits else ""
         return [
             row["name"],
             badge(row["verdict"]),
             Cell("" if row["value"] is None else f"{row['value']:.3g}", bounds, loss, "number"),
-            Cell(row["statement"] or row["rule"], row["rule"] if row["statement"] else "", edited, "prose"),
+            Cell(statement or row["rule"], row["rule"] if statement else "", edited, "prose"),
             Cell(row["detail"] or "", style="prose"),
         ]
 

@@ -55,6 +55,9 @@ def folder(tmp_path_factory):
             for corpus, pieces in SENTENCES.items()
             for id, text in enumerate(pieces)
         ),
+        "retrofit": pl.DataFrame(
+            {"task": "mood", "variant": "spaced", "seed": [0, 1], "metric": "accuracy", "value": [0.6, 0.7468]}
+        ),
         "notices": pl.DataFrame({"asset": "corpus", "partition": "news", "notice": HOSTILE}),
         "verdicts": pl.DataFrame([verdict | dict.fromkeys(["statement", "rule", "detail"], HOSTILE[0])]),
         "registration": pl.DataFrame({"name": "H1", "edited_after_results": True, "detail": "Its bins changed."}),
@@ -78,6 +81,10 @@ def test_masked_loss_has_a_plot_for_each_arm_and_none_for_all(folder):
     assert {name for name in plots if name.startswith("loss.")} == {f"loss.{name}" for name in ARMS}
     assert {"forest.mood.default.all.accuracy", "sweep.bpe.frontier", "probe.mood"} <= set(plots)
     assert "bpe-8k" in "".join(ElementTree.parse(plots["forest.mood.default.all.accuracy"]).getroot().itertext())
+
+
+def test_the_retrofit_is_averaged_over_seeds(folder):
+    assert ">0.6734<" in (folder / "report.html").read_text()
 
 
 def test_hostile_text_is_escaped(folder):
