@@ -32,7 +32,8 @@ tasks:
 
 training:
   model: {layers: 2, width: 96, context: 64}
-  tokens: 1500000
+  tokens: 700k
   budgets: [equal-tokens]
   controls: [{arm: char, budget: equal-text}]
   seeds: [0, 1, 2]
+  finetune: {max_steps: 200}

@@ -73,3 +73,7 @@ training:
   controls: [{arm: char, budget: 2x}, {arm: char, budget: equal-text}]
   seeds: [0, 1, 2]
   cost: true
+  finetune: {double_context: [finance_news_topic]}
+
+# Laya's encoder, fine-tuned as it is and with a space forced between characters.
+retrofit: {encoder: jhu-clsp/mmBERT-base, optional: true, seeds: [0, 1, 2]}
