@@ -3,20 +3,18 @@
 import shutil
 import uuid
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tokenstudy.arms.card import CARD_FILE, Card
 from tokenstudy.arms.export import ARM_FOLDER, export_tokenizer
 from tokenstudy.arms.registry import ARM_FILE, load_tokenizer, model_content
-from tokenstudy.corpora.documents import read_documents
+from tokenstudy.corpora.documents import DOCUMENTS, read_batches
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.orchestration.results import Results
 from tokenstudy.store.artefact import Artefact, library_version
 from tokenstudy.study.model import Study
 
-COMPARED_DOCUMENTS = 5_000
 _FIGURES = {
     "atlas": ("corpus", "tokens_per_word", "chars_per_token", "tax", "unknown_tokens", "lost_characters", "round_trip"),
     "pretraining": ("budget", "pretrain_seed", "tokens", "passes", "loss", "unigram_loss", "bits_per_byte"),
@@ -49,7 +47,11 @@ def export(
     if not results.study.arms[arm].has_vocabulary:
         raise InputError(f"{arm} is a rule and has no vocabulary to export. Use a word arm with that segmenter.")
     _check_free(folder, replace)
-    texts = list(islice(read_documents(results.artefact("held_out") / "sample.parquet"), COMPARED_DOCUMENTS))
+    spec = results.study.arms[arm]
+    training_text = results.artefact("training_text", f"arm.{arm}" if spec.train else "study") if spec.learns else None
+    texts = _first_batch(results.artefact("held_out") / "sample.parquet")
+    if training_text:
+        texts += _first_batch(training_text / DOCUMENTS)
 
     draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}.tmp")
     try:
@@ -62,7 +64,7 @@ def export(
         preparation = load_tokenizer(artefact.folder).preparation()
         card = Card(
             title=f"{results.study.name}: {arm}",
-            provenance=_provenance(results, arm, artefact),
+            provenance=_provenance(results.study, arm, artefact, training_text),
             checks=artefact.outcome.checks,
             notices=artefact.outcome.notices,
             figures={name: _figures(results, name, arm) for name in _FIGURES if name in results.wiring.assets},
@@ -91,16 +93,18 @@ def _check_free(folder: Path, replace: bool) -> None:
         raise InputError(f"{folder}: it holds an earlier export. Add --replace, or name a new folder.")
 
 
-def _provenance(results: Results, arm: str, artefact: Artefact) -> dict[str, Any]:
-    spec = results.study.arms[arm]
+def _first_batch(path: Path) -> list[str]:
+    return next(read_batches(path), [])
+
+
+def _provenance(study: Study, arm: str, artefact: Artefact, text: Artefact | None) -> dict[str, Any]:
+    spec = study.arms[arm]
     facts: dict[str, Any] = {"entries": artefact.summary["vocab_size"], "options": spec.settings()}
-    if spec.learns and (train := spec.train or results.study.train):
-        text = results.artefact("training_text", f"arm.{arm}" if spec.train else "study")
+    if text and (train := spec.train or study.train):
         facts["training text"] = {"mix": train.mix, "bytes": text.summary["bytes"], "hash": text.content_hash}
-    elif artefact.recipe.source:
-        facts["source"] = artefact.recipe.source
-    if spec.learns or not artefact.recipe.source:
         facts["files"] = model_content(artefact.folder)
+    else:
+        facts["source"] = artefact.recipe.source
     versions = {name: library_version(name) for name in ("tokenstudy", "tokenizers", "transformers")}
     return facts | {"fingerprint": artefact.recipe.fingerprint, "versions": versions | artefact.recipe.libraries}
 

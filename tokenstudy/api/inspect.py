@@ -31,7 +31,7 @@ def explain(tokenizers: str | Sequence[str], text: str) -> "pl.DataFrame":
     import polars as pl
 
     rows = [row for arm, each in open_all(tokenizers).items() for row in explanation_rows(arm, each, text)]
-    names = {"arm": pl.String, "algorithm": pl.String, "step": pl.Int64, "action": pl.String}
+    names: dict[str, Any] = {"arm": pl.String, "algorithm": pl.String, "step": pl.Int64, "action": pl.String}
     return pl.DataFrame(rows, pl.Schema({**names, "pieces": pl.List(pl.String), "probability": pl.Float64}))
 
 

@@ -10,6 +10,8 @@ from tokenstudy.arms.base import Preparation
 from tokenstudy.store.outcome import Check
 
 CARD_FILE = "README.md"
+# A card is often read as plain text, so escapes are taken back where they can start no markup and no link.
+_NEEDLESS_ESCAPE = re.compile(r"\\([,']|[.:](?=[ \d]|$)|(?<=[a-z\d]\\)_(?=[a-z]))|\\.")
 
 Rows = list[dict[str, Any]]
 
@@ -97,4 +99,4 @@ def _cell(value: Any) -> str:
             )
         case list():
             return ", ".join(map(_cell, value)) or "none"
-    return inert.markdown(str(value))
+    return _NEEDLESS_ESCAPE.sub(lambda match: match[1] or match[0], inert.markdown(str(value)))

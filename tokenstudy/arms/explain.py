@@ -19,7 +19,7 @@ UNKNOWN_PENALTY = 10.0  # both libraries score an unknown character this far bel
 def explain_pipeline(pipeline: tokenizers.Tokenizer, model: dict[str, Any], text: str) -> Explanation:
     """The normaliser and the pre-tokenizer are the library's own; the model is replayed here."""
     replay = {"BPE": _Bpe, "WordPiece": _WordPiece, "Unigram": _Unigram, "WordLevel": _Lookup}[model["type"]](model)
-    moves, ids = [], []
+    moves, ids = list[Move](), list[Any]()
     for word, added in _words(pipeline, text):
         if added:
             moves.append(Move("added token", [word]))
@@ -29,7 +29,7 @@ def explain_pipeline(pipeline: tokenizers.Tokenizer, model: dict[str, Any], text
 
 
 def _words(pipeline: tokenizers.Tokenizer, text: str) -> Iterator[tuple[str, bool]]:
-    added = {each for each, token in pipeline.get_added_tokens_decoder().items() if not token.special}
+    added = {each: token.content for each, token in pipeline.get_added_tokens_decoder().items() if not token.special}
     encoding, position = pipeline.encode(text, add_special_tokens=False), 0
     found = [(each, span) for each, span in zip(encoding.ids, encoding.offsets, strict=True) if each in added]
     for token_id, (start, end) in [*found, (None, (len(text), len(text)))]:
@@ -41,7 +41,7 @@ def _words(pipeline: tokenizers.Tokenizer, text: str) -> Iterator[tuple[str, boo
         elif stretch:
             yield stretch, False
         if token_id is not None:
-            yield pipeline.id_to_token(token_id), True
+            yield added[token_id], True
         position = end
 
 

@@ -79,7 +79,7 @@ class SentencePieceKind(SubwordKind):
 
     def _train(self, shop: Workshop, size: int) -> bytes:
         feed, written = _Feed(shop, self.by_line), io.BytesIO()
-        lists = {"control_symbols": self._controls, "user_defined_symbols": self.symbols}
+        lists: dict[str, Any] = {"control_symbols": self._controls, "user_defined_symbols": self.symbols}
         try:
             sentencepiece.SentencePieceTrainer.train(
                 sentence_iterator=iter(feed),

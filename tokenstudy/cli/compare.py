@@ -1,7 +1,7 @@
 """`tokenstudy compare`."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # A narrow screen splits the columns into blocks, and loss must stay in the same one as cost.
 _ON_SCREEN = (
-    *("arm", "tokens", "tax", "lost_characters", "tax_low", "tax_high"),
+    *("arm", "tokens", "tax", "lost_characters", "interval"),
     *("unknown_tokens", "round_trip", "tokens_per_word", "chars_per_token"),
 )
 _HEADING = "{corpus}: {documents:,} documents, {characters:,} characters, {words:,} words by the {word_rule} rule"
@@ -66,5 +66,9 @@ def _print_by_corpus(atlas: "pl.DataFrame") -> None:
     out = console()
     for rows in atlas.partition_by("corpus"):
         out.print(visible(_HEADING.format_map(rows.row(0, named=True))), style="bold", soft_wrap=True)
-        print_table(rows.select(_ON_SCREEN))
+        print_table([{column: row[column] for column in _ON_SCREEN} for row in map(_with_interval, rows.to_dicts())])
         out.print()
+
+
+def _with_interval(row: dict[str, Any]) -> dict[str, Any]:
+    return {**row, "interval": None if row["tax_low"] is None else "{tax_low:.4f} to {tax_high:.4f}".format_map(row)}

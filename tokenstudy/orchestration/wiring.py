@@ -85,7 +85,7 @@ class Wiring:
         return self._parents[node]
 
     def upstream_assets(self, asset: WiredAsset) -> list[str]:
-        """An asset that needs every other would bury the drawn graph in lines, so it keeps those that imply the rest."""
+        """Needing every asset would bury the drawn graph in lines, so only those that imply the rest are drawn."""
         names = list(dict.fromkeys(need.asset for need in asset.needs))
         if all(need.asset != EVERY_OTHER_ASSET for need in asset.declaration.needs):
             return names

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from tokenstudy.study.fields import Count, Name, Section, Seed, Unhashed, folder_of
 
@@ -136,7 +136,9 @@ class TrainingSpec(RuntimeSpec):
     @field_validator("cost", mode="before")
     @classmethod
     def _cost_switch(cls, value: Any) -> Any:
-        return ({} if value else None) if isinstance(value, bool) else value
+        if isinstance(value, bool | str):
+            return {} if TypeAdapter(bool).validate_python(value) else None
+        return value
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -3,10 +3,12 @@ import json
 import pytest
 
 from tokenstudy.api.tokenizers import open_tokenizer
+from tokenstudy.arms.card import Card
 from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.arms.export import compare_reloaded, export_tokenizer
 from tokenstudy.arms.registry import arm_model, train_tokenizer
 from tokenstudy.errors import TokenstudyError
+from tokenstudy.store.outcome import Check
 from tokenstudy_tests.arms.making import ARMS, BERT, GPT2, LOSSLESS, MISTRAL, arm, folder_of, mixed_text
 
 
@@ -59,3 +61,10 @@ def test_an_export_that_reloads_differently_is_caught(tmp_path):
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config | {"split_special_tokens": False}))
     with pytest.raises(TokenstudyError, match="a<s>b"):
         compare_reloaded(arm("bpe"), tmp_path, list(EDGE_STRINGS))
+
+
+def test_the_card_is_readable_and_its_text_is_inert():
+    facts = {"vocab_size": "v0.1, it's <b>|_x_ http://a.b"}
+    card = Card("t", facts, [Check("round_trip", True, True, "All.")], [], {}, 1, None, None).markdown()
+    assert r"v0.1, it's \<b\>\|\_x\_ http\:\/\/a\.b" in card
+    assert "| round_trip | yes | All. |" in card

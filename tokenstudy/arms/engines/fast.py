@@ -90,7 +90,7 @@ class FastTokenizer(Tokenizer):
         self.encode_plainly([text])  # puts the guard up if this text needs it
         encoding = self._pipeline.encode(text, add_special_tokens=False)
         return [
-            Token(self._pipeline.id_to_token(token_id), token_id, start, end, token_id == self.unknown_id)
+            Token(self._pipeline.id_to_token(token_id) or "", token_id, start, end, token_id == self.unknown_id)
             for token_id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)
         ]
 
