@@ -14,6 +14,7 @@ _EXPORTS = {
     "api.inspect": ("inspect", "explain"),
     "api.compare": ("compare",),
     "api.audit": ("audit",),
+    "api.token_gap": ("token_gap",),
     "api.export": ("export",),
     "api.predict": ("predict",),
     "errors": ("InputError", "TokenstudyError"),

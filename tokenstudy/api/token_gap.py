@@ -7,10 +7,11 @@ from tokenstudy.api.studies import load_study
 from tokenstudy.corpora.documents import DOCUMENTS
 from tokenstudy.errors import InputError
 from tokenstudy.orchestration.results import Results
+from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT
 
 
-def token_gap(study: str | Path, arm: str, against: str) -> TokenGap:
+def token_gap(study: Study | str | Path, arm: str, against: str) -> TokenGap:
     """The tables `token_gap`, `token_gap_strings` and `token_gap_documents` for any pair of a study's arms."""
     loaded = load_study(study)
     for name in (arm, against):

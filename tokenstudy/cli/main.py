@@ -3,7 +3,6 @@
 import errno
 import functools
 import importlib
-import importlib.util
 from collections.abc import Callable
 from typing import Any
 
@@ -48,8 +47,6 @@ def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
 
 for panel, names in COMMANDS.items():
     for name in names:
-        if not importlib.util.find_spec(f"tokenstudy.cli.{name}"):
-            continue
         function = getattr(importlib.import_module(f"tokenstudy.cli.{name}"), name)
         app.command(name.replace("_", "-"), rich_help_panel=panel)(_without_tracebacks(function))
 

@@ -9,7 +9,7 @@ from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.measure.loss import lost_characters
 from tokenstudy.store.outcome import Check
 
-UNKNOWNS, ROUND_TRIP = "unknowns", "round_trip"
+UNKNOWNS, ROUND_TRIP, AVAILABLE = "unknowns", "round_trip", "available"
 
 
 @dataclass

@@ -12,12 +12,11 @@ from tokenstudy.arms.registry import load_tokenizer, train_tokenizer
 from tokenstudy.corpora.documents import read_batches, read_documents
 from tokenstudy.errors import InputError
 from tokenstudy.measure import gates_declared as declared
-from tokenstudy.measure.gates import text_gates
+from tokenstudy.measure.gates import AVAILABLE, text_gates
 from tokenstudy.store.outcome import Check, Outcome
 from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.gates import GatesSpec
 
-AVAILABLE = "available"
 SHOWN_DOCUMENTS, SHOWN_CHARACTERS = 3, 80
 
 

@@ -1,6 +1,6 @@
 """A task under one tokenizer: how it fits the context, and the id files that fine-tuning reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -44,7 +44,7 @@ def question_for(task: Path, name: str, settings: dict[str, Any]) -> Question:
         raise InputError(
             f"tasks.{name}.options: no row has the label {strangers[0]!r}. Use the labels {', '.join(labels[:20])}."
         )
-    return Question(**settings | {"options": {label: wording.get(label, label) for label in labels}})
+    return replace(Question(**settings), options={label: wording.get(label, label) for label in labels})
 
 
 @dataclass(frozen=True)

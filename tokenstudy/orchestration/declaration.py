@@ -55,6 +55,16 @@ class Source:
     remote: Any = None
 
 
+@dataclass(frozen=True)
+class Checked:
+    """A check that a step can report. `name:qualifier` is reported under `name`."""
+
+    name: str
+    description: str
+    gate: bool = False  # it can stop what builds on the partition; otherwise it only warns
+    when: Callable[[Study], object] = lambda study: True  # whether this study has it
+
+
 class PendingError(Exception):
     """Raised while planning when a consulted input that decides the settings is itself out of date."""
 
@@ -69,7 +79,7 @@ class Declaration:
     version: int
     partitions: Callable[[Study], list[Key]] | None
     needs: Sequence[Need]
-    checks: Sequence[str]
+    checks: Sequence[Checked]
     when: Callable[[Study], object] | None
     source: Callable[[Study, Key], Source | None] | None
     table: bool
@@ -84,6 +94,9 @@ class Declaration:
     def description(self) -> str:
         return inspect.getdoc(self.plan) or ""
 
+    def checks_of(self, study: Study) -> list[Checked]:
+        return [check for check in self.checks if check.when(study)]
+
 
 def study_asset(
     *,
@@ -91,7 +104,7 @@ def study_asset(
     version: int = 1,
     partitions: Callable[[Study], list[Key]] | None = None,
     needs: Sequence[Need] = (),
-    checks: Sequence[str] = (),
+    checks: Sequence[Checked] = (),
     when: Callable[[Study], object] | None = None,
     source: Callable[[Study, Key], Source | None] | None = None,
     table: bool = False,
@@ -104,7 +117,6 @@ def study_asset(
         stage: names its job, `STUDY_STAGE`. A Dagster job takes one shape of partitions, so a stage does too.
         version: raise it when the step's code gives other results.
         partitions: its keys. With an empty list, or a false `when`, the study does not have the asset.
-        checks: every check that the step can report. `name:qualifier` is reported under `name`.
         table: it writes the result table `<name>.parquet`. Any other Parquet file beside it is a table too.
         trains: it trains a model, so it takes a slot in the GPU pool and goes to the `gpu` queue.
         alone: it takes timings, so `run` starts nothing beside it.

@@ -1,5 +1,7 @@
 """Each time a study is built to its end, its result files are recorded as an edition that stays readable."""
 
+from pathlib import Path
+
 from tokenstudy.orchestration.survey import Survey
 from tokenstudy.orchestration.wiring import Node
 
@@ -11,7 +13,7 @@ def record_edition_if_finished(survey: Survey, node: Node) -> None:
     survey.refresh()
     if node.asset != LAST_ASSET or not survey[node].artefact:
         return
-    files = {}
+    files: dict[str, Path] = {}
     for name, asset in survey.wiring.assets.items():
         wanted = asset.declaration.table or name in _DOCUMENTS
         if wanted and (artefact := survey[asset.nodes[0]].artefact):

@@ -7,25 +7,28 @@ import dagster as dg
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.inert import visible
 from tokenstudy.orchestration.building import build
+from tokenstudy.orchestration.declaration import Checked
 from tokenstudy.orchestration.editions import record_edition_if_finished
 from tokenstudy.orchestration.metadata import describe_artefact
 from tokenstudy.orchestration.survey import Stop, Survey
 from tokenstudy.orchestration.wiring import Node, Wiring
-from tokenstudy.store.artefact import Artefact
 from tokenstudy.store.outcome import Check
 
 Result = dg.MaterializeResult | dg.AssetCheckResult
 
 
-def execute(wiring: Wiring, node: Node, context: dg.AssetExecutionContext) -> Iterator[Result]:
+def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
     survey = Survey(wiring, online=True)
     standing = survey[node]
     asset_key = dg.AssetKey([wiring.study.name, node.asset])
+    declaration = wiring.declaration(node)
+    declared = declaration.checks_of(wiring.study)
     if standing.work is None:
         if standing.stop is Stop.UNAVAILABLE:
             # A backfill only goes on to the tables once every partition before them is materialised.
             metadata = {"unavailable": visible(standing.reason)}
             yield dg.MaterializeResult(asset_key, metadata, data_version=dg.DataVersion("unavailable"))
+            yield from _check_results([], declared, asset_key)
             return
         advice = "" if standing.stop else ". Materialise that first."
         raise dg.Failure(visible(f"{node} cannot be built: {standing.reason}{advice}"), allow_retries=False)
@@ -33,8 +36,7 @@ def execute(wiring: Wiring, node: Node, context: dg.AssetExecutionContext) -> It
         artefact, built = build(survey, node, standing.work)
     except TokenstudyError as error:
         raise dg.Failure(visible(str(error)), allow_retries=False) from error
-    declaration = wiring.declaration(node)
-    checks = list(_check_results(artefact, declaration.checks, asset_key, context))
+    checks = _check_results(artefact.outcome.checks, declared, asset_key)
     if gates := artefact.failed_gates:
         # A failed blocking check would stop only this run. With no materialisation, backfills stop here as well.
         yield from checks
@@ -50,26 +52,24 @@ def execute(wiring: Wiring, node: Node, context: dg.AssetExecutionContext) -> It
 
 
 def _check_results(
-    artefact: Artefact, declared: Sequence[str], asset_key: dg.AssetKey, context: dg.AssetExecutionContext
-) -> Iterator[dg.AssetCheckResult]:
-    groups: dict[str, list[Check]] = {}
-    for check in artefact.outcome.checks:
-        groups.setdefault(check.name.partition(":")[0], []).append(check)
+    reported: Sequence[Check], declared: Sequence[Checked], asset_key: dg.AssetKey
+) -> list[dg.AssetCheckResult]:
+    """One for each declared check. Dagster shows a check that a failed run left without a result as failed."""
+    groups: dict[str, list[Check]] = {check.name: [] for check in declared}
+    for check in reported:
+        groups[check.name.partition(":")[0]].append(check)
+    results = []
     for name, checks in groups.items():
-        assert name in declared, f"{asset_key.to_user_string()} reports the undeclared check {name}"
-        if dg.AssetCheckKey(asset_key, check_identifier(name)) not in context.selected_asset_check_keys:
-            continue
         shown = [check for check in checks if not check.passed] or checks
         detail = visible("; ".join(f"{c.arm}: {c.detail}" if c.arm else c.detail for c in shown[:10]))
         blocking = any(check.blocking for check in shown)
-        yield dg.AssetCheckResult(
-            asset_key=asset_key,
-            check_name=check_identifier(name),
-            passed=all(check.passed for check in checks),
-            severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
-            metadata={"detail": dg.MetadataValue.text(detail), "blocking": blocking},
+        results.append(
+            dg.AssetCheckResult(
+                asset_key=asset_key,
+                check_name=name,
+                passed=all(check.passed for check in checks),
+                severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+                metadata={"detail": dg.MetadataValue.text(detail or "Does not apply here."), "blocking": blocking},
+            )
         )
-
-
-def check_identifier(name: str) -> str:
-    return name.replace("-", "_")
+    return results

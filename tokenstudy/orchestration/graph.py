@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from tokenstudy.orchestration.execution import check_identifier, execute
+from tokenstudy.orchestration.execution import execute
 from tokenstudy.orchestration.liveness import HEARTBEAT, heartbeat
 from tokenstudy.orchestration.observed import OBSERVED, Observed
 from tokenstudy.orchestration.wiring import Node, WiredAsset, Wiring
@@ -81,16 +81,17 @@ class StudyGraph:
                 )
             ],
             check_specs=[
-                dg.AssetCheckSpec(check_identifier(name), asset=key, partitions_def=partitions)
-                for name in declaration.checks
+                dg.AssetCheckSpec(
+                    check.name, asset=key, description=check.description, blocking=check.gate, partitions_def=partitions
+                )
+                for check in declaration.checks_of(self.study)
             ],
-            can_subset=True,  # lets a partition report only the checks that apply to it
             pool=GPU_POOL if declaration.trains else None,
             resource_defs={HEARTBEAT: heartbeat},
         )
         def compute(context: dg.AssetExecutionContext) -> Iterator[Any]:
             node = self.wiring.node(declaration.name, context.partition_key if partitions else "")
-            yield from execute(self.wiring, node, context)
+            yield from execute(self.wiring, node)
 
         return compute
 

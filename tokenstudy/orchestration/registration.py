@@ -4,6 +4,7 @@ from typing import Any
 
 from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.ledger import Ledger
+from tokenstudy.study.hypotheses import HypothesisSpec, judging_order
 from tokenstudy.study.model import Study
 
 _NOTE = "registered"
@@ -11,7 +12,16 @@ _FIRST_RESULTS = "token_counts"  # every endpoint can be worked out from these
 
 
 def _definitions(study: Study) -> dict[str, Any]:
-    return {name: hypothesis.settings() for name, hypothesis in study.hypotheses.items()}
+    return {name: hypothesis.settings() | _baseline(study, hypothesis) for name, hypothesis in study.hypotheses.items()}
+
+
+def _baseline(study: Study, hypothesis: HypothesisSpec) -> dict[str, str | None]:
+    """Another baseline moves an endpoint as surely as an edit to the endpoint does."""
+    read = (
+        each.measure == "tax_ratio" or (each.measure == "tax" and not each.against)
+        for each in hypothesis.endpoints.values()
+    )
+    return {"the atlas's baseline": study.baseline if any(read) else None}
 
 
 def note_first_results(study: Study, ledger: Ledger, asset: str) -> None:
@@ -32,4 +42,7 @@ def edits(study: Study, ledger: Ledger) -> dict[str, str]:
             k for k in registered[name] if json_digest(registered[name][k]) != json_digest(definition.get(k))
         ]:
             found[name] = f"edited after results existed: {', '.join(changed)}"
+    for name in judging_order(study.hypotheses):
+        if edited := [other for other in study.hypotheses[name].builds_on if other in found]:
+            found.setdefault(name, f"reads the verdict of {', '.join(edited)}, which changed after results existed")
     return found

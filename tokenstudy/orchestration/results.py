@@ -61,7 +61,7 @@ class Results:
 
     def tables(self) -> dict[str, str]:
         """Each table's name, with the asset that writes it."""
-        owners = {}
+        owners: dict[str, str] = {}
         for name, asset in self.wiring.assets.items():
             if asset.declaration.table:
                 built = self.survey[asset.nodes[0]].previous

@@ -96,7 +96,8 @@ class Survey:
     def _assess(self, node: Node) -> Standing:
         previous, damage = self._previous(node)
         unbuilt = Standing(State.STALE if previous or damage else State.MISSING, previous=previous)
-        inputs, roles, waiting, provisional = Inputs(), {}, None, None
+        inputs, waiting, provisional = Inputs(), None, None
+        roles: dict[str, str] = {}
         for need in self.wiring.assets[node.asset].needs:
             parents = self.wiring.reads(node, need)
             for parent in parents:

@@ -7,7 +7,7 @@ from tokenstudy.study.decision_consistency import check_decision
 from tokenstudy.study.fields import Section
 from tokenstudy.study.model import Study
 from tokenstudy.study.problems import Location, Problems, nearest
-from tokenstudy.study.text import HELD_OUT
+from tokenstudy.study.text import HELD_OUT, TrainSpec
 
 
 def check_consistency(study: Study, problems: Problems) -> None:
@@ -32,13 +32,12 @@ def check_consistency(study: Study, problems: Problems) -> None:
             problems.add(("arms", name), f"a {arm.kind} arm learns from text. Add a section such as `{example}`.")
         if arm.train and not arm.learns:
             problems.add(("arms", name, "train"), f"a {arm.kind} arm learns nothing. Remove its `train`.")
-    if study.training:
+    if study.training_arms:
         _check_training(study, problems)
     check_decision(study, problems)
 
 
 def _check_training(study: Study, problems: Problems) -> None:
-    assert study.training
     if study.train is None:
         problems.add(("training",), "models are pretrained on the study's own text. Add a `train` section.")
     if study.held_out is None:
@@ -57,7 +56,8 @@ def _check_distinct_in_any_case(section: str, names: Iterable[str], problems: Pr
 
 
 def _references(study: Study) -> Iterator[tuple[Location, str, str]]:
-    mixtures = {("train",): study.train, **{("arms", name, "train"): arm.train for name, arm in study.arms.items()}}
+    mixtures: dict[Location, TrainSpec | None] = {("train",): study.train}
+    mixtures |= {("arms", name, "train"): arm.train for name, arm in study.arms.items()}
     for location, train in mixtures.items():
         for name in train.mix if train else ():
             yield (*location, "mix", name), "training corpus", name

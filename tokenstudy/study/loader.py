@@ -22,7 +22,8 @@ def read_study(reference: str | Path, kinds: Collection[str], model_of: Callable
     file = find_study(reference)
     written = read_with_ancestors(file)
     problems = Problems(file, written)
-    values, sweeps = dict(written), {}
+    values = dict(written)
+    sweeps: dict[str, Sweep] = {}
     if isinstance(written.get("arms"), dict):
         values["arms"], sweeps = _read_arms(written["arms"], kinds, model_of, problems)
         problems.raise_if_any()

@@ -38,7 +38,7 @@ class Problems:
                     place = f"{key.file}, line {key.line}"
             elif not (isinstance(value, list) and isinstance(part, int) and part < len(value)):
                 continue  # pydantic also names the members of unions
-            value = value[part]  # type: ignore[index]
+            value = value[part]
             keys.append(str(part))
         message = ": ".join(filter(None, (place, ".".join(keys), problem)))
         if message not in self.messages:

@@ -65,6 +65,7 @@ def _check_depth(text: str, file: Path) -> None:
     for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
+            assert event.start_mark
             raise InputError(f"{file}, line {event.start_mark.line + 1}: nested over {MAX_DEPTH} deep. Flatten it.")
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -48,7 +49,7 @@ class Muon:
     @torch.no_grad()
     def step(self, rate: float) -> None:
         for group, momentum in zip(self.groups, self.momenta, strict=True):
-            gradients = torch.stack([matrix.grad for matrix in group])
+            gradients = torch.stack([cast(torch.Tensor, matrix.grad) for matrix in group])
             momentum.lerp_(gradients, 1 - MOMENTUM)
             ahead = gradients.lerp_(momentum, MOMENTUM)
             updates = orthogonalize(ahead.bfloat16() if ahead.is_cuda else ahead).to(ahead.dtype).contiguous()

@@ -1,6 +1,5 @@
 import csv
 import io
-import shutil
 from xml.etree import ElementTree
 
 import polars as pl
@@ -8,6 +7,7 @@ import pytest
 
 from tokenstudy.report.page import Subject, write_report
 from tokenstudy.store.files import read_json
+from tokenstudy_tests.browser import new_page
 from tokenstudy_tests.report.frames import arm, causal, conclude, counted, fine_tuned, probe
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -23,13 +23,6 @@ HOSTILE = [
 SENTENCES = {"zh": ["净利润", "同比", "下降"], "ar": ["مرحبا", " بال", "عالم"], "hi": ["कि", "ताब"], "hostile": HOSTILE}
 ARMS = {"char": arm(100), "bpe-2k": arm(60, vocab_size=2000), "bpe-8k": arm(50, lost=2, vocab_size=8000)}
 SWEEPS = {"bpe": (["vocab_size"], ["bpe-2k", "bpe-8k"])}
-CHROMIUM_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-first-run",
-    "--disable-quic",
-]
 
 
 def loss_curves(bits):
@@ -110,13 +103,9 @@ def test_a_study_with_no_results_still_says_why(tmp_path):
 
 @pytest.mark.browser
 def test_in_a_browser_it_is_silent_offline_and_fits_a_phone(folder):
-    from playwright.sync_api import sync_playwright
-
     address = (folder / "report.html").as_uri()
     requests, complaints = [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
-        page = browser.new_page(viewport={"width": 375, "height": 700})
+    with new_page(375, 700) as page:
         page.on("request", lambda request: requests.append(request.url))
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda message: complaints.append(message))
@@ -133,6 +122,5 @@ def test_in_a_browser_it_is_silent_offline_and_fits_a_phone(folder):
         with page.expect_download() as download:
             page.locator("[download='notices.csv']").click()
         content = download.value.path().read_bytes()
-        browser.close()
     assert content == (folder / "tables/notices.csv").read_bytes()
     assert list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))[-1]["notice"] == "'=1+1"

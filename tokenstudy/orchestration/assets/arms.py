@@ -3,14 +3,27 @@
 from tokenstudy.arms.kind import Kind
 from tokenstudy.arms.registry import as_kind
 from tokenstudy.errors import InputError
-from tokenstudy.measure.gates import ROUND_TRIP, UNKNOWNS
+from tokenstudy.measure.gates import AVAILABLE, ROUND_TRIP, UNKNOWNS
 from tokenstudy.measure.gates_declared import CONVERSION, LAYOUT, SEPARATORS, SINGLE_DIGITS
-from tokenstudy.orchestration.declaration import Need, Source, Step, study_asset
+from tokenstudy.orchestration.declaration import Checked, Need, Source, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key, by_arm
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
+
+_IF_PROMISED = "It blocks an arm that promises a round trip, and warns about any other."
+_CHECKS = [
+    Checked(UNKNOWNS, f"No id is the unknown id. {_IF_PROMISED}", gate=True),
+    Checked(ROUND_TRIP, f"Ids decode to exactly their source. {_IF_PROMISED}", gate=True),
+    Checked(AVAILABLE, "An optional arm loads.", when=lambda study: any(arm.optional for arm in study.arms.values())),
+    Checked(LAYOUT, "The pipeline and ids are as declared.", gate=True, when=lambda study: study.gates.layout),
+    Checked(SINGLE_DIGITS, "Each digit is a token.", gate=True, when=lambda study: study.gates.single_digits),
+    Checked(CONVERSION, "The fast tokenizer gives the same ids.", gate=True, when=lambda study: study.gates.conversion),
+    Checked(
+        SEPARATORS, "Separators have entries where declared.", gate=True, when=lambda study: study.gates.separators
+    ),
+]
 
 
 def _learns_from(study: Study, ours: Key, text: Key) -> bool:
@@ -38,7 +51,7 @@ def _outside_files(study: Study, key: Key) -> Source | None:
     stage="tokenizers",
     partitions=by_arm,
     needs=[Need("training_text", where=_learns_from), Need("held_out")],
-    checks=[UNKNOWNS, ROUND_TRIP, "available", LAYOUT, SINGLE_DIGITS, CONVERSION, SEPARATORS],
+    checks=_CHECKS,
     source=_outside_files,
 )
 def tokenizer(study: Study, key: Key, inputs: Inputs) -> Step:

@@ -1,7 +1,7 @@
 """Counting and auditing, by arm, and the tables over them."""
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
-from tokenstudy.orchestration.declaration import Need, Step, study_asset
+from tokenstudy.orchestration.declaration import Checked, Need, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.measured import (
     atlas_corpora,
@@ -47,7 +47,7 @@ def corpus_profile(study: Study, key: Key, inputs: Inputs) -> Step:
     stage="measure",
     partitions=by_arm,
     needs=[Need("tokenizer"), *texts_of(counted_corpora)],
-    checks=["recorded_counts"],
+    checks=[Checked("recorded_counts", "Counts equal those recorded.", gate=True, when=lambda s: s.atlas.recorded)],
 )
 def token_counts(study: Study, key: Key, inputs: Inputs) -> Step:
     """Tokens, unknown tokens, lost characters and the round trip, for every document."""

@@ -1,7 +1,7 @@
 """The cheap probe on each task, and its table."""
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES
-from tokenstudy.orchestration.declaration import Need, Step, study_asset
+from tokenstudy.orchestration.declaration import Checked, Need, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
 from tokenstudy.store.outcome import Outcome
@@ -52,7 +52,7 @@ def probe_fit(study: Study, key: Key, inputs: Inputs) -> Step:
     table=True,
     when=by_task_and_features,
     needs=[Need("probe_fit", partial=True)],
-    checks=["recorded_score"],
+    checks=[Checked("recorded_score", "Scores are near those recorded.", when=lambda study: study.probe.recorded)],
 )
 def probe(study: Study, key: Key, inputs: Inputs) -> Step:
     """The probe's scores for each task, set of features and number of training rows."""

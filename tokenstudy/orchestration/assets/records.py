@@ -30,7 +30,7 @@ def _table(name: str, rows: list[dict[str, Any]], /, **columns: type) -> Step:
 @study_asset(stage="tables", table=True, needs=[Need(EVERY_CHECKED_ASSET, records=True)])
 def checks(study: Study, key: Key, inputs: Inputs) -> Step:
     """Every gate and warning. A check on a part of an arm is named after it: `beats_unigram:equal-text.p0`."""
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "arm": check.arm or partition.get("arm"),
             "check": f"{check.name}:{partition.without('arm').name}".removesuffix(":"),

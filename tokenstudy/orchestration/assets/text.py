@@ -7,7 +7,7 @@ from tokenstudy.corpora import hub
 from tokenstudy.corpora.locating import AbsentError, observe_files
 from tokenstudy.corpora.quotas import bytes_needed
 from tokenstudy.errors import InputError
-from tokenstudy.orchestration.declaration import Need, Source, Step, study_asset
+from tokenstudy.orchestration.declaration import Checked, Need, Source, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key, by_corpus, by_task
 from tokenstudy.store.outcome import Outcome
@@ -142,7 +142,7 @@ def _is_measured(study: Study, ours: Key, theirs: Key) -> bool:
     stage="training_text",
     partitions=_by_text,
     needs=[Need("training_text"), Need("corpus", _is_measured, partial=True)],
-    checks=["evaluation_overlap"],
+    checks=[Checked("evaluation_overlap", "The atlas's corpora are not in the training text.")],
     when=lambda study: any(name in study.corpora for name in study.atlas_corpora),
 )
 def overlap(study: Study, key: Key, inputs: Inputs) -> Step:

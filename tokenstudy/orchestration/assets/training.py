@@ -6,7 +6,7 @@ from typing import Any
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.modelling.budgets import BUDGET_COLUMNS, COST_COLUMNS, allowance, budget_rows, cost_rows, is_relative
 from tokenstudy.modelling.corpus_tokens import CorpusSize, encode_corpus
-from tokenstudy.orchestration.declaration import Need, PendingError, Step, study_asset
+from tokenstudy.orchestration.declaration import Checked, Need, PendingError, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
 from tokenstudy.store.files import read_json
@@ -82,7 +82,7 @@ def training_tokens(study: Study, key: Key, inputs: Inputs) -> Step:
 @study_asset(
     stage="tables",
     needs=[Need("training_tokens", partial=True)],
-    checks=["passes"],
+    checks=[Checked("passes", "No budget reads the text more than `max_passes` times.")],
     when=lambda study: study.training_arms,
     table=True,
 )
@@ -108,7 +108,7 @@ def _sets_the_budget(study: Study, ours: Key, theirs: Key) -> bool:
     stage="pretrain",
     partitions=by_pretraining_run,
     needs=[Need("training_tokens"), Need("training_tokens", _sets_the_budget, partial=True, consulted=True)],
-    checks=["beats_unigram"],
+    checks=[Checked("beats_unigram", "Held-out loss is below that of guessing from token frequencies.")],
     trains=True,
 )
 def pretrained_model(study: Study, key: Key, inputs: Inputs) -> Step:
@@ -131,7 +131,7 @@ def pretrained_model(study: Study, key: Key, inputs: Inputs) -> Step:
 @study_asset(
     stage="tables",
     needs=[Need("pretrained_model", partial=True)],
-    checks=["identical_models"],
+    checks=[Checked("identical_models", "Every arm has the same non-embedding parameters.", gate=True)],
     when=lambda study: study.training_arms,
     table=True,
 )

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from tokenstudy.arms.registry import load_tokenizer, train_tokenizer
 from tokenstudy.errors import InputError
 from tokenstudy.orchestration.assets.arms import tokenizer
-from tokenstudy.orchestration.declaration import Need, Step, study_asset
+from tokenstudy.orchestration.declaration import Checked, Need, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.measured import (
     atlas_corpora,
@@ -34,7 +34,7 @@ from tokenstudy.study.model import Study
         profiles_of(atlas_corpora),
         *texts_of(atlas_corpora),
     ],
-    checks=["G3_determinism"],
+    checks=[Checked("G3_determinism", "A second training gives the same files and atlas rows.", gate=True)],
 )
 def retraining(study: Study, key: Key, inputs: Inputs) -> Step:
     """The arm trained and counted a second time, past the store. Its files and atlas rows must come out the same."""

@@ -20,4 +20,4 @@ training:
   model: {layers: 2, width: 64, context: 64}
   tokens: 400k
   budgets: [equal-tokens, equal-text]
-  pretrain_seeds: [0, 1]
+  pretrain_seeds: [0, 1, 2]
