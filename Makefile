@@ -27,4 +27,5 @@ $(BIN)/python:
 # One marker for each extra, so that the demo does not wait for the tools that the tests need.
 .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[$*]'
+	$(BIN)/python -m compileall -q tokenstudy
 	touch $@

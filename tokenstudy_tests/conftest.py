@@ -22,7 +22,7 @@ def hub_answers():
 def postgres_programs():
     """Debian keeps the server's programs off the PATH."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return found and Path(found).parent
+    return found and Path(found).resolve().parent
 
 
 def has_cuda():

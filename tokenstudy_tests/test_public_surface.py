@@ -17,7 +17,8 @@ def test_every_name_of_the_api_resolves_and_is_documented():
 
 
 @pytest.mark.parametrize(
-    ("module", "slow"), [("cli.main", {"torch", "dagster", "polars"}), ("definitions", {"torch", "transformers"})]
+    ("module", "slow"),
+    [("cli.main", {"torch", "dagster", "polars"}), ("definitions", {"torch", "transformers", "sklearn"})],
 )
 def test_start_up_leaves_slow_libraries_unloaded(module, slow):
     code = f"import sys, tokenstudy.{module}; print(*sys.modules)"

@@ -19,8 +19,9 @@ import psutil
 from tokenstudy import progress
 from tokenstudy.orchestration.building import describe
 from tokenstudy.orchestration.graph import StudyGraph
-from tokenstudy.orchestration.instance import open_instance
+from tokenstudy.orchestration.instance import dagster_home, open_instance
 from tokenstudy.orchestration.liveness import RUN_TAG, alive, close_run
+from tokenstudy.orchestration.sqlite_tuning import wait_less_for_the_disk
 from tokenstudy.orchestration.threads import ONE_THREAD
 from tokenstudy.orchestration.wiring import Node
 from tokenstudy.store.home import home_folder
@@ -86,6 +87,7 @@ class _Server:
         self.connection = connection
         self.graph = StudyGraph(connection.recv())
         self.instance = open_instance()
+        self.idle_connections = wait_less_for_the_disk(dagster_home())
         self.requests: queue.SimpleQueue[Node] = queue.SimpleQueue()
         self.run_id: str | None = None
         self.last_report = 0.0

@@ -1,6 +1,7 @@
 import os
 import signal
 from collections import Counter
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -40,12 +41,21 @@ def test_two_runs_at_once_repeat_no_step_and_a_killed_run_ends_the_same(tmp_path
     crashes.assert_nothing_is_held(other)
 
 
+def worker_of(process):
+    """Libraries start short-lived children of their own."""
+    for child in psutil.Process(process.pid).children():
+        with suppress(psutil.Error):
+            if "import serve" in " ".join(child.cmdline()):
+                return child
+    return None
+
+
 @pytest.mark.xdist_group("counted")
 def test_a_worker_that_dies_fails_its_step_with_advice_and_the_next_run_goes_on(counted):
     write_study(counted.folder, COUNTING | {"corpora": COUNTING["corpora"] | {"more": {"path": "more.txt"}}})
     write_text(counted.folder / "more.txt")
     process = crashes.start(counted.file, counted.home)
-    worker = wait_until(psutil.Process(process.pid).children, "a worker", pause=0.05)[0]
+    worker = wait_until(lambda: worker_of(process), "a worker", pause=0.05)
     os.kill(worker.pid, signal.SIGKILL)
     errors = process.communicate()[1]
     assert (process.returncode, "lower --jobs" in errors, "Traceback" in errors) == (1, True, False)

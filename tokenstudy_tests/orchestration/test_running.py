@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import dagster as dg
 import pytest
@@ -137,9 +135,3 @@ def test_a_missing_file_is_reported_before_anything_is_built(tmp_path, home):
     assert result.exit_code == 2
     assert all(name in result.stderr for name in ("prose.txt", "other.txt", "task.jsonl"))
     assert not (home / "store").exists()
-
-
-def test_the_command_and_the_definitions_start_without_torch():
-    code = "import sys, tokenstudy.cli.main; assert not {'dagster', 'polars'} & set(sys.modules); "
-    code += "import tokenstudy.definitions; assert not {'torch', 'transformers', 'sklearn'} & set(sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -36,10 +36,10 @@ def test_a_study_is_materialised_from_the_browser_and_a_failed_gate_shows_on_its
         page.get_by_role("button", name="Materialize all").click()
         page.get_by_role("button", name="All", exact=True).click()
         page.get_by_role("button", name="Launch").click()
-        page.wait_for_selector("text=Launched")
-        page.goto("about:blank")  # the graph's polling would slow the runs
 
         with open_instance() as instance:
+            wait_until(instance.get_backfills, "the backfill", 120)
+            page.goto("about:blank")  # the graph's polling would slow the runs
 
             def runs_of_tokenizers():
                 runs = [
