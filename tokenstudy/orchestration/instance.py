@@ -7,7 +7,7 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock
 
-from tokenstudy.errors import InputError
+from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.orchestration.graph import GPU_POOL, StudyGraph
 from tokenstudy.store.files import write_atomically
 from tokenstudy.store.home import home_folder
@@ -60,6 +60,10 @@ def open_instance() -> dg.DagsterInstance:
         return dg.DagsterInstance.from_config(str(folder))
     except dg.DagsterInvalidConfigError as error:
         raise InputError(f"{folder / INSTANCE_FILE.name}: {' '.join(e.message for e in error.errors)}") from None
+    except Exception as error:
+        if not type(error).__module__.startswith("dagster_postgres"):  # an extra, so its classes cannot be named
+            raise
+        raise UnreachableError("PostgreSQL does not answer. Check the server and TOKENSTUDY_POSTGRES_URL.") from error
 
 
 def size_gpu_pool(instance: dg.DagsterInstance, cpu_slots: int) -> int:

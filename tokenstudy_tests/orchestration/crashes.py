@@ -25,8 +25,8 @@ from tokenstudy_tests.studies import write_study
 
 # One pretraining run, long enough to be hit, with a checkpoint at every step.
 STUDY = TRAINING | {
-    "training": TRAINING["training"]
-    | {"arms": ["bpe"], "controls": [], "tokens": 150_000, "pretrain": {"checkpoint_seconds": 0}}
+    "arms": {"bpe": TRAINING["arms"]["bpe"]},
+    "training": TRAINING["training"] | {"controls": [], "tokens": 100_000, "pretrain": {"checkpoint_seconds": 0}},
 }
 WAYS = {
     "kill -9 of the command": lambda process: process.kill(),

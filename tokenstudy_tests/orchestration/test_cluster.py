@@ -24,8 +24,6 @@ from tokenstudy_tests.orchestration.processes import (
 )
 from tokenstudy_tests.studies import cli, write_study
 
-STUDY = crashes.STUDY | {"arms": {"bpe": crashes.STUDY["arms"]["bpe"]}}
-
 
 @contextmanager
 def postgres():
@@ -40,7 +38,7 @@ def postgres():
         subprocess.run(initdb, check=True, capture_output=True, cwd=folder, **user)
         server = [programs / "postgres", "-D", folder / "db", "-h", "127.0.0.1", "-p", port, "-k", folder, "-F"]
         with background(server, folder / "postgres.log", **user):
-            ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+            ready = [programs / "pg_isready", "-q", "-U", "lab", "-d", "postgres", "-h", "127.0.0.1", "-p", str(port)]
             wait_until(lambda: subprocess.run(ready, check=False).returncode == 0, "PostgreSQL", pause=0.2)
             yield f"postgresql://lab@127.0.0.1:{port}/postgres"
 
@@ -56,7 +54,7 @@ def redis(folder):
 @pytest.mark.servers
 def test_celery_workers_give_one_machines_tables_though_one_is_killed(tmp_path, home, monkeypatch):
     write_inputs(tmp_path)
-    study = write_study(tmp_path, STUDY)
+    study = write_study(tmp_path, crashes.STUDY)
     run_study(study, jobs=1)
     shared = tmp_path / "shared-home"
     with ExitStack() as stack:
