@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -38,3 +39,9 @@ def test_every_link_in_the_docs_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {file}#{anchor}")
     assert broken == []
+
+
+def test_pieces_are_printed_under_an_ascii_locale():
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "tokenstudy", "inspect", "-t", "rule:whitespace"]
+    assert "żółć" in subprocess.check_output(command, input="żółć\n", env=ascii_only, encoding="utf-8")

@@ -3,6 +3,8 @@
 import errno
 import functools
 import importlib
+import io
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -52,4 +54,7 @@ for panel, names in COMMANDS.items():
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # under an ASCII locale, such as cron's, a piece could not be printed
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     app(prog_name="tokenstudy")

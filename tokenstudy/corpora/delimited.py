@@ -45,7 +45,7 @@ def fitting_separators(text: Text, wanted: Sequence[str]) -> list[Fit]:
     if row_naming([(0, [line.strip('"')]) for line in lines[:1]], named(wanted)) is not None:
         return []
     best = max(fit.regularity for fit in fits)
-    if best < 0.98 and all(_LABEL_FIRST.match(line) for line in lines if line.strip()):
+    if best < 0.98 and {bool(_LABEL_FIRST.match(line)) for line in lines if line.strip()} == {True}:
         return [Fit(" ", 1.0, False)]
     if fits[0].regularity >= 0.9:  # prose is full of commas, but tabs are there on purpose
         return fits[:1]
@@ -160,7 +160,7 @@ def _quotes_enclose(lines: list[str], separator: str, width: int | None, bare_qu
     parsed = []
     try:
         for cells in reader:
-            parsed += [cells] if any(cells) else []
+            parsed += [cells] if separator.join(cells).strip() else []
     except csv.Error:
         if reader.line_num <= _QUOTE_LOOKAHEAD:  # not just the lookahead ending inside a field
             return False

@@ -264,3 +264,8 @@ def test_files_as_their_authors_published_them(name, options, count, text, label
     assert len(rows) == count
     assert rows[0][0].startswith(text)
     assert rows[0][1] == label if label else rows[0][0].endswith("贺词  ")
+
+
+def test_a_line_of_spaces_does_not_turn_a_spreadsheets_quotes_into_text(tmp_path):
+    content = 'text\tlabel\n"she said ""no"""\ta\n   \nplain\tb\n'
+    assert read_pairs(save(tmp_path / "rows.tsv", content))[0] == [('she said "no"', "a"), ("plain", "b")]

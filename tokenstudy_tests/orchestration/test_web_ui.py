@@ -52,12 +52,12 @@ def test_a_study_is_materialised_from_the_browser_and_a_failed_gate_shows_on_its
         assert tokenizers() == {"bpe": "fresh", "liar": "failed"}
 
         page.goto(f"{site}/assets/small/tokenizer?view=checks&checkDetail=round_trip")
+        page.get_by_role("tab", name="Execution history").wait_for()  # until then, the last tab is the asset's own
         page.get_by_role("tab", name="Partitions").last.click()
-        page.get_by_text("Failed (1)").wait_for()
+        page.get_by_text("Failed (1)", exact=True).wait_for()
         page.get_by_text("Passed (1)").wait_for()
-        page.get_by_text("liar", exact=True).last.click()
+        page.get_by_text("liar", exact=True).locator("visible=true").last.click()
         page.get_by_text("edge strings come back exactly").first.wait_for()
-        page.screenshot(path=tmp_path / "checks.png")
 
         page.goto(f"{site}/assets/broken_studies/typo")
         page.get_by_text("unknown key").first.wait_for()

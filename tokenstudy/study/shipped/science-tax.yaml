@@ -145,6 +145,8 @@ atlas:
     pl-wikipedia: {characters: 857186, tokens: {mistral: 353426}}
     pl-reviews: {characters: 781303, tokens: {mistral: 321973}}
 
+decision: {max_vocab_size: 32000}         # a larger vocabulary would win on cost by its size alone
+
 hypotheses:
   H1:
     statement: A 20% science slice at least halves the Polish-only arm's excess tax on English science.
