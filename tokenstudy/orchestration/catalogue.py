@@ -19,8 +19,6 @@ from tokenstudy.study.model import Study
 
 STUDIES_VARIABLE = "TOKENSTUDY_STUDIES"
 BROKEN_GROUP = "broken_studies"
-# A run's page has every event. By default Dagster also prints each one in the terminal of `ui` or `worker`.
-_CONSOLE = dg.colored_console_logger.configured({"log_level": "WARNING"})
 
 
 def default_studies() -> list[Study | str | Path]:
@@ -63,5 +61,4 @@ def build_definitions(studies: Iterable[Study | str | Path]) -> dg.Definitions:
         for label, errors in broken.items()
     ]
     # A step runs in its run's own process: Celery workers cannot start children, and it saves seconds a run.
-    shared = dg.Definitions(assets=notes, executor=dg.in_process_executor, loggers={"console": _CONSOLE})
-    return dg.Definitions.merge(*parts, shared)
+    return dg.Definitions.merge(*parts, dg.Definitions(assets=notes, executor=dg.in_process_executor))

@@ -9,6 +9,10 @@ compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
+# A run's page has every event. By default each is printed in the terminal as well.
+python_logs:
+  python_log_level: WARNING
+
 run_queue:
   dequeue_interval_seconds: 1
 

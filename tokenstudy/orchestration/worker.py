@@ -27,7 +27,6 @@ from tokenstudy.orchestration.wiring import Node
 from tokenstudy.store.home import home_folder
 from tokenstudy.study.model import Study
 
-_QUIET = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
 _PROGRESS_SECONDS = 0.2
 _GOODBYE_SECONDS = 5
 
@@ -120,7 +119,6 @@ class _Server:
         try:
             with alive(self.run_id), progress.listening(self.report):
                 result = self.graph.job(node.asset).execute_in_process(
-                    run_config=_QUIET,
                     instance=self.instance,
                     asset_selection=[self.graph.asset_key(node.asset)],
                     partition_key=node.key.name or None,

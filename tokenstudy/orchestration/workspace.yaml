@@ -1,4 +1,4 @@
+# The location keeps its default name. The daemon launches what `dagster ... -m tokenstudy.definitions` has queued only if
+# the two agree.
 load_from:
-  - python_module:
-      module_name: tokenstudy.definitions
-      location_name: tokenstudy
+  - python_module: tokenstudy.definitions
