@@ -4,6 +4,7 @@ import errno
 import functools
 import importlib
 import io
+import sqlite3
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -42,6 +43,12 @@ def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             complain(f"{error}. Free some space, then run again." if full else str(error))
+            raise typer.Exit(1) from None
+        except Exception as error:
+            # Dagster's database library wraps it, and is too slow to import here.
+            if not isinstance(cause := getattr(error, "orig", error), sqlite3.OperationalError):
+                raise
+            complain(f"Dagster's records cannot be written ({cause}). If the disk is full, free some space.")
             raise typer.Exit(1) from None
 
     return guarded

@@ -26,18 +26,16 @@ def _mark(run_id: str) -> Path:
 
 @contextmanager
 def alive(run_id: str) -> Iterator[None]:
-    """Held around a run. The mark outlives only a process that never left this block."""
+    """Held around a run. The mark stays if the process dies in this block, or an error such as a full disk escapes."""
     mark = _mark(run_id)
     mark.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(mark.with_suffix(".lock"), is_singleton=True)
     with lock:
         mark.touch()
-        try:
-            yield
-        finally:
-            if lock.lock_counter == 1:
-                mark.unlink(missing_ok=True)
-                mark.with_suffix(".lock").unlink(missing_ok=True)
+        yield
+        if lock.lock_counter == 1:
+            mark.unlink(missing_ok=True)
+            mark.with_suffix(".lock").unlink(missing_ok=True)
 
 
 @dg.resource(description="Shows that the run's process is alive.")

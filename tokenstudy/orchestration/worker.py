@@ -126,6 +126,7 @@ class _Server:
                     run_id=self.run_id,
                     raise_on_error=False,
                 )
+                close_run(self.instance, self.run_id, "The run could not record its end.")
         except Exception as error:
             with suppress(OSError):
                 traceback.print_exc()

@@ -1,13 +1,16 @@
+import errno
 import os
 import signal
 from collections import Counter
 from contextlib import suppress
 
+import dagster as dg
 import psutil
 import pytest
 
 from tokenstudy import status
 from tokenstudy.orchestration.instance import open_instance, size_gpu_pool
+from tokenstudy.orchestration.liveness import alive, close_dead_runs
 from tokenstudy_tests.orchestration import crashes
 from tokenstudy_tests.orchestration.conftest import COUNTING, write_inputs
 from tokenstudy_tests.orchestration.processes import wait_until
@@ -71,3 +74,14 @@ def test_the_pool_has_a_slot_for_each_gpu(monkeypatch):
         monkeypatch.setattr("tokenstudy.orchestration.instance.gpu_count", lambda: 2)
         assert size_gpu_pool(instance, 6) == 2
         assert instance.event_log_storage.get_concurrency_info("gpu").slot_count == 2
+
+
+def test_a_run_that_could_not_record_its_end_is_closed_by_the_next_command():
+    with open_instance() as instance:
+        run = instance.create_run_for_job(dg.GraphDefinition("empty").to_job(), status=dg.DagsterRunStatus.STARTED)
+        with pytest.raises(OSError, match="No space"), alive(run.run_id):
+            close_dead_runs(instance)
+            assert not instance.get_run_by_id(run.run_id).is_finished
+            raise OSError(errno.ENOSPC, "No space left on device")
+        close_dead_runs(instance)
+        assert instance.get_run_by_id(run.run_id).is_failure
