@@ -19,7 +19,15 @@ from tokenstudy.analysis.evidence import (
     align,
 )
 from tokenstudy.analysis.lineups import EQUAL_TEXT, LIKE_PASSES, Lineup, Run, Schedule, line_up, passes_ratio
-from tokenstudy.analysis.paired import MORE_ROWS, MORE_SEEDS, Difference, Measured, difference, seed_spread
+from tokenstudy.analysis.paired import (
+    MORE_ROWS,
+    MORE_SEEDS,
+    Difference,
+    Measured,
+    assumed_deviation,
+    difference,
+    seed_spread,
+)
 from tokenstudy.analysis.tables import Row
 
 CONTEST = ["task", "variant", "slice", "metric"]
@@ -182,7 +190,8 @@ def _sampled(field: _Field, rules: Rules) -> str:
         return f"{sources} and {pretraining} pretraining seeds{nested}"
     if tuning > 1:
         return f"{sources} and {tuning} fine-tuning seeds, but only one pretraining seed"
-    return f"{sources} but only one seed, whose spread is assumed to be {100 * rules.seed_spread:g}% of the score"
+    assumed = assumed_deviation(list(field.measured.values()), rules.seed_spread)
+    return f"{sources} but only one seed, whose standard deviation is assumed to be {assumed:.2g}"
 
 
 def _equal_text(row: Row, compared: Sequence[Row]) -> Row:

@@ -51,10 +51,16 @@ class SeedSpread:
         return max(self.runs - 1, 1) * (seeds - 1) if self.runs else math.inf
 
 
+def assumed_deviation(runs: Sequence[Measured], share: float) -> float:
+    """A share of the score, or of the error where that is larger: a model that scores low is no steadier for it."""
+    score = float(np.mean([run.mean for run in runs]))
+    return share * max(score, 1 - score)
+
+
 def seed_spread(runs: Sequence[Measured], assumed_share: float) -> SeedSpread:
     """Pooled over the runs, which is what makes three seeds usable. Copies of a run add nothing to it."""
     if len(runs[0].values) == 1:
-        return SeedSpread(2 * (assumed_share * float(np.mean([run.mean for run in runs]))) ** 2, runs=0)
+        return SeedSpread(2 * assumed_deviation(runs, assumed_share) ** 2, runs=0)
     distinct = np.unique([run.values for run in runs], axis=0)
     variances = [np.var(a - b, ddof=1) for a, b in combinations(distinct, 2)]
     return SeedSpread(float(np.mean(variances)) if variances else 0.0, len(distinct))

@@ -44,19 +44,23 @@ def answer(tables: Tables) -> Answer:
         "Baseline": _probe_wins(tables),
     }
     return Answer(
-        _headline(chosen, names, worse),
+        _headline(chosen, names, worse, one_seed=deciding["seed_sd"] is None),
         _summary(deciding, leaders, worse, pairs),
         {label: text for label, sentences in points.items() if (text := " ".join(sentences))},
     )
 
 
-def _headline(chosen: Row, names: list[str], worse: list[str]) -> str:
+def _headline(chosen: Row, names: list[str], worse: list[str], *, one_seed: bool) -> str:
     if len(names) > 1:
         tied = listed(names) if len(names) <= MAX_IN_HEADLINE else f"{len(names)} of the arms"
         return f"The evidence cannot tell {tied} apart. The cheapest is {chosen['arm']}."
     if not worse:
         return f"{chosen['arm']} is the only eligible arm."
-    return f"Use {chosen['arm']}{', if cost decides' * (chosen['metric'] == CHARGED_TOKENS)}."
+    if chosen["metric"] == CHARGED_TOKENS:
+        return f"Use {chosen['arm']}, if cost decides."
+    return (
+        f"{chosen['arm']} leads, but on one seed. Run three before choosing." if one_seed else f"Use {chosen['arm']}."
+    )
 
 
 def _summary(deciding: Row, leaders: list[Row], worse: list[str], pairs: list[Row]) -> str:

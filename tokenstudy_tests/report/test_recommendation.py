@@ -28,6 +28,12 @@ def test_a_clear_lead_is_best():
     assert "the majority class 0.333" in said(tables)[1]
 
 
+def test_one_seed_gives_no_advice_and_a_low_score_is_not_taken_for_a_steady_one():
+    tables = conclude(fine_tuned(ARMS, on_one_budget(char=0.3, bpe=0.15, words=0.15), seeds=1))
+    assert said(tables)[0].startswith("char leads, but on one seed.")
+    assert "standard deviation is assumed to be 0.008" in said(tables)[0]
+
+
 def test_the_cheapest_of_the_tied_is_chosen_by_compute_and_not_by_tokens():
     tables = conclude(fine_tuned(ARMS, on_one_budget(char=0.8, bpe=0.7, words=0.8)))
     assert standings(tables) == {"char": "tied", "words": "tied", "bpe": "worse"}

@@ -55,7 +55,6 @@ def cost_corpora(study: Study) -> list[str]:
 
 @study_asset(
     stage="tables",
-    version=2,
     table=True,
     needs=_needs("scores", "pretraining", "atlas", "arms", "task", "token_counts"),
 )
