@@ -15,8 +15,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# More processes than two cores have, because the tests of Dagster's daemon mostly wait.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(BENCH)

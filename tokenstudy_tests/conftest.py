@@ -39,6 +39,11 @@ REQUIREMENTS = {
 }
 
 
+def pytest_collection_modifyitems(items):
+    """The slow operating tests first, so that none is left running alone at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
 def pytest_runtest_setup(item):
     for marker, (present, reason) in REQUIREMENTS.items():
         if item.get_closest_marker(marker) and not present():

@@ -11,6 +11,7 @@ import polars as pl
 from sklearn.metrics import f1_score, roc_auc_score
 
 from tokenstudy.store.files import read_json
+from tokenstudy.store.outcome import Check
 
 PREDICTIONS = "predictions.parquet"
 EVERY_ROW = "all"
@@ -34,6 +35,18 @@ def metrics_of(predictions: pl.DataFrame, labels: Sequence[str]) -> dict[str, fl
         probabilities = predictions["probabilities"].list.to_array(len(labels)).to_numpy()
         metrics["auc"] = float(np.mean([roc_auc_score(truth == place, probabilities[:, place]) for place in present]))
     return metrics
+
+
+def varied_answers(table: str, models: Mapping[str, Path]) -> Check:
+    """Models that ignore the text all score alike, which reads as a tie between their arms."""
+    stuck = [name for name, model in models.items() if pl.read_parquet(model / PREDICTIONS)["predicted"].n_unique() < 2]
+    detail = f"Each of the {len(models)} models in `{table}` gives more than one answer."
+    if stuck:
+        detail = (
+            f"{len(stuck)} of the {len(models)} models in `{table}`, such as {stuck[0]}, give every test row the same "
+            "answer, so their accuracy says nothing about the tokenizer. Fine-tune for longer, or at another rate."
+        )
+    return Check(f"varied_answers:{table}", not stuck, False, detail)
 
 
 @dataclass(frozen=True)

@@ -168,6 +168,7 @@ def _failed_checks(tables: Tables) -> Iterator[str]:
             f"Pretraining did not beat guessing from token frequencies for {some(arms)}, "
             "so these results say little about a well-trained model."
         )
+    yield from (row["detail"] for row in tables.failed("varied_answers"))
     if overlaps := tables.failed("evaluation_overlap"):
         yield overlaps[0]["detail"]
     for row in tables.failed("recorded_score"):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tokenstudy.modelling import spelling
 from tokenstudy.modelling.pretrained import byte_figures
 from tokenstudy.modelling.retrofit import spaced
-from tokenstudy.modelling.scores import metrics_of
+from tokenstudy.modelling.scores import PREDICTIONS, metrics_of, varied_answers
 from tokenstudy.modelling.spelling import Charge, spelling_charge
 
 
@@ -49,3 +49,13 @@ def test_metrics_worked_by_hand():
 
 def test_spacing_puts_one_space_between_characters():
     assert spaced("净利 48%\n") == "净 利 4 8 %"
+
+
+def test_a_model_that_always_gives_one_answer_is_named(tmp_path):
+    for name, answers in {"stuck": ["a", "a"], "varied": ["a", "b"]}.items():
+        (tmp_path / name).mkdir()
+        pl.DataFrame({"predicted": answers}).write_parquet(tmp_path / name / PREDICTIONS)
+    assert varied_answers("scores", {"varied": tmp_path / "varied"}).passed
+    check = varied_answers("scores", {name: tmp_path / name for name in ("varied", "stuck")})
+    assert (check.passed, check.blocking) == (False, False)
+    assert "1 of the 2 models in `scores`, such as stuck" in check.detail

@@ -51,6 +51,7 @@ def redis(folder):
         yield f"redis://127.0.0.1:{port}/0"
 
 
+@pytest.mark.slow
 @pytest.mark.servers
 def test_celery_workers_give_one_machines_tables_though_one_is_killed(tmp_path, home, monkeypatch):
     write_inputs(tmp_path)

@@ -17,6 +17,7 @@ from tokenstudy_tests.orchestration.processes import wait_until
 from tokenstudy_tests.studies import write_study, write_text
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_repeat_no_step_and_a_killed_run_ends_the_same(tmp_path, home):
     write_inputs(tmp_path)
     study = write_study(tmp_path, crashes.STUDY)

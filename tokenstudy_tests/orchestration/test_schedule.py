@@ -1,6 +1,7 @@
 import json
 
 import dagster as dg
+import pytest
 
 from tokenstudy import load_study, run_study, show, status
 from tokenstudy.orchestration.automation import look_for_changes
@@ -23,6 +24,7 @@ def scheduled_study(folder, **corpora):
     return write_study(folder, study | {"arms": {"char": {"kind": "char"}}, "atlas": {"corpora": ["news"]}})
 
 
+@pytest.mark.slow
 def test_the_daemon_rebuilds_exactly_the_dependants_of_a_new_revision(tmp_path, home, monkeypatch):
     with HubStandIn() as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)

@@ -28,6 +28,7 @@ def outcomes(instance, is_wanted):
     return wait_until(ended, "a run for each arm", 300)
 
 
+@pytest.mark.slow
 @pytest.mark.browser
 def test_a_gate_fails_on_its_partition_in_the_browser_and_holds_in_a_backfill(tmp_path, monkeypatch):
     write_inputs(tmp_path)

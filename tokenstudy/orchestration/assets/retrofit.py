@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tokenstudy.modelling.encoder_source import is_folder, observe_encoder
 from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, write_table
-from tokenstudy.orchestration.assets.tuning import question_settings, tasks_of
+from tokenstudy.orchestration.assets.tuning import VARIED_ANSWERS, question_settings, tasks_of
 from tokenstudy.orchestration.declaration import Need, Source, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
@@ -88,6 +88,7 @@ def retrofitted_model(study: Study, key: Key, inputs: Inputs) -> Step:
 @study_asset(
     stage="tables",
     needs=[Need("retrofit_tokens", partial=True), Need("retrofitted_model", partial=True)],
+    checks=[VARIED_ANSWERS],
     when=by_retrofit_run,
     table=True,
 )
@@ -97,16 +98,20 @@ def retrofit(study: Study, key: Key, inputs: Inputs) -> Step:
     def build(work: Workspace) -> Outcome:
         from tokenstudy.modelling.layout import Layout
         from tokenstudy.modelling.retrofit import RETROFIT_COLUMNS
-        from tokenstudy.modelling.scores import Scorer
+        from tokenstudy.modelling.scores import Scorer, varied_answers
         from tokenstudy.modelling.task_tokens import FIGURES
 
-        rows = []
-        for run, model in inputs.each("retrofitted_model").items():
+        rows, models = [], inputs.each("retrofitted_model")
+        for run, model in models.items():
             ids = inputs.each("retrofit_tokens")[run.without("seed")]
             scored = Scorer(Layout.read(ids.folder).labels, {}).rows(model.folder)
             rows += [{**run, **row, **read_json(ids / FIGURES)} for row in scored]
         write_table(work, "retrofit", rows, RETROFIT_COLUMNS)
         reasons = dict.fromkeys(inputs.left_out("retrofit_tokens").values())
-        return Outcome(notices=[f"The retrofit was left out ({reason})." for reason in reasons])
+        return Outcome(
+            checks=[varied_answers("retrofit", {run.name: model.folder for run, model in models.items()})]
+            * bool(models),
+            notices=[f"The retrofit was left out ({reason})." for reason in reasons],
+        )
 
     return Step(build, libraries=["scikit-learn"])

@@ -10,7 +10,7 @@ from tokenstudy.orchestration.assets.training import (
     write_stacked,
     write_table,
 )
-from tokenstudy.orchestration.declaration import Need, Step, study_asset
+from tokenstudy.orchestration.declaration import Checked, Need, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
 from tokenstudy.store.files import read_json, write_json
@@ -23,6 +23,8 @@ from tokenstudy.training.runs import FinetuneRun, finetune_rates
 
 if TYPE_CHECKING:
     from tokenstudy.modelling.task_tokens import EncodedTask
+
+VARIED_ANSWERS = Checked("varied_answers", "No model gives every test row the same answer.")
 
 
 def tasks_of(study: Study, recipe: DecisionRecipe) -> list[str]:
@@ -163,6 +165,7 @@ def fine_tuned_model(study: Study, key: Key, inputs: Inputs) -> Step:
 @study_asset(
     stage="tables",
     needs=[Need("fine_tuned_model", partial=True), Need("task", partial=True)],
+    checks=[VARIED_ANSWERS],
     when=by_finetuning_run,
     table=True,
 )
@@ -188,6 +191,7 @@ def scores(study: Study, key: Key, inputs: Inputs) -> Step:
             for task, name, rows in members
             if not rows
         ]
-        return Outcome(notices=empty)
+        varied = scoring.varied_answers("scores", {run.name: model.folder for run, model in models.items()})
+        return Outcome(checks=[varied], notices=empty)
 
     return Step(build, {task: list(patterns.items()) for task, patterns in slices.items()}, ["scikit-learn"])

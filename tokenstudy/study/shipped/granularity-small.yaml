@@ -20,5 +20,6 @@ retrofit:
   seeds: [0]
   context: 128
   batch: 16
-  max_steps: 60
+  rate: 0.0001
+  max_steps: 240
   max_test_rows: 600
