@@ -85,9 +85,16 @@ def probe(tables: Tables) -> Section:
         ]
         shown: list[Block] = [grid(["features", METRICS[metric], "dimensions", "C"], lines)]
         if len(rows) > len(final):
-            curve = [{"x": row["train_rows"], "y": row["value"], "series": row["features"]} for row in rows]
+            # With more lines than colours, two could not be told apart.
+            drawn = list(dict.fromkeys(row["features"] for row in rows))[: len(plots.PALETTE)]
+            curve = [
+                {"x": row["train_rows"], "y": row["value"], "series": row["features"]}
+                for row in rows
+                if row["features"] in drawn
+            ]
+            which = f" of the first {len(drawn)} feature sets" * (len(drawn) < len(final))
             svg = plots.curves(curve, "training rows", METRICS[metric], log=True)
-            shown.insert(0, Plot(f"probe.{task}", svg, "The learning curve."))
+            shown.insert(0, Plot(f"probe.{task}", svg, f"The learning curve{which}."))
         blocks += [Heading(task), Group(shown, columns=True)]
     guide = Text(
         "TF-IDF into logistic regression, with no pretraining: only the cutting differs. char is character 1-2 grams; "
