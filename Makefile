@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check $(PIP_FLAGS) --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lint pytest bench install
 
 demo: .venv/.demo
 	$(BIN)/tokenstudy run demo
@@ -15,8 +15,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test: lint pytest
+
 # More processes than two cores have, because the tests of Dagster's daemon mostly wait.
-test: lint
+pytest: .venv/.dev
 	$(BIN)/pytest --numprocesses 4 --dist loadgroup
 
 bench: .venv/.dev

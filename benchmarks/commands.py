@@ -9,6 +9,7 @@ from benchmarks.rows import Row
 
 TOKENSTUDY = [sys.executable, "-m", "tokenstudy"]
 STUDY = "granularity-small"
+INSPECTED = ("openai-community/gpt2", "google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base")
 
 
 def median_seconds(arguments: list[str], repeats: int) -> float:
@@ -27,10 +28,9 @@ def is_built(study: str) -> bool:
 
 
 def measure(quick: bool) -> list[Row]:
-    commands = {
-        "`--help`": (["--help"], 1),
-        "`inspect`, GPT-2 cached": (["inspect", "-t", "openai-community/gpt2", "Hello world"], 1),
-    }
+    commands = {"`--help`": (["--help"], 1)}
+    for tokenizer in INSPECTED:
+        commands[f"`inspect`, {tokenizer} cached"] = (["inspect", "-t", tokenizer, "Hello, world"], 1)
     rows = []
     if is_built(STUDY):
         commands[f"`run` with nothing to do, {STUDY}"] = (["run", STUDY], 5)

@@ -1,11 +1,9 @@
-"""jieba's shared cuts, the WordPiece trainer, and how soon `inspect` answers.
+"""jieba's shared cuts, and the WordPiece trainer.
 
 TOKENSTUDY_CORPORA=FOLDER python -m benchmarks.segmenting [--quick]
 """
 
 import os
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -23,11 +21,10 @@ from tokenstudy.corpora.reading import read_texts
 from tokenstudy.study.sources import CorpusSpec
 
 READINGS = 6  # two word arms, each trained, counted, and encoded for pretraining
-INSPECTED = ("openai-community/gpt2", "google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base")
 
 
 def measure(quick: bool) -> list[Row]:
-    return [*_jieba(quick), _wordpiece(quick), *map(_inspect, INSPECTED[:1] if quick else INSPECTED)]
+    return [*_jieba(quick), _wordpiece(quick)]
 
 
 def _texts(name: str, size: int) -> list[str]:
@@ -82,13 +79,6 @@ def _wordpiece(quick: bool) -> Row:
         seconds, megabytes = train_alone(documents, kind="wordpiece", vocab_size=entries)
     work = f"train WordPiece, {entries:,} entries from {size / 1e6:g} MB of Polish"
     return Row(work, f"{seconds:.1f} s", "", f"peak {megabytes:,.0f} MB", "120 s", None if quick else seconds <= 120)
-
-
-def _inspect(tokenizer: str) -> Row:
-    command = [str(Path(sys.executable).with_name("tokenstudy")), "inspect", "-t", tokenizer, "Hello, world"]
-    runs = [_seconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(4)]
-    seconds = statistics.median(runs[1:])  # the first may download
-    return Row(f"`inspect` with {tokenizer} cached", f"{seconds:.2f} s", "", f"{seconds:.2f} s", "1 s", seconds <= 1)
 
 
 if __name__ == "__main__":

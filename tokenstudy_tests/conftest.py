@@ -5,6 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tokenstudy.startup import collect_cycles_less_often
+
+collect_cycles_less_often()
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

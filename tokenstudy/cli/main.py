@@ -13,6 +13,7 @@ import typer
 
 from tokenstudy.cli.output import complain
 from tokenstudy.errors import TokenstudyError
+from tokenstudy.startup import collect_cycles_less_often
 
 COMMANDS = {
     "Studies": ("init", "run", "status", "show", "ui"),
@@ -61,6 +62,7 @@ for panel, names in COMMANDS.items():
 
 
 def main() -> None:
+    collect_cycles_less_often()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # under an ASCII locale, such as cron's, a piece could not be printed
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

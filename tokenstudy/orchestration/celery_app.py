@@ -1,10 +1,13 @@
 """The Celery application that `tokenstudy worker` serves: dagster-celery's tasks, on the instance file's broker."""
 
+import importlib
+
 from dagster_celery.tasks import create_execute_job_task, create_resume_job_task
 
 from tokenstudy.orchestration.instance import open_instance
 from tokenstudy.orchestration.launcher import RoutingLauncher
 from tokenstudy.orchestration.wiring import declarations
+from tokenstudy.startup import collect_cycles_less_often
 
 with open_instance() as _instance:
     assert isinstance(_instance.run_launcher, RoutingLauncher)
@@ -14,3 +17,5 @@ create_execute_job_task(app)
 create_resume_job_task(app)
 # Each run gets a new process forked from this one, so what is imported here is imported once.
 declarations()
+importlib.import_module("tokenstudy.orchestration.catalogue")
+collect_cycles_less_often()

@@ -53,7 +53,10 @@ class Worker:
         self.connection, theirs = Pipe()
         self.node: Node | None = None
         log_file(study).parent.mkdir(parents=True, exist_ok=True)
-        code = f"from {__name__} import serve; serve({theirs.fileno()})"
+        code = (
+            "from tokenstudy import startup; startup.collect_cycles_less_often(); "
+            f"from {__name__} import serve; serve({theirs.fileno()})"
+        )
         with theirs, log_file(study).open("ab") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", code],

@@ -24,6 +24,13 @@ from tokenstudy_tests.orchestration.processes import (
 )
 from tokenstudy_tests.studies import cli, write_study
 
+# Each partition costs a Celery process, so there is one corpus and no task.
+STUDY = crashes.STUDY | {
+    "corpora": {"prose": crashes.STUDY["corpora"]["prose"]},
+    "atlas": {"corpora": ["held-out"]},
+    "tasks": {},
+}
+
 
 @contextmanager
 def postgres():
@@ -55,7 +62,7 @@ def redis(folder):
 @pytest.mark.servers
 def test_celery_workers_give_one_machines_tables_though_one_is_killed(tmp_path, home, monkeypatch):
     write_inputs(tmp_path)
-    study = write_study(tmp_path, crashes.STUDY)
+    study = write_study(tmp_path, STUDY)
     run_study(study, jobs=1)
     shared = tmp_path / "shared-home"
     with ExitStack() as stack:
@@ -84,7 +91,6 @@ def test_celery_workers_give_one_machines_tables_though_one_is_killed(tmp_path, 
     assert [(key.path[-1], run.status.name) for run in on_gpu for key in run.asset_selection] == [
         ("pretrained_model", "FAILURE"),
         ("pretrained_model", "SUCCESS"),
-        ("fine_tuned_model", "SUCCESS"),
     ]
 
 

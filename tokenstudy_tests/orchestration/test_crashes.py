@@ -37,7 +37,7 @@ def test_two_runs_at_once_repeat_no_step_and_a_killed_run_ends_the_same(tmp_path
         "kill -9 of all its processes": "work/fine_tuned_model-*",
     }
     for way, sign in moments.items():
-        process = crashes.start(study, other, jobs=2)
+        process = crashes.start(study, other)
         wait_until(lambda sign=sign: any(other.glob(sign)), sign, pause=0.01)
         crashes.interrupt(process, way, other)
     crashes.finish(study, other, jobs=2)

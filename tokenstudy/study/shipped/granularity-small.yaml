@@ -21,5 +21,5 @@ retrofit:
   context: 128
   batch: 16
   rate: 0.0001
-  max_steps: 240
+  max_steps: 160
   max_test_rows: 600
