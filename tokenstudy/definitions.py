@@ -7,8 +7,8 @@ from tokenstudy.startup import collect_cycles_less_often
 
 # Before any numeric library is loaded, so that a run started from the browser computes what `tokenstudy run` does.
 os.environ.update(ONE_THREAD)
-collect_cycles_less_often()
 
 from tokenstudy.orchestration.catalogue import build_definitions, default_studies
 
+collect_cycles_less_often()
 defs = build_definitions(default_studies())
