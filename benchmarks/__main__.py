@@ -4,7 +4,6 @@ python -m benchmarks [--quick] [TOPIC...]
 """
 
 import argparse
-import importlib
 import multiprocessing
 import os
 import platform
@@ -12,13 +11,9 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple
 
-from benchmarks.rows import Row
+from benchmarks.rows import rows_of_topic
 
 TOPICS = ("atlas", "peers", "training", "decisions", "segmenting", "commands", "demo", "reading", "large_arm")
-
-
-def measure(topic: str, quick: bool) -> list[Row]:
-    return list(importlib.import_module(f"benchmarks.{topic}").measure(quick))
 
 
 def main() -> None:
@@ -35,7 +30,7 @@ def main() -> None:
     for topic in arguments.topics or TOPICS:
         # Thread settings and imports of one topic must not reach the next.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            for row in process.submit(measure, topic, arguments.quick).result():
+            for row in process.submit(rows_of_topic, topic, arguments.quick).result():
                 met = {True: "yes", False: "**no**", None: ""}[row.met]
                 print(f"| {' | '.join([*astuple(row)[:-1], met])} |", flush=True)
 

@@ -45,3 +45,9 @@ def test_pieces_are_printed_under_an_ascii_locale():
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     command = [sys.executable, "-m", "tokenstudy", "inspect", "-t", "rule:whitespace"]
     assert "żółć" in subprocess.check_output(command, input="żółć\n", env=ascii_only, encoding="utf-8")
+
+
+def test_the_benchmark_command_prints_its_table(tmp_path):
+    command = [sys.executable, "-m", "benchmarks", "--quick", "large_arm"]
+    environment = os.environ | {"TOKENSTUDY_CORPORA": str(tmp_path)}
+    assert "| train and convert a BPE arm" in subprocess.check_output(command, cwd=CHECKOUT, env=environment, text=True)
