@@ -1,7 +1,6 @@
 """The decision model: an encoder that scores each option from the hidden state at that option's own [MASK]."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -13,11 +12,12 @@ from transformers import PreTrainedModel
 
 from tokenstudy.training.bodies import load_encoder, save_body, save_weights
 from tokenstudy.training.ids import Sequences
+from tokenstudy.training.readout import modernbert_states_at
 
 HEAD = "head.safetensors"
 # A CPU's time goes with the positions, padding included, so it takes rows of like length a few at a time.
 # A GPU's time goes with the launches, so it takes a batch whole.
-CPU_GROUP_TOKENS = 1536
+CPU_GROUP_TOKENS = 2400
 PREDICTION_ROWS = 128
 PLACE_SCALE = 0.02
 
@@ -41,6 +41,7 @@ class DecisionModel(nn.Module):
         self.body = body
         self.head = Head(width, len(option_positions))
         self.option_positions = nn.Buffer(torch.tensor(option_positions), persistent=False)
+        self._shared_tokens = max(option_positions) + 1  # the text comes after the last option
 
     def save(self, folder: Path) -> None:
         save_body(self.body, folder)
@@ -53,18 +54,27 @@ class DecisionModel(nn.Module):
         return model
 
     def padded_scores(self, embedded: Tensor, lengths: np.ndarray) -> Tensor:
-        """rows × options, from rows that are padded on the right."""
-        attended = torch.from_numpy(np.arange(embedded.shape[1]) < lengths[:, None]).to(embedded.device)
-        embedded = embedded.index_add(1, self.option_positions, self.head.places.expand(len(embedded), -1, -1))
-        states = self.body(inputs_embeds=embedded, attention_mask=attended).last_hidden_state
-        return self.head.score(states.index_select(1, self.option_positions))[..., 0].float()
+        """rows × options, from rows that are padded on the right, with the whole body run on every position."""
+        return self._scores(embedded, lengths, self._plain_states)
 
     def forward(self, embedded: Tensor, lengths: np.ndarray) -> Tensor:
-        """The same as `padded_scores`, for rows that come longest first, with little time spent on padding."""
+        """The same as `padded_scores`, and sooner, for rows that share one header and come longest first."""
         sizes = [len(lengths)] if embedded.is_cuda else list(_group_sizes(lengths))
         groups = zip(embedded.split(sizes), np.split(lengths, np.cumsum(sizes)[:-1]), strict=True)
-        with _last_feed_forward_only_at(self.body, self.option_positions):
-            return torch.cat([self.padded_scores(rows[:, : each[0]], each) for rows, each in groups])
+        states = self._modernbert_states if self.body.config.model_type == "modernbert" else self._plain_states
+        return torch.cat([self._scores(rows[:, : each[0]], each, states) for rows, each in groups])
+
+    def _scores(self, embedded: Tensor, lengths: np.ndarray, states: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        attended = torch.from_numpy(np.arange(embedded.shape[1]) < lengths[:, None]).to(embedded.device)
+        embedded = embedded.index_add(1, self.option_positions, self.head.places.expand(len(embedded), -1, -1))
+        return self.head.score(states(embedded, attended))[..., 0].float()
+
+    def _plain_states(self, embedded: Tensor, attended: Tensor) -> Tensor:
+        states = self.body(inputs_embeds=embedded, attention_mask=attended).last_hidden_state
+        return states.index_select(1, self.option_positions)
+
+    def _modernbert_states(self, embedded: Tensor, attended: Tensor) -> Tensor:
+        return modernbert_states_at(self.body, embedded, attended, self.option_positions, self._shared_tokens)
 
     @torch.no_grad()
     def probabilities(self, rows: Sequences) -> np.ndarray:
@@ -80,26 +90,6 @@ class DecisionModel(nn.Module):
                 self(self.body.get_input_embeddings()(ids), batch.lengths).double().softmax(1).cpu().numpy()
             )
         return result
-
-
-@contextmanager
-def _last_feed_forward_only_at(body: PreTrainedModel, positions: Tensor) -> Iterator[None]:
-    """No attention follows the last feed-forward block, so its work at any other position would never be read."""
-    if body.config.model_type not in ("modernbert", "llama"):  # the others do not keep it in one module
-        yield
-        return
-    block = body.get_submodule(f"layers.{body.config.num_hidden_layers - 1}.mlp")
-    shapes = []
-
-    def narrow(module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-        shapes.append(inputs[0].shape)
-        return inputs[0].index_select(1, positions)
-
-    def widen(module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
-        return output.new_zeros(shapes.pop()).index_copy_(1, positions, output)
-
-    with block.register_forward_pre_hook(narrow), block.register_forward_hook(widen):
-        yield
 
 
 def _group_sizes(lengths: np.ndarray) -> Iterator[int]:

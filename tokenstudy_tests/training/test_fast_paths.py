@@ -6,6 +6,7 @@ import torch
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
+from transformers import ModernBertConfig, ModernBertModel
 
 from tokenstudy.training import decision_model as decisions
 from tokenstudy.training import output_loss
@@ -91,6 +92,38 @@ def test_fine_tuning_in_groups_on_the_used_embeddings_equals_padding_to_the_cont
     after = fast.probabilities(train.rows)
     assert np.abs(after - before).max() > 1e-3
     np.testing.assert_allclose(after, padded_scores(train).softmax(1).detach(), atol=2e-5)
+
+
+@pytest.mark.parametrize("layers, reach", [("G", 1), ("L", 2), ("LG", 1), ("LGLG", 2), ("LL", 3), ("GL", 1), ("LG", 6)])
+@pytest.mark.parametrize("bias", [False, True])
+def test_reading_modernbert_only_at_the_options_gives_the_same_scores_and_gradients(layers, reach, bias):
+    """Encoders from the hub order their global and local layers in other ways than ours."""
+    torch.manual_seed(0)
+    config = ModernBertConfig(
+        vocab_size=30,
+        hidden_size=16,
+        num_attention_heads=2,
+        intermediate_size=24,
+        num_hidden_layers=len(layers),
+        layer_types=[{"G": "full_attention", "L": "sliding_attention"}[kind] for kind in layers],
+        local_attention=2 * reach,
+        attention_bias=bias,
+        initializer_range=0.3,
+        **dict.fromkeys(f"{name}_token_id" for name in ("pad", "bos", "eos", "cls", "sep")),
+    )
+    model = decisions.DecisionModel(ModernBertModel(config), [2, 5, 9]).double()
+    for weight in model.parameters():
+        torch.nn.init.normal_(weight, std=0.4)
+    ids, lengths = torch.randint(30, (4, 20)), np.array([20, 17, 12, 11])
+    ids[:, :10] = ids[0, :10].clone()
+
+    def scores_and_gradients(score):
+        scores = score(model.body.get_input_embeddings()(ids), lengths)
+        return scores, torch.autograd.grad(scores.square().sum(), list(model.parameters()))
+
+    fast, plain = scores_and_gradients(model), scores_and_gradients(model.padded_scores)
+    torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
+    assert plain[0].std(0).max() > 1e-2
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)

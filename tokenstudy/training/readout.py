@@ -1,0 +1,74 @@
+"""A ModernBERT's last hidden states at the options' masks, without the work that could not change them.
+
+Nothing attends to the last layer's output, so there only the options ask a question. And a first layer that sees only
+its nearest tokens makes the same of the instruction and the options in every row, so it reads them once.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import PreTrainedModel
+
+
+def modernbert_states_at(
+    body: PreTrainedModel, embedded: Tensor, attended: Tensor, positions: Tensor, shared: int
+) -> Tensor:
+    """rows × positions × width. The first `shared` tokens must be the same in every row."""
+    *layers, last = body.layers
+    hidden = body.embeddings(inputs_embeds=embedded)
+    reach = body.config.sliding_window
+    if layers and _is_local(body, layers[0]) and shared > 2 * reach:
+        first = layers.pop(0)
+        header = _through(body, first, hidden[:1, :shared], attended[:1, :shared])
+        start = shared - 2 * reach
+        rest = _through(body, first, hidden[:, start:], attended[:, start:])
+        # Each part lacks the other's tokens within `reach` of the cut, and they overlap by twice that.
+        hidden = torch.cat([header[:, : start + reach].expand(len(hidden), -1, -1), rest[:, reach:]], 1)
+    for layer in layers:
+        hidden = _through(body, layer, hidden, attended)
+    return body.final_norm(_through_at(body, last, hidden, attended, positions))
+
+
+def _is_local(body: PreTrainedModel, layer: nn.Module) -> bool:
+    return bool(body.config.layer_types[layer.layer_idx] == "sliding_attention")
+
+
+def _geometry(body: PreTrainedModel, layer: nn.Module, attended: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+    """Who may attend to whom, and each position's rotation. Rotations are relative, so any stretch can start at 0."""
+    places = torch.arange(attended.shape[1], device=attended.device)
+    mask = attended[:, None, None, :]
+    if _is_local(body, layer):
+        mask = mask & ((places[:, None] - places).abs() <= body.config.sliding_window)
+    return mask, body.rotary_emb(places.float(), places[None], body.config.layer_types[layer.layer_idx])
+
+
+def _through(body: PreTrainedModel, layer: nn.Module, hidden: Tensor, attended: Tensor) -> Tensor:
+    mask, rotation = _geometry(body, layer, attended)
+    return layer(hidden, attention_mask=mask, position_embeddings=rotation)
+
+
+def _through_at(body: PreTrainedModel, layer: nn.Module, hidden: Tensor, attended: Tensor, at: Tensor) -> Tensor:
+    """`_through(...)[:, at]`."""
+    attention, width = layer.get_submodule("attn"), hidden.shape[-1]
+    mask, (cos, sin) = _geometry(body, layer, attended)
+
+    def heads(states: Tensor, part: int) -> Tensor:
+        rows, (weight, bias) = slice(part * width, (part + 1) * width), (attention.Wqkv.weight, attention.Wqkv.bias)
+        projected = functional.linear(states, weight[rows], None if bias is None else bias[rows])
+        return projected.unflatten(-1, (-1, attention.head_dim)).transpose(1, 2)
+
+    normed = layer.attn_norm(hidden)
+    answers = functional.scaled_dot_product_attention(
+        _rotated(heads(normed.index_select(1, at), 0), cos[:, at], sin[:, at]),
+        _rotated(heads(normed, 1), cos, sin),
+        heads(normed, 2),
+        mask.expand(-1, -1, hidden.shape[1], -1).index_select(2, at),
+        dropout_p=attention.attention_dropout * attention.training,
+    )
+    hidden = hidden.index_select(1, at) + attention.out_drop(attention.Wo(answers.transpose(1, 2).flatten(2)))
+    return hidden + layer.mlp(layer.mlp_norm(hidden))
+
+
+def _rotated(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    first, second = heads.chunk(2, -1)
+    return (heads * cos + torch.cat([-second, first], -1) * sin).to(heads.dtype)
