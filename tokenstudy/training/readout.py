@@ -4,10 +4,14 @@ Nothing attends to the last layer's output, so there only the options ask a ques
 its nearest tokens makes the same of the instruction and the options in every row, so it reads them once.
 """
 
+from typing import Any
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
+
+Layer = Any  # a ModernBertEncoderLayer
 
 
 def modernbert_states_at(
@@ -29,11 +33,11 @@ def modernbert_states_at(
     return body.final_norm(_through_at(body, last, hidden, attended, positions))
 
 
-def _is_local(body: PreTrainedModel, layer: nn.Module) -> bool:
+def _is_local(body: PreTrainedModel, layer: Layer) -> bool:
     return bool(body.config.layer_types[layer.layer_idx] == "sliding_attention")
 
 
-def _geometry(body: PreTrainedModel, layer: nn.Module, attended: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+def _geometry(body: PreTrainedModel, layer: Layer, attended: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
     """Who may attend to whom, and each position's rotation. Rotations are relative, so any stretch can start at 0."""
     places = torch.arange(attended.shape[1], device=attended.device)
     mask = attended[:, None, None, :]
@@ -42,14 +46,14 @@ def _geometry(body: PreTrainedModel, layer: nn.Module, attended: Tensor) -> tupl
     return mask, body.rotary_emb(places.float(), places[None], body.config.layer_types[layer.layer_idx])
 
 
-def _through(body: PreTrainedModel, layer: nn.Module, hidden: Tensor, attended: Tensor) -> Tensor:
+def _through(body: PreTrainedModel, layer: Layer, hidden: Tensor, attended: Tensor) -> Tensor:
     mask, rotation = _geometry(body, layer, attended)
     return layer(hidden, attention_mask=mask, position_embeddings=rotation)
 
 
-def _through_at(body: PreTrainedModel, layer: nn.Module, hidden: Tensor, attended: Tensor, at: Tensor) -> Tensor:
+def _through_at(body: PreTrainedModel, layer: Layer, hidden: Tensor, attended: Tensor, at: Tensor) -> Tensor:
     """`_through(...)[:, at]`."""
-    attention, width = layer.get_submodule("attn"), hidden.shape[-1]
+    attention, width = layer.attn, hidden.shape[-1]
     mask, (cos, sin) = _geometry(body, layer, attended)
 
     def heads(states: Tensor, part: int) -> Tensor:

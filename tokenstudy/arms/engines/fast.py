@@ -11,6 +11,7 @@ import tokenizers
 from tokenizers import models
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.engines.piecewise import Piecewise
 from tokenstudy.arms.engines.pipeline import keep_out_of_text, steps
 from tokenstudy.arms.engines.shortcut import Shortcut
 from tokenstudy.arms.explain import explain_pipeline
@@ -21,16 +22,21 @@ FAST_FILE = "tokenizer.json"
 SHORTCUT_AFTER_CHARACTERS = 200_000  # proving tiktoken equal takes about as long as encoding this much without it
 
 
+def _encoding_whole_texts(definition: str) -> tokenizers.Tokenizer:
+    pipeline = tokenizers.Tokenizer.from_str(definition)
+    pipeline.no_truncation()
+    pipeline.no_padding()
+    pipeline.encode_special_tokens = True
+    if getattr(pipeline.model, "dropout", None):
+        pipeline.model.dropout = None
+    return pipeline
+
+
 class FastTokenizer(Tokenizer):
     def __init__(self, definition: str) -> None:
         self._definition = definition
-        self._pipeline = pipeline = tokenizers.Tokenizer.from_str(definition)
-        pipeline.no_truncation()
-        pipeline.no_padding()
+        self._pipeline = pipeline = _encoding_whole_texts(definition)
         pipeline.post_processor = None  # it would add special tokens, and trim spaces off the spans
-        pipeline.encode_special_tokens = True
-        if getattr(pipeline.model, "dropout", None):
-            pipeline.model.dropout = None
 
         self._added = pipeline.get_added_tokens_decoder()
         self.unknown_id = self._find_unknown_id()
@@ -78,6 +84,8 @@ class FastTokenizer(Tokenizer):
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.shortcut:
             return self.shortcut.decode_batch(batch, self.decode_plainly)
+        if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.piecewise is not None:
+            return self.piecewise.decode_batch(batch)
         return self.decode_plainly(batch)
 
     def decode_plainly(self, batch: Sequence[Sequence[int]]) -> list[str]:
@@ -118,12 +126,7 @@ class FastTokenizer(Tokenizer):
         return explain_pipeline(self._pipeline, self._model, text)
 
     def to_fast(self) -> tokenizers.Tokenizer:
-        pipeline = tokenizers.Tokenizer.from_str(self._definition)
-        pipeline.no_truncation()
-        pipeline.no_padding()
-        pipeline.encode_special_tokens = True
-        if getattr(pipeline.model, "dropout", None):
-            pipeline.model.dropout = None
+        pipeline = _encoding_whole_texts(self._definition)
         if self._guarded or isinstance(pipeline.model, models.Unigram):
             self._guard(pipeline)
         return pipeline
@@ -131,6 +134,11 @@ class FastTokenizer(Tokenizer):
     @cached_property
     def shortcut(self) -> Shortcut | None:
         return Shortcut.prove(self._pipeline, self._model) if self._byte_level else None
+
+    @cached_property
+    def piecewise(self) -> Piecewise | None:
+        decoders = [step["type"] for step in steps(self._pipeline.decoder)]
+        return Piecewise(self.decode_plainly) if decoders == ["WordPiece"] else None
 
     @cached_property
     def _model(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import sentencepiece
 import tokenizers
@@ -15,7 +15,11 @@ from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
 from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
 from tokenstudy.arms.spelling import BYTE_OF_PIECE, SPACE_MARK
 
+if TYPE_CHECKING:
+    from tokenstudy.arms.engines.memo import Memo
+
 MODEL_FILE = "tokenizer.model"
+MEMO_FROM_CHARACTERS = 50_000  # in a batch; in less, too few words repeat
 
 
 class SentencePieceTokenizer(Tokenizer):
@@ -39,6 +43,12 @@ class SentencePieceTokenizer(Tokenizer):
         return cls((folder / MODEL_FILE).read_bytes(), folder / FAST_FILE)
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        if sum(map(len, texts)) >= MEMO_FROM_CHARACTERS and self.memo:
+            return self.memo.encode_batch(texts)
+        return self.encode_plainly(texts)
+
+    def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
+        """By SentencePiece alone."""
         return self._processor.encode(list(texts), num_threads=threads()) if texts else []
 
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
@@ -83,6 +93,12 @@ class SentencePieceTokenizer(Tokenizer):
         pipeline = tokenizers.Tokenizer.from_file(str(self._converted))
         pipeline.encode_special_tokens = True
         return pipeline
+
+    @cached_property
+    def memo(self) -> "Memo | None":
+        from tokenstudy.arms.engines.memo import Memo  # numpy would slow `inspect` down
+
+        return Memo.prove(self._model)
 
     @cached_property
     def _fast(self) -> FastTokenizer:

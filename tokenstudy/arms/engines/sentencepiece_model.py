@@ -37,6 +37,7 @@ _MESSAGES: dict[str, dict[str, tuple[int, str, str | None]]] = {
         "precompiled_charsmap": (2, "bytes", None),
         "add_dummy_prefix": (3, "bool", "true"),
         "remove_extra_whitespaces": (4, "bool", "true"),
+        "escape_whitespaces": (5, "bool", "true"),
     },
     "Model": {
         "pieces": (1, "Piece[]", None),
