@@ -9,16 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from tokenstudy.analysis.evidence import (
-    ALL_ROWS,
-    BITS_PER_BYTE,
-    CHARGED_TOKENS,
-    LOWER_IS_BETTER,
-    Contest,
-    Evidence,
-    align,
-)
-from tokenstudy.analysis.lineups import EQUAL_TEXT, LIKE_PASSES, Lineup, Run, Schedule, line_up, passes_ratio
+from tokenstudy.analysis.evidence import BITS_PER_BYTE, CHARGED_TOKENS, LOWER_IS_BETTER, Contest, Evidence, align
+from tokenstudy.analysis.lineups import LIKE_PASSES, Lineup, Run, Schedule, line_up, passes_ratio
 from tokenstudy.analysis.paired import (
     MORE_ROWS,
     MORE_SEEDS,
@@ -29,6 +21,8 @@ from tokenstudy.analysis.paired import (
     seed_spread,
 )
 from tokenstudy.analysis.tables import Row
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import EQUAL_TEXT
 
 CONTEST = ["task", "variant", "slice", "metric"]
 LINEUP = [*CONTEST, "budget"]

@@ -11,13 +11,13 @@ from tokenstudy.analysis import influence
 from tokenstudy.analysis.influence import Scored
 from tokenstudy.analysis.lineups import Run
 from tokenstudy.analysis.paired import Measured, weighted_sum
+from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.text import HELD_OUT
+from tokenstudy.study.training import DEFAULT_VARIANT
 
 # The names with a space cannot be a task's.
 ALL_TASKS = "all tasks"
 ALL_CORPORA = "all corpora"
-DEFAULT_VARIANT = "default"
-ALL_ROWS = "all"
 
 MEAN_SCORE = "mean_score"
 BITS_PER_BYTE = "bits_per_byte"

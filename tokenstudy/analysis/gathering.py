@@ -7,10 +7,12 @@ import polars as pl
 
 from tokenstudy.analysis import evidence
 from tokenstudy.analysis.comparisons import Rules, compare
-from tokenstudy.analysis.evidence import ALL_ROWS, DEFAULT_VARIANT, Contest, Evidence, TaskRows
+from tokenstudy.analysis.evidence import Contest, Evidence, TaskRows
 from tokenstudy.analysis.lineups import Schedule
 from tokenstudy.analysis.tables import Tables
 from tokenstudy.study.decision import DecisionSpec
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import DEFAULT_VARIANT
 
 
 def compare_study(

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-EQUAL_TEXT = "equal-text"
-UNTRAINED = "none"
+from tokenstudy.study.training import EQUAL_TEXT, NO_PRETRAINING
+
 LIKE_PASSES = 1.1  # two runs have seen like amounts of text if their passes are within this ratio
 
 
@@ -75,5 +75,5 @@ def _stand_in(arm: str, controls: Sequence[Run], shared: Sequence[str | None], s
 
 def budget_preference(chosen: str | None, budgets: Sequence[str]) -> list[str]:
     """Equal text decides where every arm has it, since no arm can then win by having read more."""
-    trained = [budget for budget in budgets if budget != UNTRAINED]
+    trained = [budget for budget in budgets if budget != NO_PRETRAINING]
     return list(dict.fromkeys([*filter(None, [chosen]), EQUAL_TEXT, *trained, *budgets]))

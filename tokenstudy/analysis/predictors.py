@@ -7,10 +7,12 @@ import polars as pl
 
 from tokenstudy.analysis.comparisons import CONTEST, LINEUP
 from tokenstudy.analysis.costs import arm_costs
-from tokenstudy.analysis.evidence import ALL_ROWS, CHARGED_TOKENS, DEFAULT_VARIANT, LOWER_IS_BETTER
+from tokenstudy.analysis.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
 from tokenstudy.analysis.rankings import probe_scores
 from tokenstudy.analysis.tables import Row, Tables, grouped, part
 from tokenstudy.study.probe import arm_of
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import DEFAULT_VARIANT
 
 MIN_ARMS = 3  # two arms always correlate perfectly, one way or the other
 

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from tokenstudy.analysis.comparisons import LINEUP, LINEUPS_SCHEMA
-from tokenstudy.analysis.evidence import ALL_ROWS, score
+from tokenstudy.analysis.evidence import score
 from tokenstudy.analysis.tables import Row, Tables, grouped
 from tokenstudy.analysis.wording import run_name
+from tokenstudy.study.sources import ALL_ROWS
 
 SCHEMA = pl.Schema(
     {

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 from tokenstudy.analysis.evidence import (
     ALL_CORPORA,
-    ALL_ROWS,
     ALL_TASKS,
     BITS_PER_BYTE,
     CHARGED_TOKENS,
-    DEFAULT_VARIANT,
     LOWER_IS_BETTER,
     MEAN_SCORE,
 )
 from tokenstudy.analysis.tables import Row
+from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.text import HELD_OUT
+from tokenstudy.study.training import DEFAULT_VARIANT
 
 MAX_NAMED = 6
 METRICS = {

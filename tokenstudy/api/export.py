@@ -10,6 +10,7 @@ from tokenstudy.arms.card import CARD_FILE, Card
 from tokenstudy.arms.export import ARM_FOLDER, export_tokenizer
 from tokenstudy.arms.registry import ARM_FILE, load_tokenizer, model_content
 from tokenstudy.corpora.documents import DOCUMENTS, read_batches
+from tokenstudy.corpora.held_out import SAMPLE
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.orchestration.results import Results
 from tokenstudy.store.artefact import Artefact, library_version
@@ -49,7 +50,7 @@ def export(
     _check_free(folder, replace)
     spec = results.study.arms[arm]
     training_text = results.artefact("training_text", f"arm.{arm}" if spec.train else "study") if spec.learns else None
-    texts = _first_batch(results.artefact("held_out") / "sample.parquet")
+    texts = _first_batch(results.artefact("held_out") / SAMPLE)
     if training_text:
         texts += _first_batch(training_text / DOCUMENTS)
 

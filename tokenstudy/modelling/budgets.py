@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tokenstudy.modelling.corpus_tokens import CorpusSize
+from tokenstudy.modelling.corpus_tokens import EncodedSize
 from tokenstudy.study.training import EQUAL_COMPUTE, EQUAL_TEXT, EQUAL_TOKENS, NO_PRETRAINING, TrainingSpec
 from tokenstudy.training.flops import token_flops
 from tokenstudy.training.runs import PretrainRun
@@ -41,7 +41,7 @@ def is_relative(budget: str) -> bool:
     return budget in (EQUAL_TEXT, EQUAL_COMPUTE)
 
 
-def allowance(spec: TrainingSpec, arm: str, budget: str, sizes: Mapping[str, CorpusSize]) -> Allowance:
+def allowance(spec: TrainingSpec, arm: str, budget: str, sizes: Mapping[str, EncodedSize]) -> Allowance:
     """`sizes` holds every arm that is trained. Only a relative budget reads it.
 
     Say that a text is 1,000 tokens as words and 1,600 as characters, and `tokens` is 500. Words then read half of it,
@@ -59,14 +59,14 @@ def allowance(spec: TrainingSpec, arm: str, budget: str, sizes: Mapping[str, Cor
     return Allowance(spec.tokens * int(multiple))
 
 
-def spending(run: PretrainRun, size: CorpusSize) -> dict[str, Any]:
+def spending(run: PretrainRun, size: EncodedSize) -> dict[str, Any]:
     """What a run takes in, in each unit that a budget can hold equal."""
     passes = run.tokens / size.tokens
     flops = run.tokens * token_flops(run, size.vocab_size).total
     return {"tokens": run.tokens, "passes": passes, "bytes": round(passes * size.bytes), "flops": flops}
 
 
-def budget_rows(spec: TrainingSpec, sizes: Mapping[str, CorpusSize]) -> list[dict[str, Any]]:
+def budget_rows(spec: TrainingSpec, sizes: Mapping[str, EncodedSize]) -> list[dict[str, Any]]:
     rows = []
     for arm, size in sizes.items():
         first_with: dict[int, str] = {}

@@ -17,7 +17,7 @@ HELD_OUT_SIZES = "held_out.parquet"
 
 
 @dataclass(frozen=True)
-class CorpusSize:
+class EncodedSize:
     vocab_size: int
     tokens: int  # in one pass, with the [SEP] before each document
     bytes: int
@@ -59,7 +59,7 @@ def encode_corpus(tokenizer: "Tokenizer", train: Path, held_out: Path, out: Path
     documents = write_sequences(out, "train", train_batches())
     if not len(documents.ids):
         raise InputError("This arm gives no tokens for the training text. Remove it from training.arms.")
-    size = CorpusSize(tokenizer.vocab_size, len(documents.ids) + len(documents), read)
+    size = EncodedSize(tokenizer.vocab_size, len(documents.ids) + len(documents), read)
     write_json(out / CORPUS_RECORD, asdict(size))
     pl.DataFrame(sizes).write_parquet(out / HELD_OUT_SIZES)
     return Outcome({**asdict(size), "documents": len(documents), "held_out_tokens": len(evaluation.ids)})

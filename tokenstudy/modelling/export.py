@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from safetensors import SafetensorError
 
+from tokenstudy.arms.export import ARM_FOLDER
 from tokenstudy.arms.registry import load_tokenizer
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.modelling.layout import LAYOUT, Layout
@@ -18,7 +19,6 @@ from tokenstudy.training.decision_model import DecisionModel
 from tokenstudy.training.ids import Sequences
 
 MODEL_FOLDER = "model"
-ARM_FOLDER = "arm"
 CHECKED_ROWS = 256
 TOLERANCE = 1e-4  # float32 sums differ a little with the batch and the device
 

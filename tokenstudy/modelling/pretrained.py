@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tokenstudy.modelling.budgets import spending
-from tokenstudy.modelling.corpus_tokens import HELD_OUT_SIZES, CorpusSize
+from tokenstudy.modelling.corpus_tokens import HELD_OUT_SIZES, EncodedSize
 from tokenstudy.modelling.spelling import MAX_REWRITTEN_SHARE
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Check, Outcome
@@ -44,7 +44,7 @@ CURVE_COLUMNS = {"step": int, "tokens": int, "bytes": int, "loss": float, "unigr
 def build_pretrained(ids: Path, run: PretrainRun, work: Workspace, checkpoint_seconds: float) -> Outcome:
     from tokenstudy.training.pretraining import pretrain
 
-    size = CorpusSize.of(read_json(ids / CORPUS_RECORD))
+    size = EncodedSize.of(read_json(ids / CORPUS_RECORD))
     held_out = pl.read_parquet(ids / HELD_OUT_SIZES)
     corpus, chosen = TokenCorpus.read(ids), _curve_documents(held_out["bytes"].to_numpy())
     trained = pretrain(corpus, run, corpus.held_out.take(chosen), work.out, work.checkpoints, checkpoint_seconds)

@@ -12,9 +12,9 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Check
+from tokenstudy.study.sources import ALL_ROWS
 
 PREDICTIONS = "predictions.parquet"
-EVERY_ROW = "all"
 
 MODEL_COLUMNS = {"arm": str, "budget": str, "pretrain_seed": int, "task": str, "variant": str, "seed": int}
 SCORE_COLUMNS = {"slice": str, "metric": str, "value": float, "rows": int}
@@ -66,7 +66,7 @@ class Scorer:
 
     def rows(self, model: Path) -> list[dict[str, Any]]:
         predictions = pl.read_parquet(model / PREDICTIONS)
-        parts = {EVERY_ROW: predictions} | {name: predictions[rows] for name, rows in self.slices.items() if rows}
+        parts = {ALL_ROWS: predictions} | {name: predictions[rows] for name, rows in self.slices.items() if rows}
         return [
             {"slice": name, "metric": metric, "value": value, "rows": part.height}
             for name, part in parts.items()

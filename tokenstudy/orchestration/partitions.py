@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tokenstudy.study.model import Study
+from tokenstudy.study.training import DEFAULT_VARIANT
 
 _SPELLING = {"pretrain_seed": "p{}", "seed": "s{}"}
 
@@ -16,7 +17,7 @@ class Key(Mapping[str, Any]):
         self.name = ".".join(
             _SPELLING.get(axis, "{}").format(value).replace(":", ".")
             for axis, value in axes.items()
-            if (axis, value) != ("variant", "default")
+            if (axis, value) != ("variant", DEFAULT_VARIANT)
         )
 
     def __getitem__(self, axis: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.modelling.budgets import allowance
-from tokenstudy.modelling.corpus_tokens import CorpusSize
+from tokenstudy.modelling.corpus_tokens import EncodedSize
 from tokenstudy.orchestration.assets.training import training_of
 from tokenstudy.orchestration.assets.tuning import finetune_runs
 from tokenstudy.orchestration.partitions import Key
@@ -72,14 +72,14 @@ def _last_summary(survey: Survey, asset: str, key: Key) -> dict[str, Any]:
     return built.summary if built else {}
 
 
-def _corpus_sizes(survey: Survey) -> dict[str, CorpusSize]:
+def _corpus_sizes(survey: Survey) -> dict[str, EncodedSize]:
     study = survey.wiring.study
     known = {arm: _last_summary(survey, "training_tokens", Key(arm=arm)) for arm in study.training_arms}
     typical = max(summary.get("tokens", 1) for summary in known.values())
     return {
-        arm: CorpusSize.of(summary)
+        arm: EncodedSize.of(summary)
         if summary
-        else CorpusSize(getattr(study.arms[arm], "vocab_size", None) or ASSUMED_VOCABULARY, typical, 0)
+        else EncodedSize(getattr(study.arms[arm], "vocab_size", None) or ASSUMED_VOCABULARY, typical, 0)
         for arm, summary in known.items()
     }
 

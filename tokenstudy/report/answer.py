@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from tokenstudy.analysis import wording
 from tokenstudy.analysis.comparisons import CONTEST, LINEUP, NOT_RUN
-from tokenstudy.analysis.evidence import ALL_ROWS, CHARGED_TOKENS, DEFAULT_VARIANT, TOKENS_FOR_A_LOST_CHARACTER
-from tokenstudy.analysis.lineups import UNTRAINED
+from tokenstudy.analysis.evidence import CHARGED_TOKENS, TOKENS_FOR_A_LOST_CHARACTER
 from tokenstudy.analysis.recommendation import unbeaten
 from tokenstudy.analysis.tables import Row, Tables, grouped, part
 from tokenstudy.analysis.wording import figure, listed, percent, run_name, some
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import DEFAULT_VARIANT, NO_PRETRAINING
 
 MAX_IN_HEADLINE = 4
 
@@ -151,7 +152,7 @@ def _other_budgets(tables: Tables, deciding: Row, names: list[str], worse: list[
         row for row in tables.rows("lineups", **part(deciding, CONTEST), deciding=False) if row["arm"] in eligible
     ]
     # One arm without pretraining, among others with it, says what pretraining bought and nothing about the order.
-    entries = [row for row in entries if not (row["control"] and row["budget"] == UNTRAINED)]
+    entries = [row for row in entries if not (row["control"] and row["budget"] == NO_PRETRAINING)]
     holds, same = [], []
     for (budget,), lineup in grouped(entries, "budget").items():
         if lineup[0]["same_as"]:
@@ -165,7 +166,7 @@ def _other_budgets(tables: Tables, deciding: Row, names: list[str], worse: list[
             if {row["arm"], row["other"]} <= eligible
         ]
         ahead = unbeaten(list(arms), wins)
-        name = "no-pretraining" if budget == UNTRAINED else budget
+        name = "no-pretraining" if budget == NO_PRETRAINING else budget
         label = f"the {name} {'control' if control else 'budget'}"
         if {arms[run] for run in ahead} == {*names}:
             holds.append(label)

@@ -2,12 +2,14 @@
 
 from tokenstudy.analysis import wording
 from tokenstudy.analysis.comparisons import CONTEST, LINEUP
-from tokenstudy.analysis.evidence import ALL_ROWS, CHARGED_TOKENS, DEFAULT_VARIANT, LOWER_IS_BETTER
+from tokenstudy.analysis.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
 from tokenstudy.analysis.tables import Row, Tables, grouped, part
 from tokenstudy.analysis.wording import METRICS, figure, run_name
 from tokenstudy.report import findings, plots
 from tokenstudy.report.blocks import Block, Cell, Chain, Group, Heading, Plot, Section, Text, badge, excerpt, grid
 from tokenstudy.report.cost_sections import loss_warning
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import DEFAULT_VARIANT
 
 
 def standings(tables: Tables) -> Section:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, Pl
 
 from tokenstudy.study.fields import Bytes, Count, Name, Section, Seed, Unhashed, expand_variables, folder_of
 
+ALL_ROWS = "all"  # the slice that every task has
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _REPOSITORY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
@@ -161,7 +162,7 @@ class TaskSpec(ReaderSpec):
             raise ValueError("a task needs either `train` or `by_label`")
         if self.test and "test_share" in self.model_fields_set:
             raise ValueError("give either `test` or `test_share`")
-        if "all" in self.slices:
+        if ALL_ROWS in self.slices:
             raise ValueError("the slice `all` is every row, and always exists. Choose another name")
         return self
 

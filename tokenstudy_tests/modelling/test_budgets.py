@@ -2,11 +2,11 @@ import pydantic
 import pytest
 
 from tokenstudy.modelling.budgets import allowance, budget_rows, cost_rows
-from tokenstudy.modelling.corpus_tokens import CorpusSize
+from tokenstudy.modelling.corpus_tokens import EncodedSize
 from tokenstudy.modelling.pretrained import beats_unigram, few_passes, identical_models
 from tokenstudy.study.training import TrainingSpec
 
-SIZES = {"char": CorpusSize(96, 1600, 4800), "words": CorpusSize(996, 1000, 4800)}
+SIZES = {"char": EncodedSize(96, 1600, 4800), "words": EncodedSize(996, 1000, 4800)}
 MODEL = {"layers": 1, "width": 8, "context": 8}
 SPEC = TrainingSpec(
     model=MODEL,

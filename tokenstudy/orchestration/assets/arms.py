@@ -63,10 +63,11 @@ def tokenizer(study: Study, key: Key, inputs: Inputs) -> Step:
 
     def build(work: Workspace) -> Outcome:
         from tokenstudy.corpora.documents import DOCUMENTS
+        from tokenstudy.corpora.held_out import SAMPLE
         from tokenstudy.measure.gates_arm import ArmJob, make_and_gate
 
         text = inputs.one("training_text") / DOCUMENTS if arm.learns else None
-        sample = inputs.one("held_out") / "sample.parquet"
+        sample = inputs.one("held_out") / SAMPLE
         try:
             return make_and_gate(ArmJob(arm, gates, has_separators, text, sample, inputs.source, reference), work.out)
         except InputError as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.modelling.budgets import BUDGET_COLUMNS, COST_COLUMNS, allowance, budget_rows, cost_rows, is_relative
-from tokenstudy.modelling.corpus_tokens import CorpusSize, encode_corpus
+from tokenstudy.modelling.corpus_tokens import EncodedSize, encode_corpus
 from tokenstudy.orchestration.declaration import Checked, Need, PendingError, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
@@ -37,8 +37,8 @@ def by_pretraining_run(study: Study) -> list[Key]:
     ]
 
 
-def corpus_sizes(inputs: Inputs) -> dict[str, CorpusSize]:
-    return {arm: CorpusSize.of(ids.summary) for arm, ids in inputs.by("training_tokens", "arm").items()}
+def corpus_sizes(inputs: Inputs) -> dict[str, EncodedSize]:
+    return {arm: EncodedSize.of(ids.summary) for arm, ids in inputs.by("training_tokens", "arm").items()}
 
 
 def write_table(work: Workspace, name: str, rows: Iterable[Mapping[str, Any]], columns: Mapping[str, Any]) -> None:
