@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tokenstudy.study.fields import Count, Name, Section
+from tokenstudy.study.fields import Count, Name, Reference, Section
 from tokenstudy.study.probe import Metric
 
 Goal = Literal["tasks", "bits-per-byte", "cost"]
@@ -26,6 +26,6 @@ class DecisionSpec(Section):
     # One seed cannot show its own spread, so this share of the score stands in for it.
     seed_spread: Annotated[float, Field(ge=0, lt=1)] = 0.01
 
-    def references(self) -> Iterator[tuple[Literal["arm", "corpus", "task"], str]]:
+    def references(self) -> Iterator[Reference]:
         yield from (("task", task) for task in self.tasks or ())
         yield from (("corpus", corpus) for corpus in (*(self.corpora or ()), *self.max_tax))

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -14,6 +14,8 @@ _QUANTITY = re.compile(r"(\d[\d_]*(?:\.\d+)?(?:e\d+)?)\s*([a-z]*)")
 _BYTE_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 MAX_NAME_BYTES = 48  # five of them, joined, still make a folder name
+
+Reference = tuple[Literal["arm", "corpus", "task"], str]
 
 
 class Written(str):
@@ -44,7 +46,7 @@ class Section(BaseModel):
             if Unhashed not in field.metadata and name not in without
         }
 
-    def references(self) -> Iterator[tuple[str, str]]:
+    def references(self) -> Iterator[Reference]:
         """The `arm`, `corpus` or `task` names that this section uses. The loader checks that they exist."""
         return iter(())
 
@@ -67,6 +69,17 @@ def check_name(name: str) -> str:
             f"Use up to {MAX_NAME_BYTES} letters and digits, with - or _ between them and no dot"
         )
     return name
+
+
+def check_distinct(values: list[Any]) -> list[Any]:
+    if repeated := [value for place, value in enumerate(values) if value in values[:place]]:
+        raise ValueError(f"{repeated[0]} is listed twice. List each once")
+    return values
+
+
+def as_list(value: Any) -> Any:
+    """Where a key takes several values, one can be written bare."""
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
 def expand_variables(text: str) -> str:
@@ -102,7 +115,7 @@ def _quantity(value: Any, units: dict[str, int], example: str) -> Any:
 
 
 Name = Annotated[str, AfterValidator(check_name)]
-StudyPath = Annotated[Path, BeforeValidator(resolve_path)]
+Names = Annotated[list[Name], AfterValidator(check_distinct)]
 Bytes = Annotated[int, Field(gt=0), BeforeValidator(lambda value: _quantity(value, _BYTE_UNITS, "20MB or 1GiB"))]
 Count = Annotated[int, Field(gt=0), BeforeValidator(lambda value: _quantity(value, _COUNT_UNITS, "150000 or 150M"))]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

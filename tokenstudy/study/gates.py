@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from tokenstudy.study.arm import ArmSpec
-from tokenstudy.study.fields import Count, Name, Section, Unhashed
+from tokenstudy.study.fields import Count, Name, Reference, Section, Unhashed
 
 Id = Annotated[int, Field(ge=0)]
 
@@ -17,7 +17,7 @@ class Gate(Section):
     def covers(self, name: str, arm: ArmSpec) -> bool:
         return arm.learns if self.arms is None else name in self.arms
 
-    def references(self) -> Iterator[tuple[str, str]]:
+    def references(self) -> Iterator[Reference]:
         return (("arm", name) for name in self.arms or ())
 
 
@@ -34,7 +34,7 @@ class LayoutGate(Gate):
     adds: list[str] | None = None  # the special tokens put around a text
     reference: Annotated[Name | None, Unhashed] = None  # a pretrained arm whose layout the trained arms must share
 
-    def references(self) -> Iterator[tuple[str, str]]:
+    def references(self) -> Iterator[Reference]:
         yield from super().references()
         if self.reference:
             yield "arm", self.reference
@@ -60,7 +60,7 @@ class SeparatorsGate(Gate):
     def covers(self, name: str, arm: ArmSpec) -> bool:
         return name in self.present_in or super().covers(name, arm)
 
-    def references(self) -> Iterator[tuple[str, str]]:
+    def references(self) -> Iterator[Reference]:
         yield from super().references()
         yield from (("arm", name) for name in self.present_in)
 
@@ -77,7 +77,7 @@ class GatesSpec(Section):
     def _switch(cls, value: Any) -> Any:
         return ({} if value else None) if isinstance(value, bool) else value
 
-    def references(self) -> Iterator[tuple[str, str]]:
+    def references(self) -> Iterator[Reference]:
         return (("arm", name) for name in self.retrain)
 
     def of_arm(self, name: str, arm: ArmSpec) -> "GatesSpec":

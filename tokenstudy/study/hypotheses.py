@@ -12,12 +12,11 @@ A rule is data, not an expression: a mapping holds when all of it does, and a li
 
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, FiniteFloat, Tag, model_validator
 
-from tokenstudy.study.fields import Name, Section
-from tokenstudy.study.measures import Names, Reference
+from tokenstudy.study.fields import Name, Names, Reference, Section, as_list
 
 Bin = Literal["confirmed", "partial", "refuted"]
 
@@ -75,15 +74,11 @@ class Bounds(Section):
         return {relation: limit for relation, limit in self if limit is not None}
 
 
-def _one_or_several(rule: Any) -> Any:
-    return [rule] if isinstance(rule, dict) else rule
-
-
 Condition = Annotated[
     Annotated[Bounds, Tag("bounds")] | Annotated[Bin, Tag("verdict")],
     Discriminator(lambda value: "verdict" if isinstance(value, str) else "bounds"),
 ]
-Rule = Annotated[list[Annotated[dict[Name, Condition], Field(min_length=1)]], BeforeValidator(_one_or_several)]
+Rule = Annotated[list[Annotated[dict[Name, Condition], Field(min_length=1)]], BeforeValidator(as_list)]
 
 
 class HypothesisSpec(Section):

@@ -3,23 +3,13 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from tokenstudy.study.fields import Count, Name, Section, Seed
+from tokenstudy.study.fields import Count, Name, Names, Reference, Section, Seed
 
 SAMPLE_CHARACTERS = 200_000
 
 WordRule = Literal["auto", "whitespace", "icu"]
-Reference = tuple[Literal["arm", "corpus", "task"], str]
-
-
-def _each_once(names: list[str]) -> list[str]:
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"{repeated[0]} is listed twice. Remove one")
-    return names
-
-
-Names = Annotated[list[Name], AfterValidator(_each_once)]
 
 
 class RecordedCounts(Section):

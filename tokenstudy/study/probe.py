@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from tokenstudy.study.fields import Count, Name, Section, Seed, Unhashed, check_name
+from tokenstudy.study.fields import Count, Name, Reference, Section, Seed, Unhashed, check_name
 
 ARM_FEATURES = "arm:"
 TEXT_FEATURES = ("char", "word")
@@ -47,7 +47,7 @@ class ProbeSpec(Section):
     seed: Seed = 0
     recorded: Annotated[list[RecordedScore], Unhashed] = []
 
-    def references(self) -> Iterator[tuple[Literal["arm", "corpus", "task"], str]]:
+    def references(self) -> Iterator[Reference]:
         yield from (("task", score.task) for score in self.recorded)
         for features in (*(self.features or ()), *(score.features for score in self.recorded)):
             if arm := arm_of(features):

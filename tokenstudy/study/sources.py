@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from tokenstudy.study.fields import Bytes, Count, Name, Section, Seed, Unhashed, expand_variables, folder_of
+from tokenstudy.study.fields import Bytes, Count, Name, Section, Seed, Unhashed, as_list, expand_variables, folder_of
 
 ALL_ROWS = "all"  # the slice that every task has
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -32,10 +32,6 @@ def _location(value: Any) -> Location:
     if isinstance(value, bool) or not isinstance(value, str | Path | int) or value == "":
         raise ValueError("should be a file, a folder or a glob")
     return Location(folder_of(value), str(Path(expand_variables(str(value))).expanduser()))
-
-
-def _listed(value: Any) -> Any:
-    return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
 def _pattern(pattern: str) -> str:
@@ -62,7 +58,7 @@ def _separator(name: str) -> str:
 
 
 Locations = Annotated[
-    list[Annotated[Location, PlainValidator(_location), PlainSerializer(str)]], BeforeValidator(_listed)
+    list[Annotated[Location, PlainValidator(_location), PlainSerializer(str)]], BeforeValidator(as_list)
 ]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Column = Annotated[str, Field(min_length=1)]  # a name, or a number counted from 1
@@ -108,15 +104,15 @@ class ReaderSpec(Section):
     quotes: bool | None = None  # whether " encloses fields
     header: bool | Annotated[int, Field(gt=0)] | None = None  # whether there is one, or the line that it is on
     sheet: str | None = None
-    filters: Annotated[list[Filter], BeforeValidator(_listed)] = []
-    replace: Annotated[list[Replacement], BeforeValidator(_listed)] = []
+    filters: Annotated[list[Filter], BeforeValidator(as_list)] = []
+    replace: Annotated[list[Replacement], BeforeValidator(as_list)] = []
 
 
 class CorpusSpec(ReaderSpec):
     path: Annotated[Locations, Unhashed] = []
     hub: str | None = None
     revision: Annotated[str | None, Unhashed] = None  # the commit that it resolves to is hashed instead
-    files: Annotated[list[str], BeforeValidator(_listed)] = []
+    files: Annotated[list[str], BeforeValidator(as_list)] = []
     subset: str | None = None
     split: str | None = None
     words: Column | None = None  # gold segmentation

@@ -6,7 +6,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
-from tokenstudy.study.fields import Count, Name, Section, Seed, Unhashed, folder_of
+from tokenstudy.study.fields import (
+    Count,
+    Name,
+    Names,
+    Reference,
+    Section,
+    Seed,
+    Unhashed,
+    as_list,
+    check_distinct,
+    folder_of,
+)
 
 EQUAL_TOKENS = "equal-tokens"
 EQUAL_TEXT = "equal-text"
@@ -20,7 +31,6 @@ SPACED = "spaced"
 Architecture = Literal["modernbert", "bert", "llama"]
 Objective = Literal["masked", "causal"]
 Optimizer = Literal["muon", "adamw"]
-Reference = tuple[Literal["arm", "corpus", "task"], str]
 
 
 def _check_budget(name: str) -> str:
@@ -30,21 +40,10 @@ def _check_budget(name: str) -> str:
     return name
 
 
-def _check_distinct(values: list[Any]) -> list[Any]:
-    if repeated := [value for place, value in enumerate(values) if value in values[:place]]:
-        raise ValueError(f"{repeated[0]} is listed twice. List each once")
-    return values
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
 Budget = Annotated[str, AfterValidator(_check_budget)]
-Names = Annotated[list[Name], AfterValidator(_check_distinct)]
-Seeds = Annotated[list[Seed], Field(min_length=1), AfterValidator(_check_distinct)]
+Seeds = Annotated[list[Seed], Field(min_length=1), AfterValidator(check_distinct)]
 Rate = Annotated[float, Field(gt=0, le=1)]
-Rates = Annotated[list[Rate], Field(min_length=1), AfterValidator(_check_distinct), BeforeValidator(_as_list)]
+Rates = Annotated[list[Rate], Field(min_length=1), AfterValidator(check_distinct), BeforeValidator(as_list)]
 Context = Annotated[int, Field(ge=8)]
 
 
@@ -124,7 +123,7 @@ class TrainingSpec(RuntimeSpec):
     objective: Objective = "masked"
     model: ModelSpec = ModelSpec()
     tokens: Count = 1_000_000
-    budgets: Annotated[list[Budget], Field(min_length=1), AfterValidator(_check_distinct)] = [EQUAL_TOKENS]
+    budgets: Annotated[list[Budget], Field(min_length=1), AfterValidator(check_distinct)] = [EQUAL_TOKENS]
     controls: list[Control] = []
     seeds: Seeds = [0]
     pretrain_seeds: Seeds = [0]
