@@ -8,9 +8,9 @@ import polars as pl
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, roc_auc_score
 
 from tokenstudy import progress
+from tokenstudy.measure.metrics import classifier_scores
 from tokenstudy.measure.probe_table import FIT_SCHEMA
 from tokenstudy.study.probe import ProbeSpec
 
@@ -48,7 +48,7 @@ def run_probe(
         c = _tuned_c(train[:size], spec.c)
         fitted, scored = _weighted(train[:size], test)
         probabilities = _probabilities(fitted, scored, c, rows.labels.max() + 1)
-        for metric, value in _metrics(test.labels, probabilities).items():
+        for metric, value in classifier_scores(test.labels, probabilities.argmax(axis=1), probabilities).items():
             results.append((size, metric, fitted.counts.shape[1], c, value))
         progress.advance(sum(sizes[: point + 1]), sum(sizes))
     return pl.DataFrame(results, schema=FIT_SCHEMA, orient="row")
@@ -112,15 +112,3 @@ def _probabilities(train: Rows, test: Rows, c: float, classes: int) -> np.ndarra
     if len(present) == 2:
         probabilities[:, present[0]] = 1 - probabilities[:, present[1]]
     return probabilities / probabilities.sum(axis=1, keepdims=True)
-
-
-def _metrics(labels: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
-    predicted = probabilities.argmax(axis=1)
-    values = {
-        "accuracy": float(np.mean(predicted == labels)),
-        "macro_f1": float(f1_score(labels, predicted, average="macro", zero_division=0)),
-    }
-    present = np.unique(labels)
-    if len(present) > 1:
-        values["auc"] = float(np.mean([roc_auc_score(labels == label, probabilities[:, label]) for label in present]))
-    return values

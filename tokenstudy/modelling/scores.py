@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
-from sklearn.metrics import f1_score, roc_auc_score
 
+from tokenstudy.measure.metrics import classifier_scores
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Check
 from tokenstudy.study.sources import ALL_ROWS
@@ -23,18 +22,10 @@ SLICE_COLUMNS = {"task": str, "slice": str, "row": int}
 
 
 def metrics_of(predictions: pl.DataFrame, labels: Sequence[str]) -> dict[str, float]:
-    """AUC is the mean over the labels present of each against the rest. It is left out where only one is present."""
     truth, predicted = (
         predictions[column].replace_strict(labels, range(len(labels))).to_numpy() for column in ("label", "predicted")
     )
-    metrics = {
-        "accuracy": float(np.mean(truth == predicted)),
-        "macro_f1": float(f1_score(truth, predicted, average="macro", zero_division=0)),
-    }
-    if len(present := np.unique(truth)) > 1:
-        probabilities = predictions["probabilities"].list.to_array(len(labels)).to_numpy()
-        metrics["auc"] = float(np.mean([roc_auc_score(truth == place, probabilities[:, place]) for place in present]))
-    return metrics
+    return classifier_scores(truth, predicted, predictions["probabilities"].list.to_array(len(labels)).to_numpy())
 
 
 def varied_answers(table: str, models: Mapping[str, Path]) -> Check:
