@@ -35,12 +35,6 @@ class Inputs:
         """The partitions that a gate stopped or that are unavailable, with the reason."""
         return self.stopped.get(asset, {})
 
-    def table(self, asset: str) -> "pl.DataFrame | None":
-        import polars as pl
-
-        artefact = self.maybe(asset)
-        return pl.read_parquet(artefact / f"{asset}.parquet") if artefact else None
-
     def stacked(self, asset: str, file: str) -> "pl.DataFrame":
         """`file` from every partition that has it, under columns for the partition's axes."""
         import polars as pl

@@ -8,6 +8,7 @@ from tokenstudy.orchestration.declaration import EVERY_CHECKED_ASSET, EVERY_OTHE
 from tokenstudy.orchestration.figures import HEADLINE_TABLES, figures
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
+from tokenstudy.orchestration.writing import write_table
 from tokenstudy.store.artefact import FORMAT_VERSION, library_version
 from tokenstudy.store.files import write_json
 from tokenstudy.store.home import home_folder
@@ -19,9 +20,7 @@ from tokenstudy.study.model import Study
 
 def _table(name: str, rows: list[dict[str, Any]], /, **columns: type) -> Step:
     def build(work: Workspace) -> Outcome:
-        import polars as pl
-
-        pl.DataFrame(rows, schema=columns).write_parquet(work / f"{name}.parquet")
+        write_table(work, name, rows, columns)
         return Outcome()
 
     return Step(build, settings=rows)

@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING
 
 from tokenstudy.modelling.encoder_source import is_folder, observe_encoder
-from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, write_table
+from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES
 from tokenstudy.orchestration.assets.tuning import VARIED_ANSWERS, question_settings, tasks_of
 from tokenstudy.orchestration.declaration import Need, Source, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
+from tokenstudy.orchestration.writing import write_table
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace

@@ -1,7 +1,6 @@
 """Text coming in: corpora, tasks, the held-out text and the frozen training texts."""
 
 from pathlib import Path
-from typing import Any
 
 from tokenstudy.corpora import hub
 from tokenstudy.corpora.locating import AbsentError, observe_files
@@ -10,6 +9,7 @@ from tokenstudy.errors import InputError
 from tokenstudy.orchestration.declaration import Checked, Need, Source, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key, by_corpus, by_task
+from tokenstudy.orchestration.writing import write_table
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
@@ -158,14 +158,12 @@ def overlap(study: Study, key: Key, inputs: Inputs) -> Step:
 
 
 def _write_summaries(work: Workspace, table: str, inputs: Inputs, asset: str, columns: dict[str, type]) -> None:
-    import polars as pl
-
-    rows: list[dict[str, Any]] = [
+    rows = [
         {asset: name, **{column: artefact.summary.get(column) for column in columns}}
         for name, artefact in inputs.by(asset, asset).items()
         if not artefact.outcome.unavailable
     ]
-    pl.DataFrame(rows, schema={asset: str, **columns}).write_parquet(work / f"{table}.parquet")
+    write_table(work, table, rows, {asset: str, **columns})
 
 
 @study_asset(stage="tables", needs=[Need("corpus", records=True)], table=True)

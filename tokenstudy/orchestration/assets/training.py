@@ -1,14 +1,12 @@
 """Pretraining: id files, budgets, one model for each arm, budget and seed, and what training costs."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
-
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.modelling.budgets import BUDGET_COLUMNS, COST_COLUMNS, allowance, budget_rows, cost_rows, is_relative
 from tokenstudy.modelling.corpus_tokens import EncodedSize, encode_corpus
 from tokenstudy.orchestration.declaration import Checked, Need, PendingError, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
+from tokenstudy.orchestration.writing import write_stacked, write_table
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
@@ -39,22 +37,6 @@ def by_pretraining_run(study: Study) -> list[Key]:
 
 def corpus_sizes(inputs: Inputs) -> dict[str, EncodedSize]:
     return {arm: EncodedSize.of(ids.summary) for arm, ids in inputs.by("training_tokens", "arm").items()}
-
-
-def write_table(work: Workspace, name: str, rows: Iterable[Mapping[str, Any]], columns: Mapping[str, Any]) -> None:
-    import polars as pl
-
-    pl.DataFrame([dict(row) for row in rows], columns).write_parquet(work / f"{name}.parquet")
-
-
-def write_stacked(
-    work: Workspace, name: str, inputs: Inputs, asset: str, file: str, columns: Mapping[str, Any]
-) -> None:
-    """`file` from every partition of `asset` as one table, which keeps its columns when there is none."""
-    import polars as pl
-
-    frames = [pl.DataFrame(schema=columns), inputs.stacked(asset, file)]
-    pl.concat(frames, how="diagonal_relaxed").write_parquet(work / f"{name}.parquet")
 
 
 @study_asset(

@@ -3,16 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
-from tokenstudy.orchestration.assets.training import (
-    MODEL_LIBRARIES,
-    by_pretraining_run,
-    training_of,
-    write_stacked,
-    write_table,
-)
+from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, by_pretraining_run, training_of
 from tokenstudy.orchestration.declaration import Checked, Need, Step, study_asset
 from tokenstudy.orchestration.inputs import Inputs
 from tokenstudy.orchestration.partitions import Key
+from tokenstudy.orchestration.writing import write_stacked, write_table
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
