@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.cores import threads
+from tokenstudy.corpora.documents import read_batch
 from tokenstudy.measure.counts import Counts, count_batch
 from tokenstudy.measure.words import CorpusSize, measure_corpus
 from tokenstudy.study.measures import WordRule
@@ -69,5 +70,5 @@ def _opened_once(references: tuple[str, ...]) -> list[Tokenizer]:
 def _count(tokenizers: Sequence[Tokenizer], batch: Batch) -> list[Counts]:
     path, group = batch
     with pq.ParquetFile(path) as file:
-        texts = file.read_row_group(group, columns=["text"], use_threads=False).column(0).to_pylist()
+        texts = read_batch(file, group)
     return [Counts.of(count_batch(tokenizer, texts)) for tokenizer in tokenizers]

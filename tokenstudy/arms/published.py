@@ -27,6 +27,7 @@ LAYOUTS = (
     ("vocab.json", "merges.txt"),
     ("vocab.txt",),
 )
+_COMPANIONS = {"vocab.json": "merges.txt", "vocab.txt": CONFIG_FILE, FAST_FILE: CONFIG_FILE}
 _WANTED = "tokenizer.json, SentencePiece .model, vocab.txt, or vocab.json with merges.txt"
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt")
@@ -97,11 +98,8 @@ def on_disk(path: Path) -> Published:
     if not path.is_file():
         raise AbsentError(f"{path}: there is no such file or folder. Correct the path.")
     files = {_role(path): path}
-    for companion in ("merges.txt",) * ("vocab.json" in files) + (CONFIG_FILE,) * (
-        path.name in (FAST_FILE, "vocab.txt")
-    ):
-        if path.with_name(companion).is_file():
-            files[companion] = path.with_name(companion)
+    if (companion := _COMPANIONS.get(path.name)) and path.with_name(companion).is_file():
+        files[companion] = path.with_name(companion)
     return Published(str(path), files)
 
 

@@ -13,6 +13,10 @@ _SHOWN_AS = {byte: 0x100 + index for index, byte in enumerate(sorted(set(range(2
 _BYTE_SHOWN = {shown: byte for byte, shown in _SHOWN_AS.items()}
 
 
+def continues_a_character(byte: int) -> bool:
+    return byte & 0xC0 == 0x80
+
+
 def to_byte_level(raw: bytes) -> str:
     """`b" hi"` is `Ġhi`."""
     return raw.decode("latin-1").translate(_SHOWN_AS)

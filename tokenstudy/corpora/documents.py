@@ -56,8 +56,12 @@ def _string_array(encoded: list[bytes]) -> pa.Array:
 def read_batches(path: Path) -> Iterator[list[str]]:
     """The batches as they were written, so every reader of a file sees the same ones."""
     with pq.ParquetFile(path) as file:
-        for group in range(file.num_row_groups):
-            yield file.read_row_group(group, columns=["text"], use_threads=False).column(0).to_pylist()
+        for number in range(file.num_row_groups):
+            yield read_batch(file, number)
+
+
+def read_batch(file: pq.ParquetFile, number: int) -> list[str]:
+    return file.read_row_group(number, columns=["text"], use_threads=False).column(0).to_pylist()
 
 
 def read_documents(path: Path) -> Iterator[str]:

@@ -54,9 +54,11 @@ def hold_out(spec: HeldOutSpec | None, corpora: Mapping[str, Path], out: Path) -
     """Also writes the text that gates read: the held-out text, or where there is none a sample of `corpora`."""
     chosen: dict[str, str] = {}
     rows, notices = [], []
-    for done, (name, path) in enumerate(corpora.items() if spec else ()):
+    for done, (name, path) in enumerate(corpora.items()):
+        if spec is None:
+            break
         progress.advance(done, len(corpora))
-        documents = _from_corpus(path, spec) if spec else []
+        documents = _from_corpus(path, spec)
         fresh = {document.strip(): document for document in documents if document.strip() not in chosen}
         chosen |= fresh
         rows.append({"corpus": name, "documents": len(fresh), "bytes": sum(len(d.encode()) for d in fresh.values())})

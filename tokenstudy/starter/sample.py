@@ -9,14 +9,10 @@ from itertools import accumulate
 import regex
 
 from tokenstudy.corpora.reading import read_texts
+from tokenstudy.measure.kinds import SCRIPTS, kind_of
 from tokenstudy.study.sources import CorpusSpec
 
 _KEPT_CHARACTERS = 2_000_000
-_SCRIPTS = (
-    *("Latin", "Han", "Hiragana", "Katakana", "Hangul", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari"),
-    *("Bengali", "Tamil", "Telugu", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Georgian", "Armenian", "Ethiopic"),
-)
-_LETTER = regex.compile("|".join(rf"(?P<{name}>\p{{Script={name}}})" for name in _SCRIPTS) + r"|(?P<other>\p{L})")
 
 
 @dataclass(frozen=True)
@@ -41,8 +37,8 @@ class Sample:
         """Each script's share of the letters, from 1% up, largest first."""
         counts: Counter[str] = Counter()
         for character, count in self.characters.items():
-            if match := _LETTER.match(character):
-                counts[str(match.lastgroup)] += count
+            if (kind := kind_of(character)) in SCRIPTS or character.isalpha():
+                counts[kind] += count
         return {name: n / counts.total() for name, n in counts.most_common() if n >= 0.01 * counts.total()}
 
     def alphabet(self, coverage: float) -> int:

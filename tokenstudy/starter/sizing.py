@@ -1,12 +1,12 @@
 """Arms, a model and a budget that suit a sample of text and this machine."""
 
 import math
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tokenstudy.arms.cores import cores
 from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
 from tokenstudy.corpora.documents import DOCUMENTS, write_documents
 from tokenstudy.corpora.tasks import Task
@@ -42,10 +42,9 @@ def this_machine() -> Machine:
     if gpu_count():
         model = {"layers": 6, "width": 384, "context": 256}
         return Machine("a GPU", model, 100_000_000, 32_000, 50_000_000, 100_000_000, 200_000)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     model = {"layers": 2, "width": 96, "context": 64}
-    workers = min(cores, 4)  # one arm each
-    return Machine(f"{cores} CPU cores", model, 10_000_000, 8_000, 250_000 * workers, 400_000 * workers, 20_000)
+    workers = min(cores(), 4)  # one arm each
+    return Machine(f"{cores()} CPU cores", model, 10_000_000, 8_000, 250_000 * workers, 400_000 * workers, 20_000)
 
 
 def rounded(number: float) -> int:

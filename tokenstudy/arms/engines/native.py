@@ -13,7 +13,7 @@ from tokenstudy.arms.cores import threads
 from tokenstudy.arms.engines.conversion import convert
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
 from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
-from tokenstudy.arms.spelling import BYTE_OF_PIECE, SPACE_MARK
+from tokenstudy.arms.spelling import BYTE_OF_PIECE, SPACE_MARK, continues_a_character
 
 if TYPE_CHECKING:
     from tokenstudy.arms.engines.memo import Memo
@@ -106,4 +106,4 @@ class SentencePieceTokenizer(Tokenizer):
 
 
 def _starts_no_character(tokenizer: Tokenizer, token: Token) -> bool:
-    return token.id in tokenizer.byte_fallback_ids and BYTE_OF_PIECE[token.piece][0] & 0xC0 == 0x80
+    return token.id in tokenizer.byte_fallback_ids and continues_a_character(BYTE_OF_PIECE[token.piece][0])

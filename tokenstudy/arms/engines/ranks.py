@@ -13,7 +13,7 @@ from tokenizers import decoders, models, pre_tokenizers
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.engines.fast import FastTokenizer
 from tokenstudy.arms.patterns import PATTERN_NAMES, split_pattern
-from tokenstudy.arms.spelling import to_byte_level
+from tokenstudy.arms.spelling import continues_a_character, to_byte_level
 from tokenstudy.errors import InputError
 
 
@@ -76,8 +76,8 @@ class RankTokenizer(Tokenizer):
         tokens, started = [], 0
         for token_id in self.encode(text):
             raw = self._entries[token_id]
-            start = started - _continues(raw[0])
-            started += sum(not _continues(byte) for byte in raw)
+            start = started - continues_a_character(raw[0])
+            started += sum(not continues_a_character(byte) for byte in raw)
             tokens.append(Token(to_byte_level(raw), token_id, start, started, False))
         return tokens
 
@@ -99,7 +99,3 @@ class RankTokenizer(Tokenizer):
         ]
         vocabulary = {to_byte_level(raw): rank for raw, rank in self._ranks.items()}
         return byte_level_pipeline(models.BPE(vocabulary, merges, ignore_merges=True), self._pattern)
-
-
-def _continues(byte: int) -> bool:
-    return byte & 0xC0 == 0x80
