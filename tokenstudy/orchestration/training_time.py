@@ -16,7 +16,7 @@ from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.home import home_folder
 from tokenstudy.study.training import CostSpec
 from tokenstudy.training.hardware import gpu_count
-from tokenstudy.training.runs import PretrainRun
+from tokenstudy.training.runs import PretrainRun, Shape
 from tokenstudy.training.speed import Speed
 
 # Until the steps that would tell have run.
@@ -94,4 +94,4 @@ def _finetuning_seconds(survey: Survey, node: Node, speed: Speed) -> float:
     row_tokens = known.get("mean_row_tokens") or training_of(study).contexts_of(key["task"])[key["variant"]]
     runs = finetune_runs(study, seed=0)
     count = len(runs) if node.asset == "tuned_rate" else 1
-    return count * speed.finetuning_seconds(runs[0], train_rows, test_rows, row_tokens)
+    return count * speed.finetuning_seconds(runs[0], Shape.of(training_of(study)), train_rows, test_rows, row_tokens)

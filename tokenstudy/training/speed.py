@@ -1,10 +1,11 @@
 """A calibrated machine's speed, and the times that follow from it. Reading one does not import torch."""
 
 from tokenstudy.study.fields import Section
-from tokenstudy.training.runs import FinetuneRun, PretrainRun
+from tokenstudy.training.runs import FinetuneRun, PretrainRun, Shape
 
 CALIBRATED_VOCABULARIES = (256, 16_000)
 FORWARD_SHARE = 1 / 3  # of a training step's arithmetic
+SKIPPED_OF_LAST_LAYER = 0.8  # by readout.py, which leaves it only the keys and values
 
 
 class Speed(Section):
@@ -16,11 +17,12 @@ class Speed(Section):
     def pretraining_seconds(self, run: PretrainRun, vocab_size: int) -> float:
         return run.tokens * _at(vocab_size, self.per_token) + run.steps * _at(vocab_size, self.per_update)
 
-    def finetuning_seconds(self, run: FinetuneRun, train_rows: int, test_rows: int, row_tokens: float) -> float:
+    def finetuning_seconds(self, run: FinetuneRun, shape: Shape, train_rows: int, test_rows: int, row_tokens: float) -> float:
         """A decision model has no output layer over the vocabulary, so the smallest one stands for it."""
         steps = run.steps(train_rows)
         rows = steps * min(run.batch, train_rows) + FORWARD_SHARE * test_rows
-        return rows * row_tokens * self.per_token[0] + steps * self.per_update[0]
+        layers = shape.layers - SKIPPED_OF_LAST_LAYER * (shape.architecture == "modernbert")
+        return rows * row_tokens * self.per_token[0] * layers / shape.layers + steps * self.per_update[0]
 
 
 def _at(vocab_size: int, seconds: list[float]) -> float:
