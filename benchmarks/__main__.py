@@ -14,6 +14,7 @@ from dataclasses import astuple
 from benchmarks.rows import rows_of_topic
 
 TOPICS = ("atlas", "peers", "training", "decisions", "segmenting", "commands", "demo", "reading", "large_arm")
+WITHOUT_CORPORA = {"training", "decisions", "demo", "large_arm"}
 
 
 def main() -> None:
@@ -23,7 +24,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.topics) - set(TOPICS):
         parser.error(f"no topic {unknown.pop()}")
-    if not os.environ.get("TOKENSTUDY_CORPORA"):
+    if not os.environ.get("TOKENSTUDY_CORPORA") and set(arguments.topics or TOPICS) - WITHOUT_CORPORA:
         parser.error("set TOKENSTUDY_CORPORA to the folder of corpora that docs/performance.md describes")
     print(f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the start", file=sys.stderr)
     print("| work | ours | baseline | result | target | met |\n| --- | --- | --- | --- | --- | --- |")

@@ -2,28 +2,21 @@
 
 import os
 import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from benchmarks.meters import seconds_of
 from benchmarks.rows import Row
+from benchmarks.texts import mixed_text
 from tokenstudy.analysis.atlas import Measurements, atlas_table
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.corpora.documents import read_batches, write_documents
 from tokenstudy.corpora.locating import package_folder
-from tokenstudy.corpora.reading import read_texts
 from tokenstudy.measure.counts import Counts, count_batch, write_counts
 from tokenstudy.measure.words import measure_corpus
-from tokenstudy.study.sources import CorpusSpec
 
-# The share of each file in the text.
-MIXTURE = {
-    "science/train/en_prose.jsonl.gz": 0.3,
-    "science/train/pl_prose.jsonl.gz": 0.3,
-    "science/train/latex.jsonl.gz": 0.2,
-    "zh/pretrain/newswire.jsonl.gz": 0.2,
-}
 # What it is, where it is, and the target.
 TOKENIZERS = [
     ("byte-level BPE (GPT-2)", "openai-community/gpt2", 0.8),
@@ -31,19 +24,6 @@ TOKENIZERS = [
     ("WordPiece (multilingual BERT)", "google-bert/bert-base-multilingual-cased", 2.3),
     ("Unigram (XLM-R)", "FacebookAI/xlm-roberta-base", 2.3),
 ]
-
-
-def mixed_text(size: int) -> list[str]:
-    """About `size` bytes of English, Polish, LaTeX and Chinese documents."""
-    folder = Path(os.environ["TOKENSTUDY_CORPORA"])
-    specs = (CorpusSpec(path=folder / name, max_bytes=int(size * share)) for name, share in MIXTURE.items())
-    return [text for spec in specs for text in read_texts(spec, [])]
-
-
-def cpu_seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
 
 
 def time_row(reference: str, documents: Path) -> tuple[float, float, float]:
@@ -62,6 +42,7 @@ def time_row(reference: str, documents: Path) -> tuple[float, float, float]:
         for texts in batches:
             bare.encode_batch_fast(texts, add_special_tokens=False)
 
+    cpu_seconds = partial(seconds_of, clock=time.process_time)
     return (
         cpu_seconds(lambda: row(Counts.joined([Counts.of(count_batch(for_compare, texts)) for texts in batches]))),
         cpu_seconds(lambda: row(write_counts(for_study, {"text": documents}, documents.parent)["text"])),
@@ -88,7 +69,3 @@ def measure(quick: bool) -> list[Row]:
                 )
             )
     return rows
-
-
-if __name__ == "__main__":
-    print(*measure(quick=False), sep="\n")

@@ -3,8 +3,9 @@
 import statistics
 import subprocess
 import sys
-import time
+from functools import partial
 
+from benchmarks.meters import seconds_of
 from benchmarks.rows import Row
 
 TOKENSTUDY = [sys.executable, "-m", "tokenstudy"]
@@ -13,11 +14,8 @@ INSPECTED = ("openai-community/gpt2", "google-bert/bert-base-uncased", "Facebook
 
 
 def median_seconds(arguments: list[str], repeats: int) -> float:
-    timings = []
-    for _ in range(repeats + 1):  # the first fills caches
-        started = time.perf_counter()
-        subprocess.run([*TOKENSTUDY, *arguments], check=True, capture_output=True)
-        timings.append(time.perf_counter() - started)
+    command = partial(subprocess.run, [*TOKENSTUDY, *arguments], check=True, capture_output=True)
+    timings = [seconds_of(command) for _ in range(repeats + 1)]  # the first fills caches
     return statistics.median(timings[1:])
 
 
@@ -41,7 +39,3 @@ def measure(quick: bool) -> list[Row]:
         seconds = median_seconds(arguments, 1 if quick else 5)
         rows.append(Row(work, f"{seconds:.2f} s", "", "", f"{limit} s", seconds <= limit))
     return rows
-
-
-if __name__ == "__main__":
-    print(*measure(quick=False), sep="\n")

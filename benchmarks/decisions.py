@@ -100,8 +100,3 @@ def measure(quick: bool) -> list[Row]:
             )
         )
     return rows
-
-
-if __name__ == "__main__":
-    for row in measure(quick=False):
-        print(row.work, row.result, row.ours, sep=" | ")

@@ -66,7 +66,3 @@ def rows_of(seconds: float, cpu_seconds: float, peak: int, in_steps: float) -> l
 def measure(quick: bool) -> list[Row]:
     with tempfile.TemporaryDirectory() as home:
         return rows_of(*cold_run(Path(home), "demo", *(["--asset", "corpora"] if quick else [])))
-
-
-if __name__ == "__main__":
-    print(*measure(quick=False), sep="\n")

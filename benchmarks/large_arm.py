@@ -1,11 +1,6 @@
-"""Time and peak memory of one large arm: 32,000 BPE pieces from 150 MB of the installed packages' source.
-
-python -m benchmarks.large_arm [--quick]
-"""
+"""Time and peak memory of one large arm: 32,000 BPE pieces from 150 MB of the installed packages' source."""
 
 import multiprocessing
-import resource
-import sys
 import sysconfig
 import tempfile
 import time
@@ -14,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmarks.meters import peak_megabytes
 from benchmarks.rows import Row
 from tokenstudy.arms.registry import arm_model, train_tokenizer
 from tokenstudy.corpora.documents import write_documents
@@ -40,15 +36,7 @@ def train_alone(documents: Path, **options: Any) -> tuple[float, float]:
 def _train(documents: Path, options: dict[str, Any]) -> tuple[float, float]:
     started = time.perf_counter()
     train_tokenizer(arm_model(options["kind"])(**options), documents, documents.with_name(options["kind"]))
-    return time.perf_counter() - started, _peak_bytes() / 1e6
-
-
-def _peak_bytes() -> int:
-    status = Path("/proc/self/status")
-    if not status.exists():
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes, on macOS
-    # Linux's ru_maxrss starts from the parent's.
-    return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+    return time.perf_counter() - started, peak_megabytes()
 
 
 def measure(quick: bool) -> list[Row]:
@@ -59,7 +47,3 @@ def measure(quick: bool) -> list[Row]:
         seconds, megabytes = train_alone(documents, kind="bpe", vocab_size=entries, **OPTIONS)
     work = f"train and convert a BPE arm of {entries:,} pieces on {size.bytes / 1e6:.0f} MB of Python source"
     return [Row(work, f"{seconds:.1f} s", "", f"peak {megabytes:,.0f} MB", "", None)]
-
-
-if __name__ == "__main__":
-    print(*measure("--quick" in sys.argv), sep="\n")

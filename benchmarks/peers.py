@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.atlas import mixed_text
 from benchmarks.rows import Row
+from benchmarks.texts import mixed_text
 from tokenstudy.store.home import home_folder
 
 REQUIREMENTS = ("toklens==0.1.2", "tokscope[hf]==0.2.0")
@@ -71,7 +71,3 @@ def measure(quick: bool) -> list[Row]:
         Row(work, f"{ours:.1f} s", f"{peer} {theirs:.1f} s", f"{theirs / ours:.2f}× as fast", "faster", ours < theirs)
         for peer, theirs in seconds.items()
     ]
-
-
-if __name__ == "__main__":
-    print(*measure(quick=False), sep="\n")

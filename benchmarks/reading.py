@@ -1,11 +1,10 @@
-"""Time and peak memory of reading and counting at two sizes ten times apart, each in a process of its own (Linux)."""
+"""Time and peak memory of reading and counting at two sizes ten times apart, each in a process of its own."""
 
 import csv
 import gzip
 import json
 import os
 import random
-import re
 import subprocess
 import sys
 import time
@@ -14,8 +13,9 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.atlas import mixed_text
+from benchmarks.meters import peak_megabytes
 from benchmarks.rows import Row
+from benchmarks.texts import mixed_text
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.corpora.corpus import freeze_corpus
 from tokenstudy.corpora.documents import DOCUMENTS
@@ -62,9 +62,7 @@ def work_on(path: Path, counts: bool) -> None:
     if tokenizer:
         measure_corpus(path.parent / DOCUMENTS)
         write_counts(tokenizer, {"text": path.parent / DOCUMENTS}, path.parent)
-    # Not getrusage, whose peak starts from the parent's.
-    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    print(time.process_time() - started, int(kilobytes) / 1000)
+    print(time.process_time() - started, peak_megabytes())
 
 
 def seconds_and_megabytes(path: Path, counts: bool) -> tuple[float, float]:
@@ -108,7 +106,4 @@ def measure(quick: bool) -> list[Row]:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 3:
-        work_on(Path(sys.argv[1]), sys.argv[2] == "count")
-    else:
-        print(*measure(quick=False), sep="\n")
+    work_on(Path(sys.argv[1]), sys.argv[2] == "count")

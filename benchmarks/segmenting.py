@@ -1,24 +1,18 @@
-"""jieba's shared cuts, and the WordPiece trainer.
-
-TOKENSTUDY_CORPORA=FOLDER python -m benchmarks.segmenting [--quick]
-"""
+"""jieba's shared cuts, and the WordPiece trainer."""
 
 import os
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.large_arm import train_alone
+from benchmarks.meters import seconds_of
 from benchmarks.rows import Row
+from benchmarks.texts import texts_of
 from tokenstudy.arms import jieba_worker
 from tokenstudy.arms.cores import cores
 from tokenstudy.arms.segmenters import segmenter
 from tokenstudy.corpora.documents import batched, write_documents
-from tokenstudy.corpora.reading import read_texts
-from tokenstudy.study.sources import CorpusSpec
 
 READINGS = 6  # two word arms, each trained, counted, and encoded for pretraining
 
@@ -27,28 +21,18 @@ def measure(quick: bool) -> list[Row]:
     return [*_jieba(quick), _wordpiece(quick)]
 
 
-def _texts(name: str, size: int) -> list[str]:
-    return list(read_texts(CorpusSpec(path=Path(os.environ["TOKENSTUDY_CORPORA"]) / name, max_bytes=size), []))
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
 def _jieba(quick: bool) -> list[Row]:
-    batches = list(batched(_texts("zh/pretrain/newswire.jsonl.gz", 400_000 if quick else 9_000_000)))
+    batches = list(batched(texts_of("zh/pretrain/newswire.jsonl.gz", 400_000 if quick else 9_000_000)))
     characters = sum(len(text) for batch in batches for text in batch)
     jieba_worker.word_lengths(["载入"])  # both sides start with the dictionary loaded in this process
-    plain = _seconds(lambda: [jieba_worker.word_lengths(batch) for batch in batches])
+    plain = seconds_of(lambda: [jieba_worker.word_lengths(batch) for batch in batches])
 
     def read() -> None:
         for batch in batches:
             segmenter("jieba").partition_batch(batch)
 
     with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, TOKENSTUDY_HOME=home):
-        first, *later = (_seconds(read) for _ in range(READINGS))
+        first, *later = (seconds_of(read) for _ in range(READINGS))
         stored = len(list(Path(home).glob("store/segments/*")))
     total = first + sum(later)
     return [
@@ -75,11 +59,7 @@ def _wordpiece(quick: bool) -> Row:
     size, entries = (300_000, 2_000) if quick else (15_000_000, 30_000)
     with tempfile.TemporaryDirectory() as folder:
         documents = Path(folder) / "documents.parquet"
-        write_documents(documents, _texts("science/train/pl_prose.jsonl.gz", size))
+        write_documents(documents, texts_of("science/train/pl_prose.jsonl.gz", size))
         seconds, megabytes = train_alone(documents, kind="wordpiece", vocab_size=entries)
     work = f"train WordPiece, {entries:,} entries from {size / 1e6:g} MB of Polish"
     return Row(work, f"{seconds:.1f} s", "", f"peak {megabytes:,.0f} MB", "120 s", None if quick else seconds <= 120)
-
-
-if __name__ == "__main__":
-    print(*measure("--quick" in sys.argv), sep="\n")

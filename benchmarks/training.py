@@ -1,4 +1,4 @@
-"""Training speed beside stock transformers: `python -m benchmarks.training [--quick]`.
+"""Training speed beside stock transformers.
 
 It needs only torch, transformers, tokenizers, numpy and pydantic, and uses CUDA where there is one. Text comes from
 TOKENSTUDY_CORPORA; without it only the rows that run on random ids are measured.
@@ -7,8 +7,6 @@ TOKENSTUDY_CORPORA; without it only the rows that run on random ids are measured
 import gzip
 import json
 import os
-import sys
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,6 +17,7 @@ from tokenizers import Tokenizer, models
 from torch.nn import functional
 from transformers import BertConfig, BertForMaskedLM, DataCollatorForLanguageModeling, PreTrainedTokenizerFast
 
+from benchmarks.meters import seconds_of
 from benchmarks.rows import Row
 from tokenstudy.study.training import CostSpec, TrainingSpec
 from tokenstudy.training.bodies import new_body
@@ -129,10 +128,7 @@ def character_encoder(texts: list[str]) -> tuple[Callable[[str], list[int]], int
 
 
 def timed(action: Callable[[], object], device: torch.device) -> float:
-    started = time.perf_counter()
-    action()
-    wait_for(device)
-    return time.perf_counter() - started
+    return seconds_of(lambda: (action(), wait_for(device)))
 
 
 def time_to_loss(corpora: Path, device: torch.device, quick: bool) -> Row:
@@ -214,8 +210,3 @@ def measure(quick: bool) -> list[Row]:
         if corpora := os.environ.get("TOKENSTUDY_CORPORA"):
             rows += [time_to_loss(Path(corpora), device, quick), *finetuning(Path(corpora), device, quick)]
     return rows
-
-
-if __name__ == "__main__":
-    for row in measure("--quick" in sys.argv):
-        print(f"{row.work}: {row.ours} against {row.baseline}: {row.result} (target: {row.target})")

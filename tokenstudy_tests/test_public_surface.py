@@ -47,7 +47,6 @@ def test_pieces_are_printed_under_an_ascii_locale():
     assert "żółć" in subprocess.check_output(command, input="żółć\n", env=ascii_only, encoding="utf-8")
 
 
-def test_the_benchmark_command_prints_its_table(tmp_path):
+def test_the_benchmark_command_prints_its_table():
     command = [sys.executable, "-m", "benchmarks", "--quick", "large_arm"]
-    environment = os.environ | {"TOKENSTUDY_CORPORA": str(tmp_path)}
-    assert "| train and convert a BPE arm" in subprocess.check_output(command, cwd=CHECKOUT, env=environment, text=True)
+    assert "| train and convert a BPE arm" in subprocess.check_output(command, cwd=CHECKOUT, text=True)

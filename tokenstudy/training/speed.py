@@ -17,7 +17,9 @@ class Speed(Section):
     def pretraining_seconds(self, run: PretrainRun, vocab_size: int) -> float:
         return run.tokens * _at(vocab_size, self.per_token) + run.steps * _at(vocab_size, self.per_update)
 
-    def finetuning_seconds(self, run: FinetuneRun, shape: Shape, train_rows: int, test_rows: int, row_tokens: float) -> float:
+    def finetuning_seconds(
+        self, run: FinetuneRun, shape: Shape, train_rows: int, test_rows: int, row_tokens: float
+    ) -> float:
         """A decision model has no output layer over the vocabulary, so the smallest one stands for it."""
         steps = run.steps(train_rows)
         rows = steps * min(run.batch, train_rows) + FORWARD_SHARE * test_rows
