@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check $(PIP_FLAGS) --constraint constraints.txt --editable
+INSTALLER ?= $(BIN)/pip install --disable-pip-version-check
+INSTALL := $(INSTALLER) --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test lint pytest bench install
 
