@@ -22,7 +22,7 @@ def test_remembered_stretches_give_sentencepieces_ids(name, batch):
 
 @pytest.mark.parametrize("options", [{}, {"dummy_prefix": False}, {"symbols": ["e▁t", "::"], "split_digits": True}])
 def test_also_after_it_has_forgotten_them(tmp_path, options, monkeypatch):
-    monkeypatch.setattr(memo, "MAX_REMEMBERED_CHARACTERS", 100)
+    monkeypatch.setattr(memo, "MAX_REMEMBERED_BYTES", 100)
     tokenizer, _ = make(tmp_path, mixed_text(), kind="bpe", vocab_size=700, **options)
     for batch in (mixed_text(), AWKWARD, [""], mixed_text()):
         assert tokenizer.memo.encode_batch(batch) == tokenizer.encode_plainly(batch)

@@ -20,7 +20,8 @@ from tokenstudy.arms.cores import threads
 from tokenstudy.arms.engines.sentencepiece_model import ModelType, PieceType, parse_model
 from tokenstudy.arms.spelling import SPACE_MARK
 
-MAX_REMEMBERED_CHARACTERS = 1_500_000  # about 50 MB
+MAX_REMEMBERED_BYTES = 40_000_000
+_ENTRY_BYTES, _CHARACTER_BYTES = 150, 4  # roughly: two objects and a slot; a character and its share of an id
 _PAIR_BITS = 22
 
 
@@ -36,7 +37,7 @@ class Memo:
         self._joinable = np.zeros(2**_PAIR_BITS, np.bool_)
         self._joinable[_pair_hashes(entries.replace(SPACE_MARK, " "))] = True
         self._known: dict[str, bytes] = {}  # ids as 32-bit numbers
-        self._characters = 0
+        self._size = 0
 
     @classmethod
     def prove(cls, model: Any) -> Self | None:
@@ -69,12 +70,12 @@ class Memo:
         return stretches, np.searchsorted(cuts, edges)
 
     def _ids_of(self, stretches: list[str]) -> pa.Array:
-        if self._characters > MAX_REMEMBERED_CHARACTERS:
-            self._known, self._characters = {}, 0
+        if self._size > MAX_REMEMBERED_BYTES:
+            self._known, self._size = {}, 0
         if new := [stretch for stretch in stretches if stretch not in self._known]:
             encoded = self._processor.encode(new, num_threads=threads())
             self._known.update(zip(new, (array("i", ids).tobytes() for ids in encoded), strict=True))
-            self._characters += sum(map(len, new))
+            self._size += _ENTRY_BYTES * len(new) + _CHARACTER_BYTES * sum(map(len, new))
         packed = list(map(self._known.__getitem__, stretches))
         offsets = np.cumsum([0, *map(len, packed)]) // 4
         ids = pa.Array.from_buffers(pa.int32(), offsets[-1], [None, pa.py_buffer(b"".join(packed))])
