@@ -12,7 +12,10 @@ arms:
 training:
   model: {layers: 2, width: 96, context: 64}
   tokens: 1.5M
-  finetune: {max_steps: 350, context: {finance_news_topic: 128, filing_price_move: 128}}
+  finetune:
+    max_steps: 350
+    context: {finance_news_topic: 128, filing_price_move: 128}
+    double_context: [finance_news_topic]
 
 retrofit:
   encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
