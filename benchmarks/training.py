@@ -88,20 +88,33 @@ def matmul_peak(runtime: Runtime, device: torch.device) -> float:
     return 2 * size**3 / min(seconds_per_step(lambda _: matrix @ matrix, length, device) for _ in range(5))
 
 
+def timed(action: Callable[[], object], device: torch.device) -> float:
+    return seconds_of(lambda: (action(), wait_for(device)))
+
+
+def seconds_in_turns(trainers: list[Trainer | StockTrainer], turns: list[range], device: torch.device) -> list[float]:
+    """Each trainer's median seconds a step. Taking turns spreads a drifting machine over both; the first warms up."""
+
+    def turn(trainer: Trainer | StockTrainer, steps: range) -> float:
+        return timed(lambda: [trainer.step(step) for step in steps], device) / len(steps)
+
+    seconds = [[turn(trainer, steps) for trainer in trainers] for steps in turns]
+    return np.median(seconds[1:], axis=0).tolist()
+
+
 def throughput(device: torch.device, quick: bool) -> Iterator[Row]:
     on_gpu = device.type == "cuda"
-    length = CostSpec(steps=60, warm_up=10) if on_gpu else CostSpec(steps=1 if quick else 3, warm_up=1)
+    turn_steps = 10 if on_gpu else 1
+    turns = [range(turn * turn_steps, (turn + 1) * turn_steps) for turn in range(2 if quick else 10)]
     # The full study's batch is 64. On a CPU it is halved, so that the stock model's logits fit in memory.
     batch = 1 if quick else 64 if on_gpu else 32
     spec = TrainingSpec(model=FULL_MODEL, tokens=150_000_000, pretrain={"batch": batch})
-    run = PretrainRun.of(spec, (length.warm_up + length.steps) * batch * spec.model.context)
+    run = PretrainRun.of(spec, turns[-1].stop * batch * spec.model.context)
     peak = matmul_peak(run.runtime, device)
     for vocab_size, target in ((5_000, 1.3), (52_000, 2.5)):
         corpus = random_corpus(vocab_size)
-        ours, stock = (
-            run.step_tokens / seconds_per_step(trainer(corpus, run, device).step, length, device)
-            for trainer in (Trainer, StockTrainer)
-        )
+        trainers: list[Trainer | StockTrainer] = [Trainer(corpus, run, device), StockTrainer(corpus, run, device)]
+        ours, stock = (run.step_tokens / seconds for seconds in seconds_in_turns(trainers, turns, device))
         share = ours * token_flops(run, vocab_size).total / peak
         yield Row(
             work=f"pretraining, 6 × 384, {vocab_size:,} entries, batch {batch} × {spec.model.context}, {device.type}",
@@ -125,10 +138,6 @@ def read_rows(path: Path) -> list[dict[str, str]]:
 def character_encoder(texts: list[str]) -> tuple[Callable[[str], list[int]], int]:
     ids = {character: id for id, character in enumerate(Counter("".join(texts)), 1)}
     return lambda text: [ids.get(character, 0) for character in text], len(ids) + 1
-
-
-def timed(action: Callable[[], object], device: torch.device) -> float:
-    return seconds_of(lambda: (action(), wait_for(device)))
 
 
 def time_to_loss(corpora: Path, device: torch.device, quick: bool) -> Row:
