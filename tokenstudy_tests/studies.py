@@ -50,3 +50,22 @@ def write_text(path, count=400, seed=0):
 def write_task(path, count=120, seed=1):
     lines = (json.dumps({"text": text, "label": label}) + "\n" for text, label in sentences(count, seed))
     path.write_text("".join(lines), encoding="utf-8")
+
+
+def write_encoder(folder):
+    """A tiny BERT with a Unigram tokenizer. Python draws its weights, so they are the same on every processor."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
+
+    words = [*FILLER, *WORDS, *(word for each in WORDS.values() for word in each)]
+    pieces = ["[UNK]", "[CLS]", "[SEP]", "[MASK]", "▁", *(f"▁{word}" for word in words), *sorted(set("".join(words)))]
+    tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], unk_id=0))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    names = {"unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]", "mask_token": "[MASK]"}
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, **names).save_pretrained(folder)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    model, rng = BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=64, **sizes)), random.Random(0)
+    for weight in (weight for weight in model.parameters() if weight.ndim == 2):
+        weight.data = torch.tensor([rng.uniform(-0.2, 0.2) for _ in range(weight.numel())]).view_as(weight)
+    model.save_pretrained(folder)

@@ -8,8 +8,6 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
 from tokenstudy.api.studies import run_study, status
 from tokenstudy.errors import TokenstudyError
@@ -19,7 +17,7 @@ from tokenstudy.modelling.task_tokens import question_for
 from tokenstudy.orchestration.results import Results
 from tokenstudy.orchestration.training_time import expected_seconds
 from tokenstudy.training.encoders import Encoder
-from tokenstudy_tests.studies import FILLER, WORDS, cli, rows, write_study, write_task, write_text
+from tokenstudy_tests.studies import cli, rows, write_encoder, write_study, write_task, write_text
 
 pytestmark = pytest.mark.xdist_group("modelling")
 
@@ -39,17 +37,6 @@ STUDY = {
     },
     "retrofit": {"encoder": "encoder", "context": 64, "max_steps": 2, "max_test_rows": 10, "device": "cpu"},
 }
-
-
-def write_encoder(folder):
-    words = [*FILLER, *WORDS, *(word for each in WORDS.values() for word in each)]
-    pieces = ["[UNK]", "[CLS]", "[SEP]", "[MASK]", "▁", *(f"▁{word}" for word in words), *sorted(set("".join(words)))]
-    tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], unk_id=0))
-    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-    names = {"unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]", "mask_token": "[MASK]"}
-    PreTrainedTokenizerFast(tokenizer_object=tokenizer, **names).save_pretrained(folder)
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
-    BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=64, **sizes)).save_pretrained(folder)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,17 @@
+import pytest
+
+from tokenstudy_tests.built import built_once
+from tokenstudy_tests.release.tiny_studies import STUDIES, build_without_dagster, write_lab
+
+
+@pytest.fixture
+def tiny(tmp_path_factory, home, monkeypatch):
+    """The tiny studies' files by name, built."""
+
+    def make(folder):
+        for file in write_lab(folder / "lab").values():
+            build_without_dagster(file)
+
+    folder = built_once(tmp_path_factory, "tiny", make)
+    monkeypatch.setenv("TOKENSTUDY_HOME", str(folder / "home"))
+    return {name: folder / "lab" / f"{name}.yaml" for name in STUDIES}

@@ -1,0 +1,106 @@
+"""Studies that between them have every asset, every kind of arm and every result table."""
+
+import json
+import os
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
+
+from tokenstudy import load_study
+from tokenstudy.orchestration.building import build
+from tokenstudy.orchestration.graph import StudyGraph
+from tokenstudy.orchestration.survey import Survey
+from tokenstudy_tests.studies import write_encoder, write_study, write_task, write_text
+
+MIXED = [
+    "营收增长12.5%，净利润同比下降。",
+    "for x in y:\n    print(x, 1_000)",
+    "Zażółć gęślą jaźń, said the Cat.",
+    "The black Horse saw 1\u00a0305 sheep. A dog did too.",
+    "किताब पढ़ो",
+]
+_TEXT = {"corpora": {"prose": {"path": "prose.txt"}}, "train": {"mix": ["prose"]}, "held_out": {"share": 0.1}}
+_TWO_ARMS = {"char": {"kind": "char"}, "bytes": {"kind": "byte-bpe", "vocab_size": 290}}
+_MODEL = {"model": {"layers": 1, "width": 16, "context": 48}, "tokens": 1500, "device": "cpu"}
+
+STUDIES = {
+    "cuts": {
+        "corpora": {
+            "prose": {"path": "prose.txt"},
+            "mixed": {"path": "mixed.jsonl"},
+            "absent": {"path": "absent.txt", "optional": True},
+        },
+        "train": {"mix": ["prose"], "bytes": 9000},
+        "arms": {
+            "char": {"kind": "char"},
+            "bpe": {"kind": "bpe", "vocab_size": 300, "split_digits": True},
+            "unigram": {"kind": "unigram", "vocab_size": 300},
+            "bytes": {"kind": "byte-bpe", "vocab_size": [280, 300], "markers": True},
+            "wordpiece": {"kind": "wordpiece", "vocab_size": 70, "train": {"mix": ["prose"]}},
+            "words": {"kind": "word", "segmenter": "words", "vocab_size": 20},
+            "rule": {"kind": "rule", "rule": "whitespace"},
+            "theirs": {"kind": "pretrained", "source": "encoder"},
+        },
+        "gates": {
+            "retrain": ["bpe"],
+            "layout": {"arms": ["bpe"], "model": "BPE"},
+            "single_digits": {"arms": ["bpe"]},
+            "conversion": {"arms": ["bpe"]},
+            "separators": {"characters": ["\u00a0"], "present_in": []},
+        },
+        "atlas": {"corpora": ["held-out", "mixed", "absent"], "resamples": 50},
+        "hypotheses": {
+            "H1": {"endpoints": {"tax": {"arm": "bpe", "corpora": ["held-out"]}}, "confirmed": {"tax": {"below": 0}}}
+        },
+        "schedule": "0 3 * * *",
+    },
+    "masked": _TEXT
+    | {
+        "arms": _TWO_ARMS,
+        "atlas": {"corpora": ["held-out"]},
+        "tasks": {"kind": {"train": "task.jsonl", "slices": {"figures": r"\d"}}},
+        "probe": {"features": ["char", "word", "arm:bytes"], "curve": [0.5]},
+        "training": _MODEL
+        | {
+            "controls": [{"arm": "char", "budget": "equal-text"}],
+            "finetune": {"max_steps": 4, "batch": 8, "rate": [0.001, 0.004]},
+        },
+        "retrofit": {"encoder": "encoder", "context": 64, "max_steps": 2, "max_test_rows": 10, "device": "cpu"},
+        "decision": {"metric": "accuracy"},
+    },
+    "causal": _TEXT
+    | {
+        "arms": _TWO_ARMS,
+        "atlas": {"corpora": ["held-out"]},
+        "training": _MODEL | {"objective": "causal", "pretrain_seeds": [0, 1], "cost": {"steps": 1, "warm_up": 1}},
+    },
+}
+
+
+def write_lab(folder):
+    """The study files by name, beside what they read."""
+    write_text(folder / "prose.txt")
+    write_task(folder / "task.jsonl")
+    write_encoder(folder / "encoder")
+    (folder / "mixed.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in MIXED))
+    return {name: write_study(folder, {"name": name} | study, f"{name}.yaml") for name, study in STUDIES.items()}
+
+
+def build_without_dagster(file):
+    """Each step in this process, which takes a fraction of the time of a run for each."""
+    graph = StudyGraph(load_study(file))
+    survey = Survey(graph.wiring)
+    for node in graph.nodes:
+        survey.refresh()
+        if survey[node].ready:
+            build(survey, node, survey[node].work)
+
+
+@contextmanager
+def built_in_scratch():
+    with TemporaryDirectory() as scratch, mock.patch.dict(os.environ, TOKENSTUDY_HOME=f"{scratch}/home"):
+        files = write_lab(Path(scratch, "lab"))
+        for file in files.values():
+            build_without_dagster(file)
+        yield files
