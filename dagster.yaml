@@ -1,1 +1,1 @@
-tokenstudy/orchestration/dagster.yaml
+tokenstudy/orchestration/running/dagster.yaml

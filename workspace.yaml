@@ -1,1 +1,1 @@
-tokenstudy/orchestration/workspace.yaml
+tokenstudy/orchestration/deployment/workspace.yaml

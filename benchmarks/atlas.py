@@ -10,12 +10,12 @@ from unittest.mock import patch
 from benchmarks.meters import seconds_of
 from benchmarks.rows import Row
 from benchmarks.texts import mixed_text
-from tokenstudy.analysis.atlas import Measurements, atlas_table
+from tokenstudy.analysis.atlas.table import Measurements, atlas_table
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.corpora.documents import read_batches, write_documents
-from tokenstudy.corpora.locating import package_folder
 from tokenstudy.measure.counts import Counts, count_batch, write_counts
 from tokenstudy.measure.words import measure_corpus
+from tokenstudy.readers.locating import package_folder
 
 # What it is, where it is, and the target.
 TOKENIZERS = [

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from benchmarks.rows import Row
-from tokenstudy.analysis import influence
-from tokenstudy.analysis.comparisons import Rules, compare
-from tokenstudy.analysis.evidence import Contest, Results
-from tokenstudy.analysis.lineups import Run, Schedule
+from tokenstudy.analysis.decision import influence
+from tokenstudy.analysis.decision.comparisons import Rules, compare
+from tokenstudy.analysis.decision.evidence import Contest, Results
+from tokenstudy.analysis.decision.lineups import Exposure, Run
 from tokenstudy.study.decision import DecisionSpec
 
 ACCURACY = 0.8
@@ -60,7 +60,7 @@ def simulate(design: Design, generator: np.random.Generator, lead: float) -> lis
                 scored = influence.accuracy(correct, np.ones_like(correct))
                 results.setdefault(Run(str(arm), "budget"), {})[pretrain_seed, seed] = scored
     spec = DecisionSpec()
-    return compare({CONTEST: results}, Schedule(None), Rules(CONTEST, [], spec.alpha, spec.seed_spread))[0].to_dicts()
+    return compare({CONTEST: results}, Exposure(None), Rules(CONTEST, [], spec.alpha, spec.seed_spread))[0].to_dicts()
 
 
 def rates(design: Design, studies: int) -> tuple[float, float, float]:

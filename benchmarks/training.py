@@ -22,7 +22,6 @@ from benchmarks.rows import Row
 from tokenstudy.study.training import CostSpec, TrainingSpec
 from tokenstudy.training.bodies import new_body
 from tokenstudy.training.calibration import random_corpus
-from tokenstudy.training.decision_model import DecisionModel
 from tokenstudy.training.devices import autocast, claim, wait_for
 from tokenstudy.training.evaluation import evaluate
 from tokenstudy.training.finetuning import Labelled, fit, row_batches
@@ -32,6 +31,7 @@ from tokenstudy.training.optimizers import Optimizers, rate_share
 from tokenstudy.training.pretraining import Trainer
 from tokenstudy.training.runs import FinetuneRun, PretrainRun, Runtime, Shape, finetune_rates
 from tokenstudy.training.stream import Batches
+from tokenstudy.training.task_model import TaskModel
 from tokenstudy.training.timing import seconds_per_step
 
 FULL_MODEL = {"architecture": "bert", "layers": 6, "width": 384, "context": 256}
@@ -171,7 +171,7 @@ def time_to_loss(corpora: Path, device: torch.device, quick: bool) -> Row:
     )
 
 
-def fit_padded(model: DecisionModel, train: Labelled, run: FinetuneRun, context: int) -> None:
+def fit_padded(model: TaskModel, train: Labelled, run: FinetuneRun, context: int) -> None:
     device = model.option_positions.device
     optimizers = Optimizers(model, run.optimizer, run.rate, run.steps(len(train.rows)))
     for step, chosen in enumerate(row_batches(len(train.rows), run)):
@@ -196,7 +196,7 @@ def finetuning(corpora: Path, device: torch.device, quick: bool) -> Iterator[Row
     def rows_per_second(context: int, padded: bool) -> float:
         sequences = Sequences.of([[*(header + encode(row["text"]))[: context - 1], special.sep] for row in rows])
         train = Labelled(sequences, np.array([labels.index(row["label"]) for row in rows]), positions)
-        model = DecisionModel(new_body(Shape.of(spec), model_entries(vocab_size)), positions).to(device)
+        model = TaskModel(new_body(Shape.of(spec), model_entries(vocab_size)), positions).to(device)
         action = (lambda: fit_padded(model, train, run, context)) if padded else lambda: fit(model, train, run, float)
         return run.steps(len(rows)) * run.batch / min(timed(action, device) for _ in range(2))
 

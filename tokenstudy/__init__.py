@@ -18,7 +18,7 @@ _EXPORTS = {
     "api.export": ("export",),
     "api.predict": ("predict",),
     "errors": ("InputError", "TokenstudyError"),
-    "orchestration.catalogue": ("build_definitions",),
+    "orchestration.deployment.catalogue": ("build_definitions",),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

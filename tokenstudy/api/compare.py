@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import polars as pl
 
-from tokenstudy.analysis.atlas import Measurements, atlas_table
+from tokenstudy.analysis.atlas.table import Measurements, atlas_table
 from tokenstudy.api.counting import count_files
 from tokenstudy.api.loose_files import Corpora, Notify, each_once, frozen
 from tokenstudy.errors import InputError

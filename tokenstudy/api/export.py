@@ -1,4 +1,4 @@
-"""Hands an arm over: its tokenizer, a card, and if asked its decision model."""
+"""Hands an arm over: its tokenizer, a card, and if asked its task model."""
 
 import shutil
 import uuid
@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenstudy.arms.card import CARD_FILE, Card
-from tokenstudy.arms.export import ARM_FOLDER, export_tokenizer
+from tokenstudy.arms.export.card import CARD_FILE, Card
+from tokenstudy.arms.export.folder import ARM_FOLDER, export_tokenizer
 from tokenstudy.arms.registry import ARM_FILE, load_tokenizer, model_content
 from tokenstudy.corpora.documents import DOCUMENTS, read_batches
 from tokenstudy.corpora.held_out import SAMPLE
 from tokenstudy.errors import InputError, TokenstudyError
-from tokenstudy.orchestration.results import Results
+from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.store.artefact import Artefact, library_version
 from tokenstudy.study.model import Study
 
@@ -42,7 +42,7 @@ def export(
 ) -> Export:
     """The folder appears whole or not at all. An arm that failed a gate, or is out of date, is refused."""
     if task is None and (budget is not None or seed is not None):
-        raise InputError("--budget and --seed choose a decision model. Add --task, or leave them out.")
+        raise InputError("--budget and --seed choose a task model. Add --task, or leave them out.")
     results, folder = Results(study), Path(folder).expanduser().resolve()
     artefact = results.artefact("tokenizer", arm)
     if not results.study.arms[arm].has_vocabulary:
@@ -59,9 +59,9 @@ def export(
         compared = export_tokenizer(artefact.folder, draft, texts)
         model = None
         if task is not None:
-            from tokenstudy.api.predict import export_decision_model
+            from tokenstudy.api.predict import export_task_model
 
-            model = export_decision_model(results.study, arm, task, draft, budget, seed)
+            model = export_task_model(results.study, arm, task, draft, budget, seed)
         preparation = load_tokenizer(artefact.folder).preparation()
         card = Card(
             title=f"{results.study.name}: {arm}",

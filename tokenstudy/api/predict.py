@@ -1,12 +1,12 @@
-"""Exporting a study's decision model, and asking it about new text."""
+"""Exporting a study's task model, and asking it about new text."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokenstudy.errors import InputError
-from tokenstudy.orchestration.partitions import Key
-from tokenstudy.orchestration.results import Results
+from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.study.model import Study
 from tokenstudy.study.training import DEFAULT_VARIANT
 
@@ -34,10 +34,10 @@ def predict(folder: str | Path, texts: str | Sequence[str]) -> "pl.DataFrame":
     return pl.DataFrame(Predictor(Path(folder)).predict(texts))
 
 
-def export_decision_model(
+def export_task_model(
     study: Study | str | Path, arm: str, task: str, folder: Path, budget: str | None = None, seed: int | None = None
 ) -> dict[str, Any]:
-    """Add a decision model to the export of `arm` in `folder`, and give the facts for its card.
+    """Add a task model to the export of `arm` in `folder`, and give the facts for its card.
 
     The default is the study's first budget and seed. Taking the best on the test rows would overstate its scores.
     """
@@ -51,15 +51,13 @@ def export_decision_model(
         known = ", ".join(dict.fromkeys(str(key[axis]) for key in keys))
         keys = keys if value is None else [key for key in keys if key.agrees_with(Key(**{axis: value}))]
         if not keys:
-            raise InputError(
-                f"{results.study.name} has no decision model with the {axis} {value!r}. Use one of: {known}."
-            )
+            raise InputError(f"{results.study.name} has no task model with the {axis} {value!r}. Use one of: {known}.")
     model, rows = results.artefact("fine_tuned_model", keys[0].name), results.artefact("task", task)
 
     from tokenstudy.modelling.export import export_model
-    from tokenstudy.modelling.layout import Layout
+    from tokenstudy.modelling.prompt import Prompt
 
     export_model(model, rows, folder)
-    layout = Layout.read(model.folder)
+    prompt = Prompt.read(model.folder)
     scores = {metric: model.summary[metric] for metric in ("accuracy", "macro_f1", "auc") if metric in model.summary}
-    return {**keys[0].without("arm", "variant"), "context": layout.context, "labels": layout.labels, "scores": scores}
+    return {**keys[0].without("arm", "variant"), "context": prompt.context, "labels": prompt.labels, "scores": scores}

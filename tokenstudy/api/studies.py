@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokenstudy.arms.cores import cores
+from tokenstudy.arms.studies import load_study
 from tokenstudy.errors import InputError, TokenstudyError
-from tokenstudy.orchestration.results import Results
-from tokenstudy.orchestration.studies import load_study
+from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.store.files import read_json
 from tokenstudy.study.model import Study
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from tokenstudy.orchestration.driver import Watcher
+    from tokenstudy.orchestration.running.driver import Watcher
 
 __all__ = ["RunResult", "load_study", "run_study", "show", "status"]
 
@@ -48,9 +48,9 @@ def run_study(
     check: bool = True,
 ) -> RunResult:
     """Build what is missing or stale. Bad input raises InputError; a failed gate or step raises if `check`."""
-    from tokenstudy.orchestration.driver import Driver, Watcher
-    from tokenstudy.orchestration.graph import StudyGraph
-    from tokenstudy.orchestration.scheduling import Selection
+    from tokenstudy.orchestration.running.definitions import StudyGraph
+    from tokenstudy.orchestration.running.driver import Driver, Watcher
+    from tokenstudy.orchestration.running.scheduling import Selection
 
     if jobs is not None and jobs < 1:
         raise InputError("jobs must be 1 or more.")
@@ -58,12 +58,12 @@ def run_study(
     nodes = Selection(assets, arms, seeds).nodes(graph)
     driver = Driver(graph, nodes, jobs or default_jobs(), watcher or Watcher())
     driver.run()
-    if mistakes := driver.survey.mistakes(nodes):
+    if mistakes := driver.statuses.mistakes(nodes):
         raise InputError("\n".join(mistakes))
     failures = driver.failures()
     if failures and check:
         raise TokenstudyError("\n".join(failures))
-    report = driver.survey[graph.wiring.node("report")].artefact
+    report = driver.statuses[graph.wiring.node("report")].artefact
     return RunResult(
         results=Results(graph.study),
         built=len(driver.attempts),
@@ -77,11 +77,11 @@ def status(study: Study | str | Path) -> "pl.DataFrame":
     """A row for each asset and partition: asset, partition, state, reason. It stays off the network."""
     import polars as pl
 
-    from tokenstudy.orchestration.graph import StudyGraph
-    from tokenstudy.orchestration.survey import Survey
+    from tokenstudy.orchestration.planning.staleness import Statuses
+    from tokenstudy.orchestration.running.definitions import StudyGraph
 
     graph = StudyGraph(load_study(study))
-    return pl.DataFrame(Survey(graph.wiring).rows(graph.nodes), schema_overrides={"partition": pl.String})
+    return pl.DataFrame(Statuses(graph.wiring).rows(graph.nodes), schema_overrides={"partition": pl.String})
 
 
 def show(study: Study | str | Path, table: str, edition: int | None = None) -> "pl.DataFrame":

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from tokenstudy.analysis.token_gap import Spending, TokenGap, explain_gaps
+from tokenstudy.analysis.atlas.token_gap import Spending, TokenGap, explain_gaps
 from tokenstudy.api.studies import load_study
 from tokenstudy.corpora.documents import DOCUMENTS
 from tokenstudy.errors import InputError
-from tokenstudy.orchestration.results import Results
+from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT
 

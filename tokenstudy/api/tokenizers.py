@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.arms.export import ARM_FOLDER
+from tokenstudy.arms.export.folder import ARM_FOLDER
 from tokenstudy.arms.kinds.rule import SWITCHES, RuleTokenizer
-from tokenstudy.arms.published import RANKS_FILE, could_be_hub_id, on_disk, on_hub
+from tokenstudy.arms.published.files import RANKS_FILE, could_be_hub_id, on_disk, on_hub
 from tokenstudy.arms.registry import ARM_FILE, load_tokenizer
 from tokenstudy.arms.segmenters import segmenter
 from tokenstudy.errors import InputError
@@ -70,7 +70,7 @@ def _rule(description: str) -> Tokenizer:
 
 
 def _arm_of_study(study: str, arm: str) -> Tokenizer:
-    from tokenstudy.orchestration.results import Results
-    from tokenstudy.orchestration.studies import load_study
+    from tokenstudy.arms.studies import load_study
+    from tokenstudy.orchestration.planning.results import Results
 
     return load_tokenizer(Results(load_study(study)).artefact("tokenizer", arm).folder)

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokenstudy.errors import DamagedError, InputError, TokenstudyError
-from tokenstudy.orchestration.figures import IDENTITY, figures
-from tokenstudy.orchestration.results import Results
-from tokenstudy.orchestration.sources import NotAskedError, observe
+from tokenstudy.orchestration.planning.results import Results
+from tokenstudy.orchestration.planning.sources import NotAskedError, observe
 from tokenstudy.store.artefact import Recipe, open_artefact
 from tokenstudy.store.files import read_json
 from tokenstudy.store.hashing import json_digest
@@ -16,6 +15,7 @@ from tokenstudy.store.home import home_folder
 from tokenstudy.store.ledger import ledgers
 from tokenstudy.store.store import Store
 from tokenstudy.study.model import Study
+from tokenstudy.tables.figures import IDENTITY, figures
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,7 +31,7 @@ class Verification:
 def verify(study: Study | str | Path) -> Verification:
     """Read every byte of the study's artefacts, and hold its manifest against them and against its local sources."""
     results = Results(study)
-    ledger = results.survey.ledger
+    ledger = results.statuses.ledger
     folders = {folder: f"{asset} {partition}".strip() for asset, partition, folder in ledger.all_built()}
     if not folders:
         raise InputError(f"{results.study.name} has nothing built in {ledger.home}. Run it first.")
@@ -59,7 +59,7 @@ def _damage(folder: Path) -> str | None:
 
 
 def _departure(results: Results, entry: dict[str, Any], damaged: set[Path]) -> str | None:
-    folder = results.survey.store.locate(Recipe(**{name: entry[name] for name in Recipe.__dataclass_fields__}))
+    folder = results.statuses.store.locate(Recipe(**{name: entry[name] for name in Recipe.__dataclass_fields__}))
     if folder in damaged:
         return None  # reported already
     if folder is None or _damage(folder):
@@ -71,7 +71,7 @@ def _departure(results: Results, entry: dict[str, Any], damaged: set[Path]) -> s
         return None
     try:
         node = results.wiring.node(entry["asset"], entry["partition"])
-        source = observe(results.wiring, node, results.survey.ledger, online=False)
+        source = observe(results.wiring, node, results.statuses.ledger, online=False)
     except (TokenstudyError, NotAskedError) as error:
         return f"its source cannot be checked. {error}"
     return None if json_digest(source) == json_digest(entry["source"]) else "its source is not the manifest's"
@@ -82,7 +82,7 @@ def diff(study: Study | str | Path, before: int = -2, after: int = -1) -> "pl.Da
     import polars as pl
 
     results = Results(study)
-    if before == -2 and len(results.survey.ledger.editions()) == 1:
+    if before == -2 and len(results.statuses.ledger.editions()) == 1:
         before = -1  # nothing has moved yet
     rows = []
     # Conclusions first.

@@ -10,7 +10,7 @@ from typing import Any
 import tokenizers
 
 from tokenstudy.arms.base import Explanation, Move
-from tokenstudy.arms.spelling import BYTE_PIECES
+from tokenstudy.arms.notation import BYTE_PIECES
 
 BEST_CUTS = 5
 UNKNOWN_PENALTY = 10.0  # both libraries score an unknown character this far below the least likely piece

@@ -24,7 +24,7 @@ import tokenizers
 from tokenizers import AddedToken, Regex, decoders, normalizers
 
 from tokenstudy.arms.base import Explanation, Move, Token, Tokenizer
-from tokenstudy.arms.spelling import any_of
+from tokenstudy.arms.notation import any_of
 from tokenstudy.store.files import read_json, write_json
 
 MARKERS_FILE = "markers.json"

@@ -16,7 +16,7 @@ from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.engines.native import MODEL_FILE, SentencePieceTokenizer
 from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
 from tokenstudy.arms.kind import Workshop
-from tokenstudy.arms.spelling import BYTE_OF_PIECE, SPACE_MARK
+from tokenstudy.arms.notation import BYTE_OF_PIECE, SPACE_MARK
 from tokenstudy.arms.subword import SubwordKind
 from tokenstudy.errors import InputError
 

@@ -61,23 +61,23 @@ def audit(
     if figures or examples or format is not Format.TABLE:
         print_table(stacked(audited, "examples" if examples else "figures"), format)
     else:
-        for arm, findings in audited.items():
-            _print_digest(arm, findings)
+        for arm, result in audited.items():
+            _print_digest(arm, result)
 
 
 def _print_digest(arm: str, audited: "Audited") -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from tokenstudy.measure.audits.digest import digest
+    from tokenstudy.measure.audits.summary import summarise
 
     out = console()
-    for corpus, lines in groupby(digest(audited.figures, audited.examples), key=lambda line: line.corpus):
+    for corpus, lines in groupby(summarise(audited.figures, audited.examples), key=lambda line: line.corpus):
         grid = Table.grid(padding=(0, 2))
         grid.add_column(style="cyan", no_wrap=True)
         grid.add_column(overflow="fold")
         for line in lines:
-            grid.add_row(line.audit, Text(line.finding))
+            grid.add_row(line.audit, Text(line.remark))
             if line.example:
                 grid.add_row("", Text(visible(line.example), "dim"))
         out.print(Text(visible(f"{arm} on {corpus}" if corpus else arm), "bold"), grid, "")

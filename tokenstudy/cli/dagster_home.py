@@ -10,7 +10,7 @@ def dagster_home(
 ) -> None:
     """Set up the Dagster instance, and print the DAGSTER_HOME that points Dagster's own commands at it."""
     from tokenstudy.api.studies import default_jobs
-    from tokenstudy.orchestration import instance
+    from tokenstudy.orchestration.running import instance
 
     folder = instance.cluster_home() if cluster else instance.dagster_home()
     with instance.open_instance() as opened:

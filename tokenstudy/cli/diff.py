@@ -15,10 +15,12 @@ def diff(
 ) -> None:
     """Show which figures and verdicts moved between two editions of the results; by default the last two."""
     from tokenstudy.api import upkeep
-    from tokenstudy.orchestration.results import Results
+    from tokenstudy.orchestration.planning.results import Results
 
     results = Results(study)
     moved = upkeep.diff(results.study, before, after)
     print_table(moved, format)
-    editions = ", ".join(f"{edition.number} ({edition.finished})" for edition in results.survey.ledger.editions()[-5:])
+    editions = ", ".join(
+        f"{edition.number} ({edition.finished})" for edition in results.statuses.ledger.editions()[-5:]
+    )
     say(f"{moved.height} figures moved. Latest editions: {editions}.")

@@ -13,7 +13,7 @@ def export(
     study: StudyArgument,
     arm: Annotated[str, typer.Argument(help="The arm to hand over.")],
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
-    task: Annotated[str | None, typer.Option(help="Include the decision model for this task.")] = None,
+    task: Annotated[str | None, typer.Option(help="Include the task model for this task.")] = None,
     budget: Annotated[str | None, typer.Option(help="With --task: which budget's model. Default: the first.")] = None,
     seed: Annotated[int | None, typer.Option(help="With --task: which seed's model. Default: the first.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an earlier export in the folder.")] = False,

@@ -65,7 +65,7 @@ def print_table(table: "Rows | pl.DataFrame", format: Format = Format.TABLE) -> 
     else:
         import polars as pl
 
-        from tokenstudy.report import formats
+        from tokenstudy.tables import formats
 
         frame = pl.DataFrame(table, infer_schema_length=None) if isinstance(table, Sequence) else table
         write = {Format.CSV: formats.to_csv, Format.MARKDOWN: formats.to_markdown, Format.LATEX: formats.to_latex}
@@ -95,7 +95,7 @@ def _print_aligned(rows: Rows, columns: list[str]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from tokenstudy.report.formats import display
+    from tokenstudy.tables.formats import display
 
     out = console()
     cells = {name: [visible(display(row[name])) for row in rows] for name in columns}

@@ -16,7 +16,7 @@ def predict(
     ],
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Choose an option for each text with an exported decision model."""
+    """Choose an option for each text with an exported task model."""
     from tokenstudy.api.predict import predict as predict_options
 
     if texts == ["-"]:

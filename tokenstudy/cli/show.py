@@ -16,7 +16,7 @@ def show(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Print a result table."""
-    from tokenstudy.orchestration.results import Results
+    from tokenstudy.orchestration.planning.results import Results
 
     results = Results(study)
     if table:

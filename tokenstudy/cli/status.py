@@ -15,17 +15,17 @@ def status(
 ) -> None:
     """Show whether each asset and partition is fresh, missing, stale, failed or blocked, and the time left."""
     from tokenstudy.api.studies import default_jobs, load_study
-    from tokenstudy.orchestration.estimates import time_left
-    from tokenstudy.orchestration.graph import StudyGraph
-    from tokenstudy.orchestration.survey import Survey
+    from tokenstudy.orchestration.planning.estimates import time_left
+    from tokenstudy.orchestration.planning.staleness import Statuses
+    from tokenstudy.orchestration.running.definitions import StudyGraph
 
     graph = StudyGraph(load_study(study))
-    survey = Survey(graph.wiring)
-    rows = survey.rows(graph.nodes)
+    statuses = Statuses(graph.wiring)
+    rows = statuses.rows(graph.nodes)
     print_table(rows, format)
     say(", ".join(f"{count} {state}" for state, count in Counter(row["state"] for row in rows).items()) + ".")
-    if any(survey[node].wanted for node in graph.nodes):
+    if any(statuses[node].wanted for node in graph.nodes):
         if graph.study.needs:
             say(graph.study.needs.strip(), f"{graph.study.name} needs: ", "bold")
         if estimate:
-            say(time_left(survey, graph.nodes, default_jobs()))
+            say(time_left(statuses, graph.nodes, default_jobs()))

@@ -8,10 +8,10 @@ from rich.progress import BarColumn, Progress, ProgressColumn, Task, TaskID, Tex
 from rich.text import Text
 
 from tokenstudy.cli.output import console, say, warn
-from tokenstudy.orchestration.driver import Watcher
-from tokenstudy.orchestration.estimates import duration, seconds_needed
-from tokenstudy.orchestration.survey import Standing, State, Survey
-from tokenstudy.orchestration.wiring import Node
+from tokenstudy.orchestration.planning.estimates import duration, seconds_needed
+from tokenstudy.orchestration.planning.staleness import State, Status, Statuses
+from tokenstudy.orchestration.planning.wiring import Node
+from tokenstudy.orchestration.running.driver import Watcher
 
 
 class _TimeLeft(ProgressColumn):
@@ -46,8 +46,8 @@ class Display(Watcher):
     def warning(self, text: str) -> None:
         warn(text, on=self.console)
 
-    def planned(self, survey: Survey, wanted: list[Node]) -> None:
-        self.expected = seconds_needed(survey, wanted, calibrate=self.console.is_terminal)
+    def planned(self, statuses: Statuses, wanted: list[Node]) -> None:
+        self.expected = seconds_needed(statuses, wanted, calibrate=self.console.is_terminal)
         total = self.done + len(wanted)
         self.bars.update(
             self.overall, description=f"{self.study}: {self.done}/{total}", completed=self.done, total=total
@@ -60,23 +60,23 @@ class Display(Watcher):
     def advanced(self, node: Node, done: float, total: float) -> None:
         self.bars.update(self.running[node][0], completed=done, total=total)
 
-    def finished(self, node: Node, standing: Standing) -> None:
+    def finished(self, node: Node, status: Status) -> None:
         task, started = self.running.pop(node)
         self.bars.remove_task(task)
-        if standing.wanted:
+        if status.wanted:
             return  # it will be planned again
         self.done += 1
         self.expected.pop(node, None)
         count = f"[{self.done}/{self.done + len(self.expected)}] "
-        if standing.state is State.FRESH:
+        if status.state is State.FRESH:
             left = None if self.console.is_terminal else self._seconds_left()
             timing = f"{time.monotonic() - started:.1f} s" + (f"; about {duration(left)} left" if left else "")
             say(f"{node} ({timing})", count, "green", self.console)
         else:
-            say(f"{node} {standing.state}", count, "bold red", self.console)
-        for text in _remarks(standing):
+            say(f"{node} {status.state}", count, "bold red", self.console)
+        for text in _remarks(status):
             self.warning(f"{node}: {text}")
-        for notice in standing.artefact.outcome.notices if standing.artefact else ():
+        for notice in status.artefact.outcome.notices if status.artefact else ():
             say(notice, "  note: ", "dim", self.console)
 
     def _seconds_left(self) -> float | None:
@@ -89,6 +89,6 @@ class Display(Watcher):
         return sum(max((expected or 0) - spent.get(node, 0), 0) for node, expected in seconds) / self.busiest
 
 
-def _remarks(standing: Standing) -> Iterable[str]:
-    checks = standing.artefact.outcome.checks if standing.artefact else []
+def _remarks(status: Status) -> Iterable[str]:
+    checks = status.artefact.outcome.checks if status.artefact else []
     return [f"{check.name}: {check.detail}" for check in checks if not check.passed and not check.blocking]

@@ -21,8 +21,8 @@ def worker(
 ) -> None:
     """Serve a cluster's queues on this machine, with Celery."""
     from tokenstudy.api.studies import default_jobs
-    from tokenstudy.orchestration.instance import cluster_home, open_instance
-    from tokenstudy.orchestration.threads import ONE_THREAD
+    from tokenstudy.orchestration.running.instance import cluster_home, open_instance
+    from tokenstudy.orchestration.running.threads import ONE_THREAD
     from tokenstudy.store.home import home_folder
     from tokenstudy.training.hardware import gpu_count
 
@@ -30,7 +30,7 @@ def worker(
     open_instance().dispose()  # so that a missing setting is a short message, not Celery's traceback
     jobs = jobs or (gpu_count() if Queue.GPU in queues else 0) or default_jobs()
     command = [
-        *(sys.executable, "-m", "celery", "--app", "tokenstudy.orchestration.celery_app", "worker"),
+        *(sys.executable, "-m", "celery", "--app", "tokenstudy.orchestration.deployment.celery_app", "worker"),
         *(
             "--queues",
             ",".join(queues),

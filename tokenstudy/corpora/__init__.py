@@ -1,1 +1,1 @@
-"""Reading text and tasks, and freezing what is trained on."""
+"""Documents on disk: corpora, the held-out text and the training text."""

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from tokenstudy import progress
 from tokenstudy.corpora.documents import DOCUMENTS, TextSize, read_documents, write_documents
-from tokenstudy.corpora.locating import AbsentError
 from tokenstudy.corpora.reading import Document, read_corpus
+from tokenstudy.readers.locating import AbsentError
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.sources import CorpusSpec
 

@@ -4,10 +4,10 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from tokenstudy.corpora.notes import Notes, listed, shown
-from tokenstudy.corpora.rows import RowReader, TextRow
-from tokenstudy.corpora.table import TEXT
 from tokenstudy.errors import InputError
+from tokenstudy.readers.columns import TEXT
+from tokenstudy.readers.notes import Notes, listed, shown
+from tokenstudy.readers.rows import RowReader, TextRow
 from tokenstudy.study.sources import CorpusSpec
 
 
@@ -51,7 +51,7 @@ def _rows(spec: CorpusSpec, notes: Notes, commit: str | None) -> Iterator[TextRo
     reader = RowReader(spec, notes, ("words", spec.words) if spec.words and in_own_column else None, spec.skip)
     if spec.hub is None:
         return reader.local(spec.path)
-    from tokenstudy.corpora.hub import hub_files, resolve_commit
+    from tokenstudy.readers.hub import hub_files, resolve_commit
 
     return reader.read(hub_files(spec, commit or resolve_commit(spec)))
 

@@ -1,4 +1,4 @@
-"""The three scores of a classifier, the same for the probe and for decision models."""
+"""The three scores of a classifier, the same for the probe and for task models."""
 
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.kinds import OTHER, UNKNOWN, code_points, count_kinds, kind_of
+from tokenstudy.measure.characters import OTHER, UNKNOWN, code_points, count_text_kinds, text_kind
 from tokenstudy.store.files import read_json, write_json
 
 USAGE = "usage.json"
@@ -76,7 +76,7 @@ class UsageTally:
         text = text_of(self._entries[token]) if self._tokenizer.vocab_size else self._tokenizer.decode([token])
         if text is None:
             return None
-        return kind_of((text.lstrip() or text)[0]) if text else OTHER
+        return text_kind((text.lstrip() or text)[0]) if text else OTHER
 
 
 class _Fragments:
@@ -97,7 +97,7 @@ class _Fragments:
         points = code_points(joined.tobytes().decode(errors="surrogateescape"))
         widths = 1 + (points >= 0x80).astype(np.int64) + (points >= 0x800) + (points >= 0x10000)
         widths[(points >= 0xDC80) & (points <= 0xDCFF)] = 1  # an escape stands for one stray byte
-        return count_kinds(np.repeat(points, widths)[places])
+        return count_text_kinds(np.repeat(points, widths)[places])
 
 
 def save_usage(usage: Mapping[str, Usage], folder: Path) -> None:

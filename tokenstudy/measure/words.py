@@ -8,7 +8,7 @@ from pathlib import Path
 from tokenstudy import progress
 from tokenstudy.arms.segmenters import segmenter
 from tokenstudy.corpora.documents import read_batches
-from tokenstudy.measure.kinds import SCRIPTS, UNSPACED_SCRIPTS, code_points, count_kinds
+from tokenstudy.measure.characters import SCRIPTS, UNSPACED_SCRIPTS, code_points, count_text_kinds
 from tokenstudy.study.measures import WordRule
 
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
@@ -34,7 +34,7 @@ def measure_corpus(path: Path, rule: WordRule = "auto") -> CorpusSize:
         size += len(text.encode())
         words += sum(len(document.split()) for document in batch)
         if rule == "auto":
-            kinds += count_kinds(code_points(text))
+            kinds += count_text_kinds(code_points(text))
     if rule == "auto":
         unspaced = sum(kinds[script] for script in UNSPACED_SCRIPTS)
         rule = "icu" if 2 * unspaced > sum(kinds[script] for script in SCRIPTS) else "whitespace"

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tokenstudy.arms.published import on_hub
+from tokenstudy.arms.published.files import on_hub
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.store.hashing import file_digest
 from tokenstudy.study.training import RetrofitSpec

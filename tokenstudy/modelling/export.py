@@ -1,4 +1,4 @@
-"""Handing over a decision model, and using one that was handed over."""
+"""Handing over a task model, and using one that was handed over."""
 
 import shutil
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 from safetensors import SafetensorError
 
-from tokenstudy.arms.export import ARM_FOLDER
+from tokenstudy.arms.export.folder import ARM_FOLDER
 from tokenstudy.arms.registry import load_tokenizer
 from tokenstudy.errors import InputError, TokenstudyError
-from tokenstudy.modelling.layout import LAYOUT, Layout
+from tokenstudy.modelling.prompt import PROMPT_FILE, Prompt
 from tokenstudy.modelling.scores import PREDICTIONS
 from tokenstudy.store.artefact import Artefact
-from tokenstudy.training.decision_model import DecisionModel
 from tokenstudy.training.ids import Sequences
+from tokenstudy.training.task_model import TaskModel
 
 MODEL_FOLDER = "model"
 CHECKED_ROWS = 256
@@ -24,30 +24,30 @@ TOLERANCE = 1e-4  # float32 sums differ a little with the batch and the device
 
 
 class Predictor:
-    """The decision model in an export, with the very tokenizer that it was trained with."""
+    """The task model in an export, with the very tokenizer that it was trained with."""
 
     def __init__(self, folder: Path) -> None:
-        if not (folder / MODEL_FOLDER / LAYOUT).is_file():
+        if not (folder / MODEL_FOLDER / PROMPT_FILE).is_file():
             raise InputError(
-                f"{folder} holds no decision model. Write one with `tokenstudy export STUDY ARM FOLDER --task TASK`."
+                f"{folder} holds no task model. Write one with `tokenstudy export STUDY ARM FOLDER --task TASK`."
             )
         try:
-            self.layout = Layout.read(folder / MODEL_FOLDER)
+            self.prompt = Prompt.read(folder / MODEL_FOLDER)
             self.tokenizer = load_tokenizer(folder / ARM_FOLDER)
-            self.model = DecisionModel.load(folder / MODEL_FOLDER, self.layout.option_positions, self.layout.context)
+            self.model = TaskModel.load(folder / MODEL_FOLDER, self.prompt.option_positions, self.prompt.context)
         except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
             reason = str(error).partition("\n")[0]
-            raise InputError(f"{folder}: its decision model cannot be read ({reason}). Export it again.") from error
+            raise InputError(f"{folder}: its task model cannot be read ({reason}). Export it again.") from error
 
     def predict(self, texts: Sequence[str]) -> list[dict[str, Any]]:
-        labels, encoded = self.layout.labels, self.tokenizer.encode_batch(texts)
-        probabilities = self.model.probabilities(Sequences.of([self.layout.sequence(ids) for ids in encoded]))
+        labels, encoded = self.prompt.labels, self.tokenizer.encode_batch(texts)
+        probabilities = self.model.probabilities(Sequences.of([self.prompt.sequence(ids) for ids in encoded]))
         return [
             {
                 "text": text,
                 "option": labels[row.argmax()],
                 "probabilities": dict(zip(labels, row.tolist(), strict=True)),
-                "truncated": len(ids) > self.layout.text_tokens,
+                "truncated": len(ids) > self.prompt.text_tokens,
                 "unknown_tokens": sum(token == self.tokenizer.unknown_id for token in ids),
             }
             for text, ids, row in zip(texts, encoded, probabilities, strict=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokenstudy.errors import InputError
-from tokenstudy.modelling.layout import Question
+from tokenstudy.modelling.prompt import Question
 from tokenstudy.modelling.task_tokens import FIGURES, EncodedTask, read_splits
 from tokenstudy.store.files import write_json
 from tokenstudy.store.outcome import Outcome

@@ -9,7 +9,7 @@ import polars as pl
 
 from tokenstudy.corpora.documents import batched
 from tokenstudy.errors import InputError
-from tokenstudy.modelling.layout import Encode, Fit, Question, lay_out
+from tokenstudy.modelling.prompt import Encode, Fit, Question, fit_prompt
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.training.ids import SpecialIds, write_sequences
@@ -57,7 +57,7 @@ class EncodedTask:
     def of(cls, splits: dict[str, pl.DataFrame], question: Question, encode: Encode, special: SpecialIds) -> Self:
         places = {label: place for place, label in enumerate(question.options)}
         return cls(
-            lay_out(question, encode, special),
+            fit_prompt(question, encode, special),
             {split: [ids for part in batched(rows["text"]) for ids in encode(part)] for split, rows in splits.items()},
             {split: np.array([places[label] for label in rows["label"]]) for split, rows in splits.items()},
         )
@@ -68,17 +68,17 @@ class EncodedTask:
 
     def figures(self) -> dict[str, Any]:
         """Over training and test rows together."""
-        fit, layout = self.fit, self.fit.layout
+        fit, prompt = self.fit, self.fit.prompt
         lengths = np.array([len(ids) for ids in self.all_texts])
         p50, p90, p95, longest = map(int, np.percentile(lengths, [50, 90, 95, 100], method="inverted_cdf"))
         return {
-            "header_tokens": layout.header_tokens,
-            "text_tokens": layout.text_tokens,
-            "truncated_share": float(np.mean(lengths > layout.text_tokens)),
+            "header_tokens": prompt.header_tokens,
+            "text_tokens": prompt.text_tokens,
+            "truncated_share": float(np.mean(lengths > prompt.text_tokens)),
             "clipped_options": fit.clipped_options,
             "colliding_options": fit.colliding_options,
-            "context": layout.context,
-            "options": len(layout.labels),
+            "context": prompt.context,
+            "options": len(prompt.labels),
             "fits": fit.fits,
             "context_needed": fit.context_needed,
             "context_p95": max(fit.context_needed, fit.whole_header_tokens + p95),
@@ -102,16 +102,16 @@ class EncodedTask:
         )
 
     def write(self, out: Path) -> Outcome:
-        layout = self.fit.layout
-        layout.write(out)
+        prompt = self.fit.prompt
+        prompt.write(out)
         for split, texts in self.texts.items():
-            write_sequences(out, split, [[layout.sequence(ids) for ids in texts]])
+            write_sequences(out, split, [[prompt.sequence(ids) for ids in texts]])
             np.save(out / f"{split}.answers.npy", self.answers[split])
-        mean = layout.header_tokens + float(np.mean([min(len(ids), layout.text_tokens) for ids in self.all_texts]))
+        mean = prompt.header_tokens + float(np.mean([min(len(ids), prompt.text_tokens) for ids in self.all_texts]))
         return Outcome(self.figures() | {"mean_row_tokens": mean}, notices=self.notices())
 
     def notices(self) -> list[str]:
-        figures, room = self.figures(), self.fit.layout.text_tokens
+        figures, room = self.figures(), self.fit.prompt.text_tokens
         said = {
             "truncated_share": f"{figures['truncated_share']:.1%} of the texts are cut to {room} tokens.",
             "clipped_options": f"{figures['clipped_options']} of the {figures['options']} options are clipped.",

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tokenstudy.analysis import wording
-from tokenstudy.analysis.comparisons import CONTEST, LINEUP, NOT_RUN
-from tokenstudy.analysis.evidence import CHARGED_TOKENS, TOKENS_FOR_A_LOST_CHARACTER
-from tokenstudy.analysis.recommendation import unbeaten
-from tokenstudy.analysis.tables import Row, Tables, grouped, part
-from tokenstudy.analysis.wording import figure, listed, percent, run_name, some
+from tokenstudy.analysis.decision import wording
+from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP, NOT_RUN
+from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, TOKENS_FOR_A_LOST_CHARACTER
+from tokenstudy.analysis.decision.recommendation import unbeaten
+from tokenstudy.analysis.decision.wording import figure, listed, percent, run_name, some
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import DEFAULT_VARIANT, NO_PRETRAINING
+from tokenstudy.tables.lookup import Row, Tables, grouped, part
 
 MAX_IN_HEADLINE = 4
 

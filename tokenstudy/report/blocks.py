@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tokenstudy.analysis.tables import Row
-from tokenstudy.report.formats import display
+from tokenstudy.tables.formats import display
+from tokenstudy.tables.lookup import Row
 
 MAX_ROWS_SHOWN = 100
 

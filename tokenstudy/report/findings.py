@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from tokenstudy.analysis import wording
-from tokenstudy.analysis.comparisons import CONTEST, DOES_NOT_SURVIVE, LINEUP, NOT_RUN, SURVIVES
-from tokenstudy.analysis.evidence import CHARGED_TOKENS, TOKENS_FOR_A_LOST_CHARACTER
-from tokenstudy.analysis.rankings import probe_scores
-from tokenstudy.analysis.recommendation import gates_failed
-from tokenstudy.analysis.tables import Row, Tables, grouped, part
-from tokenstudy.analysis.wording import METRICS, counted, figure, listed, percent, some
+from tokenstudy.analysis.decision import wording
+from tokenstudy.analysis.decision.comparisons import CONTEST, DOES_NOT_SURVIVE, LINEUP, NOT_RUN, SURVIVES
+from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, TOKENS_FOR_A_LOST_CHARACTER
+from tokenstudy.analysis.decision.rankings import probe_scores
+from tokenstudy.analysis.decision.recommendation import gates_failed
+from tokenstudy.analysis.decision.wording import METRICS, counted, figure, listed, percent, some
 from tokenstudy.report.answer import Answer, answer
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import DEFAULT_VARIANT
+from tokenstudy.tables.lookup import Row, Tables, grouped, part
 
 NOTABLE_LOSS = 0.001
 

@@ -12,12 +12,15 @@ import polars as pl
 from markupsafe import Markup
 
 from tokenstudy import inert
-from tokenstudy.analysis.tables import Tables
-from tokenstudy.report import cost_sections, decision_sections, formats, model_sections
 from tokenstudy.report.blocks import plots_in
 from tokenstudy.report.findings import find
-from tokenstudy.report.record_sections import records
+from tokenstudy.report.sections import cost as cost_sections
+from tokenstudy.report.sections import decision as decision_sections
+from tokenstudy.report.sections import models as model_sections
+from tokenstudy.report.sections.records import records
 from tokenstudy.store.files import write_json
+from tokenstudy.tables import formats
+from tokenstudy.tables.lookup import Tables
 
 # A longer table is inside the page as CSV alone, which keeps the page small enough to mail.
 MAX_TYPESET_ROWS = 500
@@ -108,5 +111,5 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters["anchor"] = lambda title: re.sub(r"\W+", "-", title.lower()).strip("-")
-    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["class_name"] = lambda block: type(block).__name__
     return environment.get_template("report.html")

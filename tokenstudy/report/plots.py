@@ -8,7 +8,7 @@ import altair as alt
 import vl_convert
 from altair.utils.schemapi import debug_mode
 
-from tokenstudy.analysis.tables import Row
+from tokenstudy.tables.lookup import Row
 
 INK, MUTED, ACCENT, RULE = "#1d2733", "#66727f", "#1f6fb2", "#e4e8ec"
 PALETTE = ["#1f6fb2", "#d6602c", "#2a9d78", "#9b59b6", "#c9a227", "#56b4e9", "#cc79a7", "#66727f", "#8c564b", "#1d2733"]

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tokenstudy.corpora.formats import open_table
-from tokenstudy.corpora.notes import Notes, shown
-from tokenstudy.corpora.opening import InputFile
-from tokenstudy.corpora.table import LABEL, LABEL_NAMES, TEXT, TEXT_NAMES, Table, fold
+from tokenstudy.readers.columns import LABEL, LABEL_NAMES, TEXT, TEXT_NAMES, Columns, fold
+from tokenstudy.readers.notes import Notes, shown
+from tokenstudy.readers.opening import InputFile
+from tokenstudy.readers.registry import open_columns
 from tokenstudy.study.sources import ReaderSpec
 
 NO_LABEL = "none"
@@ -26,7 +26,7 @@ _DATE = re.compile(r"\d{4}[-/.年]\d|\d\d?[/.]\d\d?[/.]\d")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Guess:
     settings: dict[str, Any]  # the reader's keys
     label: str | None
     remarks: list[str]
@@ -39,12 +39,12 @@ class _Column:
     characters: int = 0
 
 
-def guess_layout(path: Path, given: dict[str, Any], label: str | None) -> Layout:
+def guess_reading(path: Path, given: dict[str, Any], label: str | None) -> Guess:
     """`given` and `label` are what the user has already said."""
     notes = Notes()
     spec = ReaderSpec(**given)
     wanted = [column for column in (spec.text, label) if column and column != NO_LABEL]
-    with open_table(InputFile.local(path), spec, wanted, notes) as table:
+    with open_columns(InputFile.local(path), spec, wanted, notes) as table:
         if not table.names:
             raise table.file.error("there are no documents. Give a file with text in it.")
         if table.plain:
@@ -52,7 +52,7 @@ def guess_layout(path: Path, given: dict[str, Any], label: str | None) -> Layout
                 table.position(str(label), LABEL)
             unit = {"document": "paragraph"} if spec.document is None and _is_wrapped(table) else {}
             kept = {key: value for key, value in given.items() if key in ("encoding", "document")}
-            return Layout(kept | notes.guesses | unit, None, notes.sentences())
+            return Guess(kept | notes.guesses | unit, None, notes.sentences())
         columns = _columns(table)
         text = table.position(spec.text, TEXT) if spec.text else _text_column(columns)
         remarks: list[str] = []
@@ -62,10 +62,10 @@ def guess_layout(path: Path, given: dict[str, Any], label: str | None) -> Layout
         elif label != NO_LABEL:
             label = _reference(table, table.position(label, LABEL))
         settings = given | notes.guesses | {TEXT: _reference(table, text)}
-    return Layout(settings, None if label == NO_LABEL else label, notes.sentences() + remarks)
+    return Guess(settings, None if label == NO_LABEL else label, notes.sentences() + remarks)
 
 
-def _is_wrapped(table: Table) -> bool:
+def _is_wrapped(table: Columns) -> bool:
     """Short lines in blocks between blank ones, as in a book or an e-mail."""
     lines = [values[0] for _, values in islice(table.select([0]), 5000)]
     blocks = [block for block in re.split(r"\n\s*\n", "\n".join(lines)) if block.strip()]
@@ -74,7 +74,7 @@ def _is_wrapped(table: Table) -> bool:
     return len(blocks) >= 5 and 1.5 < len(written) / len(blocks) < 30 and short > 0.95 * len(written)
 
 
-def _columns(table: Table) -> list[_Column]:
+def _columns(table: Columns) -> list[_Column]:
     columns = [_Column(name, Counter()) for name in table.names]
     for _, values in islice(table.select(list(range(len(columns)))), _SAMPLE_ROWS):
         for column, value in zip(columns, values, strict=True):
@@ -84,7 +84,7 @@ def _columns(table: Table) -> list[_Column]:
     return columns
 
 
-def _reference(table: Table, position: int) -> str:
+def _reference(table: Columns, position: int) -> str:
     name = table.names[position]
     is_unique = name and [fold(each) for each in table.names].count(fold(name)) == 1
     return name if is_unique else str(position + 1)

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tokenstudy.corpora.notes import listed, shown
-from tokenstudy.corpora.tasks import Task, load_task
 from tokenstudy.errors import InputError
+from tokenstudy.readers.notes import listed, shown
 from tokenstudy.starter import sizing
 from tokenstudy.starter.sample import Sample, take_sample
 from tokenstudy.starter.sources import Sources, sort_sources
 from tokenstudy.starter.spelling import spelled
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
+from tokenstudy.tasks.splits import Task, load_task
 
 MIN_BYTES = 2_000
 MIN_DOCUMENTS = 2

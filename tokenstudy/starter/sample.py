@@ -9,7 +9,7 @@ from itertools import accumulate
 import regex
 
 from tokenstudy.corpora.reading import read_texts
-from tokenstudy.measure.kinds import SCRIPTS, kind_of
+from tokenstudy.measure.characters import SCRIPTS, text_kind
 from tokenstudy.study.sources import CorpusSpec
 
 _KEPT_CHARACTERS = 2_000_000
@@ -37,7 +37,7 @@ class Sample:
         """Each script's share of the letters, from 1% up, largest first."""
         counts: Counter[str] = Counter()
         for character, count in self.characters.items():
-            if (kind := kind_of(character)) in SCRIPTS or character.isalpha():
+            if (kind := text_kind(character)) in SCRIPTS or character.isalpha():
                 counts[kind] += count
         return {name: n / counts.total() for name, n in counts.most_common() if n >= 0.01 * counts.total()}
 

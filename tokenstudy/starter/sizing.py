@@ -9,9 +9,9 @@ from typing import Any
 from tokenstudy.arms.cores import cores
 from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
 from tokenstudy.corpora.documents import DOCUMENTS, write_documents
-from tokenstudy.corpora.tasks import Task
-from tokenstudy.modelling.layout import MARKERS
+from tokenstudy.modelling.prompt import MARKERS
 from tokenstudy.starter.sample import Sample
+from tokenstudy.tasks.splits import Task
 from tokenstudy.training.hardware import gpu_count
 
 Arms = dict[str, dict[str, Any]]

@@ -10,11 +10,11 @@ from itertools import chain, count, groupby
 from pathlib import Path
 from typing import Any
 
-from tokenstudy.corpora.locating import AbsentError, find_files, format_suffix
-from tokenstudy.corpora.notes import listed
-from tokenstudy.corpora.table import TEXT
 from tokenstudy.errors import InputError
-from tokenstudy.starter.columns import Layout, guess_layout
+from tokenstudy.readers.columns import TEXT
+from tokenstudy.readers.locating import AbsentError, find_files, format_suffix
+from tokenstudy.readers.notes import listed
+from tokenstudy.starter.columns import Guess, guess_reading
 from tokenstudy.study.sources import Location
 from tokenstudy.study.text import HELD_OUT
 
@@ -55,7 +55,7 @@ class Sources:
 class _Found:
     path: Path
     origin: Path  # the argument that led to it
-    layout: Layout
+    guess: Guess
 
 
 def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | None) -> Sources:
@@ -84,7 +84,7 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
                 sources.remarks.append(f"Left out {path.name}, as a file of settings.")
                 continue
             try:
-                found.setdefault(path, _Found(path, origin, guess_layout(path, given, label)))
+                found.setdefault(path, _Found(path, origin, guess_reading(path, given, label)))
             except InputError as error:
                 if len(files) == 1:
                     raise
@@ -135,25 +135,25 @@ def _add_data(sources: Sources, found: list[_Found]) -> None:
     named = Counter(each.path.parent for each in found if each.path == each.origin)
     labelled, plain = defaultdict(list), defaultdict(list)
     for each in found:
-        if each.layout.label:
+        if each.guess.label:
             family = _SPLIT.sub("", f"{each.path.parent}/{_SHARD.sub('', _stem(each.path))}".lower())
-            labelled[family, each.layout.label].append(each)
+            labelled[family, each.guess.label].append(each)
         else:
             is_one_of_many = each.path == each.origin and named[each.path.parent] > _MAX_NAMED_CORPORA
-            plain[each.path.parent if is_one_of_many else each.origin, repr(each.layout.settings)].append(each)
+            plain[each.path.parent if is_one_of_many else each.origin, repr(each.guess.settings)].append(each)
     for group in labelled.values():
         _add_task(sources, group)
     for (origin, _), group in plain.items():
         paths = [each.path for each in group]
         name = _stem(paths[0] if len(paths) == 1 else origin if origin.is_dir() else paths[0].parent)
-        sources.add_corpus(name, _shortest_spelling(paths, origin), group[0].layout.settings)
-    remarks = list(dict.fromkeys(remark for each in found for remark in each.layout.remarks))
+        sources.add_corpus(name, _shortest_pattern(paths, origin), group[0].guess.settings)
+    remarks = list(dict.fromkeys(remark for each in found for remark in each.guess.remarks))
     sources.remarks += remarks[:_MAX_REMARKS]
     if len(remarks) > _MAX_REMARKS:
         sources.remarks.append(f"And {len(remarks) - _MAX_REMARKS:,} more such notes.")
 
 
-def _shortest_spelling(paths: list[Path], origin: Path) -> list[Path]:
+def _shortest_pattern(paths: list[Path], origin: Path) -> list[Path]:
     """A glob, where one matches exactly these files. Never a bare folder, which may come to hold the study file."""
     if len(paths) <= _MAX_LISTED_FILES:
         return paths
@@ -175,16 +175,16 @@ def _add_task(sources: Sources, group: list[_Found]) -> None:
     name = _SHARD.sub("", _SPLIT.sub("", _stem(first.path).lower())).strip("._- ") or _stem(first.path.parent)
     name = sources.add_corpus(name, [each.path for each in train], _shared_settings(train))
     files = {key: [each.path for each in found] for key, found in (("train", train), ("test", test)) if found}
-    sources.tasks[name] = {**files, **_shared_settings(train + test), "label": first.layout.label}
+    sources.tasks[name] = {**files, **_shared_settings(train + test), "label": first.guess.label}
 
 
 def _shared_settings(found: list[_Found]) -> dict[str, Any]:
     """Where the files were saved differently, each one's own encoding or layout is guessed again when it is read."""
-    first = found[0].layout.settings
+    first = found[0].guess.settings
     return {
         key: value
         for key, value in first.items()
-        if key == TEXT or all(each.layout.settings.get(key) == value for each in found)
+        if key == TEXT or all(each.guess.settings.get(key) == value for each in found)
     }
 
 

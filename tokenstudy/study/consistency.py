@@ -17,9 +17,9 @@ def check_consistency(study: Study, problems: Problems) -> None:
         "corpus": [*study.corpora, HELD_OUT],
         "training corpus": list(study.corpora),
     }
-    for location, kind, name in _references(study):
-        if name not in known[kind]:
-            problems.add(location, f"there is no {kind} named {name!r}. {nearest(name, known[kind])}")
+    for location, section, name in _references(study):
+        if name not in known[section]:
+            problems.add(location, f"there is no {section} named {name!r}. {nearest(name, known[section])}")
     if HELD_OUT in study.corpora:
         problems.add(("corpora", HELD_OUT), "this name stands for the held-out text. Rename the corpus.")
     for section in ("corpora", "arms", "tasks"):
@@ -66,8 +66,8 @@ def _references(study: Study) -> Iterator[tuple[Location, str, str]]:
 
 def _declared_references(value: Any, location: Location) -> Iterator[tuple[Location, str, str]]:
     if isinstance(value, Section):
-        for kind, name in value.references():
-            yield location, kind, name
+        for section, name in value.references():
+            yield location, section, name
         value = dict(value)
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):

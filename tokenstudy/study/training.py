@@ -78,8 +78,8 @@ class PretrainSpec(Section):
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 30
 
 
-class DecisionRecipe(Section):
-    """How a decision model is laid out and fine-tuned, whoever pretrained its encoder."""
+class TuningSpec(Section):
+    """How a task model is laid out and fine-tuned, whoever pretrained its encoder."""
 
     tasks: Names | None = None  # default: every task
     epochs: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None  # default: 3, or more for a small task
@@ -89,7 +89,7 @@ class DecisionRecipe(Section):
     clip_options: bool = False
 
 
-class FinetuneSpec(DecisionRecipe):
+class FinetuneSpec(TuningSpec):
     rate: Rates | None = None  # several: the best on validation rows is chosen for each model and task
     validation_share: Annotated[float, Field(gt=0, le=0.5)] = 0.15
     optimizer: Optimizer = "muon"
@@ -174,7 +174,7 @@ class TrainingSpec(RuntimeSpec):
         return {DEFAULT_VARIANT: length}
 
 
-class RetrofitSpec(DecisionRecipe, RuntimeSpec):
+class RetrofitSpec(TuningSpec, RuntimeSpec):
     encoder: Annotated[str, Unhashed]  # a hub id or a folder
     revision: Annotated[str, Unhashed] = "main"
     optional: bool = False  # go on without the retrofit when the encoder cannot be fetched

@@ -14,11 +14,11 @@ from transformers import PreTrainedModel
 from tokenstudy import progress
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.training.bodies import embeddings_of
-from tokenstudy.training.decision_model import DecisionModel
 from tokenstudy.training.devices import autocast, claim
 from tokenstudy.training.ids import Sequences
 from tokenstudy.training.optimizers import Optimizers
 from tokenstudy.training.runs import FinetuneRun
+from tokenstudy.training.task_model import TaskModel
 
 MEMORY_ADVICE = "Lower the fine-tuning batch or context, or run fewer jobs at once."
 
@@ -34,15 +34,15 @@ class Labelled:
 
 
 class _Learner(nn.Module):
-    """A decision model that trains only the embeddings that its rows use.
+    """A task model that trains only the embeddings that its rows use.
 
     The others would get no gradient and no decay, so the result is the same, without a pass over the whole table.
     """
 
-    def __init__(self, model: DecisionModel, used: np.ndarray) -> None:
+    def __init__(self, model: TaskModel, used: np.ndarray) -> None:
         super().__init__()
         self.body, self.head = model.body, model.head
-        self.table = nn.Parameter(embeddings_of(model.body).requires_grad_(False)[used])
+        self.embeddings = nn.Parameter(embeddings_of(model.body).requires_grad_(False)[used])
 
 
 def row_batches(rows: int, run: FinetuneRun) -> Iterator[np.ndarray]:
@@ -52,23 +52,23 @@ def row_batches(rows: int, run: FinetuneRun) -> Iterator[np.ndarray]:
         yield np.fromiter(islice(order, min(run.batch, rows)), np.int64)
 
 
-def fit(model: DecisionModel, train: Labelled, run: FinetuneRun, report: Callable[[float], None]) -> None:
+def fit(model: TaskModel, train: Labelled, run: FinetuneRun, report: Callable[[float], None]) -> None:
     """Train in place. `report` is given the share that is done."""
     device = model.option_positions.device
     used, renumbered = np.unique(train.rows.ids, return_inverse=True)
     rows, lengths = Sequences(renumbered, train.rows.offsets), train.rows.lengths
     learner = _Learner(model, used).train()
     steps = run.steps(len(rows))
-    optimizers = Optimizers(learner, run.optimizer, run.rate, steps, boosts={learner.table: run.embedding_boost})
+    optimizers = Optimizers(learner, run.optimizer, run.rate, steps, boosts={learner.embeddings: run.embedding_boost})
     for step, chosen in enumerate(row_batches(len(rows), run)):
         chosen = chosen[np.argsort(-lengths[chosen], kind="stable")]
         ids = torch.from_numpy(rows.take(chosen).padded(0)).to(device)
         with autocast(run.runtime):
-            scores = model(functional.embedding(ids, learner.table), lengths[chosen])
+            scores = model(functional.embedding(ids, learner.embeddings), lengths[chosen])
         functional.cross_entropy(scores, torch.from_numpy(train.answers[chosen]).to(device)).backward()
         optimizers.step(step)
         report((step + 1) / steps)
-    embeddings_of(model.body)[used] = learner.table.detach()
+    embeddings_of(model.body)[used] = learner.embeddings.detach()
 
 
 def fine_tune(
@@ -76,7 +76,7 @@ def fine_tune(
 ) -> np.ndarray:
     """Give the test rows' probabilities, and save the model in `out`. The test rows' answers never come here."""
     with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
-        model = DecisionModel(body, train.option_positions, run.seed).to(device)
+        model = TaskModel(body, train.option_positions, run.seed).to(device)
         fit(model, train, run, lambda done: progress.advance(done, 1))
         probabilities = model.probabilities(test)
     if not np.isfinite(probabilities).all():
@@ -95,7 +95,7 @@ def try_rates(
     trials: list[dict[str, float]] = []
     for run in runs:
         with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
-            model = DecisionModel(load_body(), rows.option_positions, run.seed).to(device)
+            model = TaskModel(load_body(), rows.option_positions, run.seed).to(device)
             fit(model, train, run, lambda done: progress.advance(len(trials) + done, len(runs)))
             # A rate that diverged gives no probability to any answer, and so comes last.
             probabilities = np.nan_to_num(model.probabilities(validation.rows))

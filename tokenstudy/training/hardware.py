@@ -12,10 +12,10 @@ from tokenstudy.errors import InputError
 
 DEVICE_VARIABLE = "TOKENSTUDY_DEVICE"
 
-DeviceKind = Literal["cpu", "cuda"]
+Device = Literal["cpu", "cuda"]
 
 
-def planned_device(asked: str) -> DeviceKind:
+def planned_device(asked: str) -> Device:
     """The study's choice, or else the environment's, or else CUDA if this machine can use it."""
     choice = asked if asked != "auto" else os.environ.get(DEVICE_VARIABLE) or "auto"
     if choice not in ("auto", "cpu", "cuda"):

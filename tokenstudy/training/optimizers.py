@@ -63,7 +63,7 @@ class Optimizers:
     def __init__(
         self,
         model: nn.Module,
-        kind: Optimizer,
+        optimizer: Optimizer,
         rate: float,
         steps: int,
         *,
@@ -73,10 +73,10 @@ class Optimizers:
         self.rate, self.steps, self.muon_boost = rate, steps, muon_boost
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         linear = {layer.weight for layer in model.get_submodule("body").modules() if isinstance(layer, nn.Linear)}
-        self.muon = Muon(weight for weight in self.weights if kind == "muon" and weight in linear)
+        self.muon = Muon(weight for weight in self.weights if optimizer == "muon" and weight in linear)
         alike = defaultdict(list)
         for weight in self.weights:
-            if kind == "adamw" or weight not in linear:
+            if optimizer == "adamw" or weight not in linear:
                 alike[WEIGHT_DECAY if weight in linear else 0.0, (boosts or {}).get(weight, 1.0)].append(weight)
         groups = [{"params": each, "weight_decay": decay, "boost": boost} for (decay, boost), each in alike.items()]
         self.adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), fused=True)

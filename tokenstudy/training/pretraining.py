@@ -68,7 +68,7 @@ class Trainer:
 
 
 @dataclass(frozen=True)
-class Pretrained:
+class PretrainResult:
     evaluation: Evaluation
     # step, tokens, loss, unigram_loss and nats (summed, if causal), on the sample
     curve: list[dict[str, float]]
@@ -80,7 +80,7 @@ class Pretrained:
 
 def pretrain(
     corpus: TokenCorpus, run: PretrainRun, sample: Sequences, out: Path, checkpoints: Path, checkpoint_seconds: float
-) -> Pretrained:
+) -> PretrainResult:
     """Train from the checkpoint, or else from the start, and save the body in `out`.
 
     The loss curve is measured on `sample`, and the final loss on all the held-out documents.
@@ -106,7 +106,7 @@ def pretrain(
                 timed = time.monotonic()
             progress.advance(done, run.steps)
         save_body(trainer.model.body, out)
-        return Pretrained(
+        return PretrainResult(
             evaluation=trainer.evaluate(corpus.held_out),
             curve=record["curve"],
             parameters=sum(weight.numel() for weight in trainer.model.parameters()),

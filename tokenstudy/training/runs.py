@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from tokenstudy.study.fields import Section
 from tokenstudy.study.training import Architecture, Objective, Optimizer, RetrofitSpec, RuntimeSpec, TrainingSpec
-from tokenstudy.training.hardware import DeviceKind, planned_device
+from tokenstudy.training.hardware import Device, planned_device
 
 # The rates that worked best at this width. Wider models get them scaled by the square root of the ratio.
 TUNED_WIDTH = 96
@@ -19,7 +19,7 @@ PAIR_MARKERS = 3  # [CLS] first [SEP] second [SEP]
 
 
 class Runtime(Section):
-    device: DeviceKind = "cpu"
+    device: Device = "cpu"
     precision: Literal["float32", "bfloat16"] = "float32"
     threads: int = 1
 
@@ -69,18 +69,18 @@ class PretrainRun(Section):
 
     @classmethod
     def of(cls, spec: TrainingSpec, tokens: int, seed: int = 0) -> Self:
-        recipe, context, runtime = spec.pretrain, spec.model.context, Runtime.of(spec)
+        options, context, runtime = spec.pretrain, spec.model.context, Runtime.of(spec)
         # From the study's `tokens` and not this run's, so that every budget takes steps of one size.
         step_tokens = min(2**16, 2 ** round(math.log2(math.sqrt(spec.tokens))))
         return cls(
             shape=Shape.of(spec),
             objective=spec.objective,
-            next_sentence=recipe.next_sentence,
-            scored=context if spec.objective == "causal" else max(1, round(recipe.mask_share * context)),
+            next_sentence=options.next_sentence,
+            scored=context if spec.objective == "causal" else max(1, round(options.mask_share * context)),
             tokens=tokens,
-            batch=recipe.batch or max(4, step_tokens // context),
-            rate=recipe.rate or _rate_for(spec, PRETRAIN_RATE),
-            optimizer=recipe.optimizer,
+            batch=options.batch or max(4, step_tokens // context),
+            rate=options.rate or _rate_for(spec, PRETRAIN_RATE),
+            optimizer=options.optimizer,
             seed=seed,
             runtime=runtime,
             compile=runtime.device == "cuda" if spec.compile is None else spec.compile,
@@ -112,8 +112,8 @@ class FinetuneRun(Section):
 
     @classmethod
     def of(cls, spec: TrainingSpec, rate: float, seed: int) -> Self:
-        recipe = spec.finetune
-        shared = recipe.model_dump(include={"epochs", "max_steps", "batch", "optimizer"})
+        options = spec.finetune
+        shared = options.model_dump(include={"epochs", "max_steps", "batch", "optimizer"})
         return cls(**shared, rate=rate, embedding_boost=EMBEDDING_BOOST, seed=seed, runtime=Runtime.of(spec))
 
     @classmethod

@@ -20,7 +20,7 @@ class Speed(Section):
     def finetuning_seconds(
         self, run: FinetuneRun, shape: Shape, train_rows: int, test_rows: int, row_tokens: float
     ) -> float:
-        """A decision model has no output layer over the vocabulary, so the smallest one stands for it."""
+        """A task model has no output layer over the vocabulary, so the smallest one stands for it."""
         steps = run.steps(train_rows)
         rows = steps * min(run.batch, train_rows) + FORWARD_SHARE * test_rows
         layers = shape.layers - SKIPPED_OF_LAST_LAYER * (shape.architecture == "modernbert")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
 from tokenstudy.corpora.documents import write_documents
-from tokenstudy.corpora.locating import package_folder
+from tokenstudy.readers.locating import package_folder
 from tokenstudy_tests.conftest import SHARED
 
 GPT2 = "openai-community/gpt2"

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from tokenstudy.api.tokenizers import open_tokenizer
-from tokenstudy.arms.card import Card
 from tokenstudy.arms.edges import EDGE_STRINGS
-from tokenstudy.arms.export import compare_reloaded, export_tokenizer
+from tokenstudy.arms.export.card import Card
+from tokenstudy.arms.export.folder import compare_reloaded, export_tokenizer
 from tokenstudy.arms.registry import arm_model, train_tokenizer
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.store.outcome import Check

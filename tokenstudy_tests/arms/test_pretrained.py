@@ -10,7 +10,7 @@ from hypothesis import given
 
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.arms.edges import EDGE_STRINGS
-from tokenstudy.arms.published import on_hub
+from tokenstudy.arms.published.files import on_hub
 from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
 from tokenstudy.errors import InputError
 from tokenstudy.measure.loss import lost_characters

@@ -10,8 +10,8 @@ from hypothesis import given
 from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.arms.engines.fast import FastTokenizer
 from tokenstudy.arms.engines.ranks import byte_level_pipeline
+from tokenstudy.arms.notation import to_byte_level
 from tokenstudy.arms.patterns import PATTERN_NAMES, split_pattern
-from tokenstudy.arms.spelling import to_byte_level
 from tokenstudy_tests.arms.making import GPT2, arm, make, mixed_text, published, quick, texts
 
 

@@ -7,12 +7,13 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
-from tokenstudy.corpora import decoding, json_records, plain
 from tokenstudy.corpora.corpus import freeze_corpus
-from tokenstudy.corpora.locating import observe_files
 from tokenstudy.corpora.reading import read_texts
+from tokenstudy.readers import decoding
+from tokenstudy.readers.formats import json_records, plain
+from tokenstudy.readers.locating import observe_files
 from tokenstudy.study.sources import CorpusSpec
-from tokenstudy_tests.corpora.files import json_lines, read, refusal, save
+from tokenstudy_tests.readers.files import json_lines, read, refusal, save
 
 
 def test_folders_globs_and_lists_are_read_in_name_order(tmp_path):

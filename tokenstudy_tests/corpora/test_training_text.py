@@ -11,7 +11,7 @@ from tokenstudy.corpora.overlap import measure_overlap
 from tokenstudy.corpora.quotas import quotas
 from tokenstudy.corpora.training_text import freeze_training_text
 from tokenstudy.study.text import HeldOutSpec, TrainSpec
-from tokenstudy_tests.corpora.files import refusal
+from tokenstudy_tests.readers.files import refusal
 
 PROPERTY = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 NUMBERED = [f"document number {n}" for n in range(2000)]

@@ -4,16 +4,16 @@ from functools import cache
 
 import numpy as np
 
-from tokenstudy.analysis.atlas import Measurements
+from tokenstudy.analysis.atlas.table import Measurements
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
 from tokenstudy.corpora.documents import write_documents
-from tokenstudy.corpora.locating import package_folder
-from tokenstudy.measure.audits.findings import CutCorpus, Figure, cut_documents
+from tokenstudy.measure.audits.audit import CutCorpus, Figure, cut_documents
 from tokenstudy.measure.counts import Counts
 from tokenstudy.measure.sample import Document
 from tokenstudy.measure.usage import UsageTally
 from tokenstudy.measure.words import CorpusSize
+from tokenstudy.readers.locating import package_folder
 
 GPT2 = "openai-community/gpt2"
 BERT = "google-bert/bert-base-uncased"

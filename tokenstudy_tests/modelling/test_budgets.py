@@ -3,7 +3,7 @@ import pytest
 
 from tokenstudy.modelling.budgets import allowance, budget_rows, cost_rows
 from tokenstudy.modelling.corpus_tokens import EncodedSize
-from tokenstudy.modelling.pretrained import beats_unigram, few_passes, identical_models
+from tokenstudy.modelling.pretraining import beats_unigram, few_passes, identical_models
 from tokenstudy.study.training import TrainingSpec
 
 SIZES = {"char": EncodedSize(96, 1600, 4800), "words": EncodedSize(996, 1000, 4800)}

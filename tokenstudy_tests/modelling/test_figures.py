@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokenstudy.modelling import spelling
-from tokenstudy.modelling.pretrained import byte_figures
+from tokenstudy.modelling.pretraining import byte_figures
 from tokenstudy.modelling.retrofit import spaced
 from tokenstudy.modelling.scores import PREDICTIONS, metrics_of, varied_answers
 from tokenstudy.modelling.spelling import Charge, spelling_charge

@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 from safetensors.numpy import load_file
 
-from tokenstudy.orchestration.results import Results
+from tokenstudy.orchestration.planning.results import Results
 from tokenstudy_tests.release.tiny_studies import built_in_scratch
 
 GOLDEN = Path(__file__).with_name("golden.json")
@@ -71,7 +71,7 @@ def measure(files):
         results = Results(file)
         wiring = results.wiring
         for name, asset in sorted(wiring.assets.items()):
-            artefacts = [artefact for node in asset.nodes if (artefact := results.survey[node].artefact)]
+            artefacts = [artefact for node in asset.nodes if (artefact := results.statuses[node].artefact)]
             assert artefacts, f"{study}/{name} was not built"
             trained = any(wiring.declaration(node).trains for node in wiring.with_ancestors(asset.nodes))
             inputs = sorted({f"{study}/{parent.asset}" for node in asset.nodes for parent in wiring.parents(node)})

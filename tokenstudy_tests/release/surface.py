@@ -23,7 +23,7 @@ from tokenstudy.api.upkeep import Garbage, Verification
 from tokenstudy.arms.base import Token, Tokenizer
 from tokenstudy.arms.registry import KINDS
 from tokenstudy.cli.main import app
-from tokenstudy.orchestration.results import Results
+from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.study.inheritance import shipped_studies
 from tokenstudy.study.model import Study, StudySections
 from tokenstudy_tests.release.tiny_studies import STUDIES, built_in_scratch

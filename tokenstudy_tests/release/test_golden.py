@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tokenstudy.orchestration.wiring import declarations
+from tokenstudy.orchestration.planning.wiring import declarations
 from tokenstudy_tests.release.golden import GOLDEN, measure, unrecorded, unversioned
 from tokenstudy_tests.release.tiny_studies import build_without_dagster, write_lab
 

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 from unittest import mock
 
 from tokenstudy import load_study
-from tokenstudy.orchestration.building import build
-from tokenstudy.orchestration.graph import StudyGraph
-from tokenstudy.orchestration.survey import Survey
+from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.running.building import build
+from tokenstudy.orchestration.running.definitions import StudyGraph
 from tokenstudy_tests.studies import write_encoder, write_study, write_task, write_text
 
 MIXED = [
@@ -90,11 +90,11 @@ def write_lab(folder):
 def build_without_dagster(file):
     """Each step in this process, which takes a fraction of the time of a run for each."""
     graph = StudyGraph(load_study(file))
-    survey = Survey(graph.wiring)
+    statuses = Statuses(graph.wiring)
     for node in graph.nodes:
-        survey.refresh()
-        if survey[node].ready:
-            build(survey, node, survey[node].work)
+        statuses.refresh()
+        if statuses[node].ready:
+            build(statuses, node, statuses[node].work)
 
 
 @contextmanager

@@ -7,8 +7,8 @@ import pytest
 
 from tokenstudy.report.page import Subject, write_report
 from tokenstudy.store.files import read_json
+from tokenstudy_tests.analysis.frames import arm, causal, conclude, counted, fine_tuned, probe
 from tokenstudy_tests.browser import new_page
-from tokenstudy_tests.report.frames import arm, causal, conclude, counted, fine_tuned, probe
 
 pytestmark = pytest.mark.xdist_group("report")
 

@@ -8,10 +8,10 @@ from tokenstudy.api.studies import load_study
 from tokenstudy.arms.registry import load_tokenizer, train_tokenizer
 from tokenstudy.corpora.documents import write_documents
 from tokenstudy.corpora.reading import read_texts
-from tokenstudy.corpora.tasks import load_task
 from tokenstudy.starter import sizing
+from tokenstudy.tasks.splits import load_task
 from tokenstudy_tests.conftest import SHARED
-from tokenstudy_tests.corpora.files import delimited, save, workbook
+from tokenstudy_tests.readers.files import delimited, save, workbook
 from tokenstudy_tests.studies import cli, sentences, write_text
 
 ROWS = list(sentences(300, seed=0))

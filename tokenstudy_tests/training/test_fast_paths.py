@@ -8,8 +8,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import ModernBertConfig, ModernBertModel
 
-from tokenstudy.training import decision_model as decisions
 from tokenstudy.training import output_loss
+from tokenstudy.training import task_model as decisions
 from tokenstudy.training.bodies import embeddings_of
 from tokenstudy.training.examples import make_examples
 from tokenstudy.training.finetuning import fit, row_batches
@@ -111,7 +111,7 @@ def test_reading_modernbert_only_at_the_options_gives_the_same_scores_and_gradie
         initializer_range=0.3,
         **dict.fromkeys(f"{name}_token_id" for name in ("pad", "bos", "eos", "cls", "sep")),
     )
-    model = decisions.DecisionModel(ModernBertModel(config), [2, 5, 9]).double()
+    model = decisions.TaskModel(ModernBertModel(config), [2, 5, 9]).double()
     for weight in model.parameters():
         torch.nn.init.normal_(weight, std=0.4)
     ids, lengths = torch.randint(30, (4, 20)), np.array([20, 17, 12, 11])

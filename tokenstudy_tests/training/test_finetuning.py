@@ -1,7 +1,7 @@
 import numpy as np
 
-from tokenstudy.training.decision_model import DecisionModel
 from tokenstudy.training.finetuning import fine_tune, row_batches, try_rates
+from tokenstudy.training.task_model import TaskModel
 from tokenstudy_tests.training.tiny import body_of, finetune_run, keyword_task
 
 
@@ -9,7 +9,7 @@ def test_a_model_learns_the_task_and_gives_the_same_answers_once_saved(tmp_path)
     test = keyword_task(seed=1)
     probabilities = fine_tune(body_of(), keyword_task(), test.rows, finetune_run(), tmp_path)
     assert np.mean(probabilities.argmax(1) == test.answers) > 0.95
-    reloaded = DecisionModel.load(tmp_path, test.option_positions, 16)
+    reloaded = TaskModel.load(tmp_path, test.option_positions, 16)
     np.testing.assert_allclose(reloaded.probabilities(test.rows.take(np.array([7]))), probabilities[[7]], atol=1e-6)
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from tokenstudy.study.training import TrainingSpec
 from tokenstudy.training.bodies import new_body
-from tokenstudy.training.decision_model import DecisionModel
 from tokenstudy.training.finetuning import Labelled
 from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus, model_entries
 from tokenstudy.training.runs import FinetuneRun, PretrainRun
+from tokenstudy.training.task_model import TaskModel
 
 VOCABULARY = 20
 SPECIAL = SpecialIds.after(VOCABULARY)
@@ -53,7 +53,7 @@ def body_of(architecture="modernbert"):
 
 
 def decision_model(architecture="modernbert"):
-    return DecisionModel(body_of(architecture), [2, 4])
+    return TaskModel(body_of(architecture), [2, 4])
 
 
 def finetune_run(rate=0.007, steps=50, device="cpu", **recipe):

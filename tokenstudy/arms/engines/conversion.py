@@ -7,7 +7,7 @@ from tokenizers import AddedToken, Regex, decoders, models, normalizers, process
 
 from tokenstudy.arms.engines.pipeline import append_split, keep_out_of_text
 from tokenstudy.arms.engines.sentencepiece_model import ModelType, PieceType
-from tokenstudy.arms.spelling import SPACE_MARK, literal
+from tokenstudy.arms.notation import SPACE_MARK, literal
 from tokenstudy.errors import InputError
 
 

@@ -15,7 +15,7 @@ from tokenstudy.arms.engines.piecewise import Piecewise
 from tokenstudy.arms.engines.pipeline import keep_out_of_text, steps
 from tokenstudy.arms.engines.shortcut import Shortcut
 from tokenstudy.arms.explain import explain_pipeline
-from tokenstudy.arms.spelling import BYTE_OF_PIECE, BYTE_PIECES, SPACE_MARK, from_byte_level
+from tokenstudy.arms.notation import BYTE_OF_PIECE, BYTE_PIECES, SPACE_MARK, from_byte_level
 from tokenstudy.errors import InputError
 
 FAST_FILE = "tokenizer.json"

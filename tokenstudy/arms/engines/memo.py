@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from tokenstudy.arms.cores import threads
 from tokenstudy.arms.engines.sentencepiece_model import ModelType, PieceType, parse_model
-from tokenstudy.arms.spelling import SPACE_MARK
+from tokenstudy.arms.notation import SPACE_MARK
 
 MAX_REMEMBERED_BYTES = 40_000_000
 _ENTRY_BYTES, _CHARACTER_BYTES = 150, 4  # roughly: two objects and a slot; a character and its share of an id

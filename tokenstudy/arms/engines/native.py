@@ -13,7 +13,7 @@ from tokenstudy.arms.cores import threads
 from tokenstudy.arms.engines.conversion import convert
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
 from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
-from tokenstudy.arms.spelling import BYTE_OF_PIECE, SPACE_MARK, continues_a_character
+from tokenstudy.arms.notation import BYTE_OF_PIECE, SPACE_MARK, continues_a_character
 
 if TYPE_CHECKING:
     from tokenstudy.arms.engines.memo import Memo

@@ -8,7 +8,7 @@ from typing import Any
 import tokenizers
 from tokenizers import pre_tokenizers
 
-from tokenstudy.arms.spelling import literal
+from tokenstudy.arms.notation import literal
 
 
 def steps(stage: Any) -> list[dict[str, Any]]:

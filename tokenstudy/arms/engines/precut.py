@@ -13,8 +13,8 @@ import tokenizers
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers
 
 from tokenstudy.arms.base import Preparation
+from tokenstudy.arms.notation import any_of, literal
 from tokenstudy.arms.segmenters import Segmenter
-from tokenstudy.arms.spelling import any_of, literal
 from tokenstudy.errors import InputError
 
 # Noncharacters, which Unicode sets aside for a program's own use.

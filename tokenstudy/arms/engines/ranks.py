@@ -12,8 +12,8 @@ from tokenizers import decoders, models, pre_tokenizers
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.engines.fast import FastTokenizer
+from tokenstudy.arms.notation import continues_a_character, to_byte_level
 from tokenstudy.arms.patterns import PATTERN_NAMES, split_pattern
-from tokenstudy.arms.spelling import continues_a_character, to_byte_level
 from tokenstudy.errors import InputError
 
 

@@ -11,7 +11,7 @@ from tokenizers import decoders, models
 
 from tokenstudy.arms.base import Token, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
-from tokenstudy.arms.spelling import BYTE_OF_PIECE, BYTE_PIECES
+from tokenstudy.arms.notation import BYTE_OF_PIECE, BYTE_PIECES
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.study.fields import Count
 

@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
-from tokenstudy.arms.published import RANKS_FILE, Published, could_be_hub_id, on_disk, on_hub
-from tokenstudy.corpora.locating import AbsentError, package_folder
+from tokenstudy.arms.published.files import RANKS_FILE, Published, could_be_hub_id, on_disk, on_hub
 from tokenstudy.errors import InputError, UnreachableError
+from tokenstudy.readers.locating import AbsentError, package_folder
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.hashing import file_digest
 from tokenstudy.study.fields import Unhashed, expand_variables, resolve_path

@@ -40,8 +40,8 @@ class Word(Kind):
         if len(words) < self.vocab_size:
             shop.notices.append(f"vocab_size is {self.vocab_size:,}, but the text has only {len(words):,} words.")
         characters = dict.fromkeys(COMMON_WHITESPACE + "".join([*counts, *self.user_words]))
-        spelling = [character for character in characters if self.unknown == "chars" or character.isspace()]
-        entries = list(dict.fromkeys([*words[: self.vocab_size], *self.user_words, *spelling]))
+        single = [character for character in characters if self.unknown == "chars" or character.isspace()]
+        entries = list(dict.fromkeys([*words[: self.vocab_size], *self.user_words, *single]))
         write_json(
             shop.out / VOCABULARY_FILE,
             {

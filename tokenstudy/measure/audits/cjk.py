@@ -3,11 +3,11 @@
 import regex
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.findings import (
+from tokenstudy.measure.audits.audit import (
     CutCorpus,
     Example,
     Figure,
-    Findings,
+    Remarks,
     cut_texts,
     excerpt,
     share,
@@ -19,7 +19,7 @@ _HAN = regex.compile(r"\p{Han}")
 _PHRASE = "净利润同比下降"
 
 
-def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
     (cut,) = cut_texts(tokenizer, [_PHRASE])
     yield Example(cut.text, f"{len(cut.tokens)} tokens: {shown(tokenizer, cut.tokens)}")
     if not tokenizer.vocab_size:
@@ -34,7 +34,7 @@ def of_tokenizer(tokenizer: Tokenizer) -> Findings:
         yield Example(excerpt(longest), f"the longest entry: {characters} Han characters")
 
 
-def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     characters = tokens = unknown = 0
     for cut in corpus.cuts:
         if found := len(_HAN.findall(cut.text)):

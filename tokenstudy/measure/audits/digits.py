@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.findings import Cut, Example, Figure, Findings, boundaries, cut_texts, shown
+from tokenstudy.measure.audits.audit import Cut, Example, Figure, Remarks, boundaries, cut_texts, shown
 
 SET_SIZE = 200
 _ZEROS = {"full_width": "０", "arabic_indic": "٠", "persian": "۰", "devanagari": "०", "bengali": "০", "thai": "๐"}
@@ -43,7 +43,7 @@ def quantity(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).split())
 
 
-def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
     cuts = {name: cut_texts(tokenizer, numbers) for name, numbers in number_sets().items()}
     yield from _grouping(cuts["integers"] + cuts["big_integers"])
     for name, numbers in cuts.items():
@@ -58,7 +58,7 @@ def _survives(cut: Cut) -> bool:
     return quantity(cut.decoded) == quantity(cut.text)
 
 
-def _grouping(integers: list[Cut]) -> Findings:
+def _grouping(integers: list[Cut]) -> Remarks:
     groupings = [_group_lengths(cut) for cut in integers if _survives(cut)]
     longest = max(map(max, groupings), default=0)
     yield Figure("single_digit_share", sum(max(lengths) == 1 for lengths in groupings) / len(integers))

@@ -4,33 +4,33 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.findings import (
+from tokenstudy.measure.audits.audit import (
     EXAMPLES,
     Cut,
     CutCorpus,
     Example,
     Figure,
-    Findings,
+    Remarks,
     cut_texts,
     excerpt,
     share,
 )
-from tokenstudy.measure.audits.probes import CONTRASTS, PROBES
+from tokenstudy.measure.audits.hard_texts import CONTRASTS, HARD_TEXTS
 from tokenstudy.measure.loss import lost_units, total_length
 
 CAUSES = ("unknowns", "normalisation", "dropping")
 
 
-def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
     confused = [(one, other) for one, other in CONTRASTS if tokenizer.encode(one) == tokenizer.encode(other)]
     yield Figure("contrasts", len(CONTRASTS))
     yield Figure("contrasts_confused", len(confused))
     for one, other in confused:
         yield Example(one, f"the same ids as {other!r}")
-    yield from _losses(tokenizer, cut_texts(tokenizer, PROBES))
+    yield from _losses(tokenizer, cut_texts(tokenizer, HARD_TEXTS))
 
 
-def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     yield from _losses(tokenizer, corpus.cuts)
     yield from _collisions(tokenizer, corpus.cuts)
 
@@ -45,7 +45,7 @@ def causes_of_loss(tokenizer: Tokenizer, cut: Cut) -> dict[str, Counter[str]]:
     return dict(zip(CAUSES, (unknown, normalised, lost - unknown - normalised), strict=True))
 
 
-def _losses(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
+def _losses(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Remarks:
     totals: dict[str, Counter[str]] = {cause: Counter() for cause in CAUSES}
     damaged = []
     for cut in cuts:
@@ -68,7 +68,7 @@ def _losses(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
         yield Example(excerpt(cut.text), f"loses {lost} of {len(cut.text)} characters: {excerpt(cut.decoded)!r}")
 
 
-def _collisions(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
+def _collisions(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Remarks:
     """Different space-separated strings that get the same ids. Only a text that came back changed can hold one."""
     strings = list(dict.fromkeys(string for cut in cuts if cut.decoded != cut.text for string in cut.text.split()))
     groups = defaultdict(list)

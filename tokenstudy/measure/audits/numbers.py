@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.audit import EXAMPLES, Cut, CutCorpus, Example, Figure, Remarks, excerpt
 from tokenstudy.measure.audits.digits import quantity
-from tokenstudy.measure.audits.findings import EXAMPLES, Cut, CutCorpus, Example, Figure, Findings, excerpt
 from tokenstudy.measure.audits.loss import same_ids_as
 
 # `\d` takes the digits of every script, full-width ones among them.
@@ -17,7 +17,7 @@ NUMBER = re.compile(r"\d+(?:[.．]\d+|,\d+)*[%％]?")
 Ids = tuple[int | str, ...]
 
 
-def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     total = sum(len(NUMBER.findall(cut.text)) for cut in corpus.cuts)
     if not total:
         return

@@ -5,22 +5,22 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from tokenstudy.arms.base import Token, Tokenizer
-from tokenstudy.measure.audits.findings import EXAMPLES, Cut, CutCorpus, Example, Figure, Findings, cut_texts, excerpt
-from tokenstudy.measure.audits.probes import PROBES
+from tokenstudy.measure.audits.audit import EXAMPLES, Cut, CutCorpus, Example, Figure, Remarks, cut_texts, excerpt
+from tokenstudy.measure.audits.hard_texts import HARD_TEXTS
 from tokenstudy.measure.usage import entries_of, text_of
 
 FAULTS = ("out_of_range", "out_of_order", "misaligned", "uncovered_characters")
 
 
-def of_tokenizer(tokenizer: Tokenizer) -> Findings:
-    return _check(tokenizer, cut_texts(tokenizer, PROBES))
+def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
+    return _check(tokenizer, cut_texts(tokenizer, HARD_TEXTS))
 
 
-def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     return _check(tokenizer, corpus.cuts)
 
 
-def _check(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
+def _check(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Remarks:
     entries = entries_of(tokenizer)
     counts: Counter[str] = Counter()
     for cut in cuts:
@@ -65,10 +65,10 @@ def _spells(tokenizer: Tokenizer, entry: bytes, span: str) -> bool:
     """Whether the entry is in the span. Offsets in bytes or UTF-16 units, or shifted by a dropped letter, fail."""
     if entry.strip() in span.encode():
         return True
-    spellings = (span, span.lower(), tokenizer.normalize(span))
+    forms = (span, span.lower(), tokenizer.normalize(span))
     if (text := text_of(entry)) is None:
-        return any(entry.strip() in spelling.encode() for spelling in spellings)
-    return any(_folded(text) in _folded(spelling) for spelling in spellings)
+        return any(entry.strip() in form.encode() for form in forms)
+    return any(_folded(text) in _folded(form) for form in forms)
 
 
 def _folded(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tokenstudy.errors import InputError
-from tokenstudy.measure.audits.findings import Example, Figure, share
+from tokenstudy.measure.audits.audit import Example, Figure, share
 from tokenstudy.measure.counts import Counts
 from tokenstudy.measure.words import CorpusSize
 

@@ -3,12 +3,12 @@
 from itertools import accumulate
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.findings import (
+from tokenstudy.measure.audits.audit import (
     EXAMPLES,
     CutCorpus,
     Example,
     Figure,
-    Findings,
+    Remarks,
     boundaries,
     excerpt,
     share,
@@ -16,7 +16,7 @@ from tokenstudy.measure.audits.findings import (
 )
 
 
-def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     rows = [(cut, cut.words) for cut in corpus.cuts if cut.words]
     if not rows:
         return

@@ -2,10 +2,10 @@
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.segmenters import segmenter
-from tokenstudy.measure.audits.findings import CutCorpus, Example, Figure, Findings, excerpt
+from tokenstudy.measure.audits.audit import CutCorpus, Example, Figure, Remarks, excerpt
 
 
-def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     texts = [cut.text for cut in corpus.cuts]
     counts = list(map(len, segmenter("sentences").cut_batch(texts)))
     most = max(counts)

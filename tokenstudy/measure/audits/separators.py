@@ -5,13 +5,13 @@ from itertools import product
 from statistics import median_high
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.findings import Example, Figure, Findings, cut_texts, shown
+from tokenstudy.measure.audits.audit import Example, Figure, Remarks, cut_texts, shown
 
 SEPARATORS = "\u00a0\u202f\u2212"
 _PAIRS = list(product("123456789", "0123456789"))
 
 
-def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
     # Measured against each digit as a token of its own. Against `10`, the price of parting the digits would count too.
     before = [len(ids) + 1 for ids in tokenizer.encode_batch([left for left, _ in _PAIRS])]
     for separator in SEPARATORS:

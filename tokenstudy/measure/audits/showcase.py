@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tokenstudy.arms.segmenters import segmenter
-from tokenstudy.measure.kinds import kind_of
+from tokenstudy.measure.characters import text_kind
 from tokenstudy.measure.sample import Document
 
 SENTENCES = 2
@@ -17,4 +17,4 @@ def showcase(sample: Sequence[Document]) -> list[str]:
     sentences = [sentence for found in segmenter("sentences").cut_batch(texts) for sentence in found]
     fitting = [sentence for sentence in sentences if len(sentence.encode()) in _BYTES]
     candidates = dict.fromkeys(fitting or [sentence[: _BYTES.start] for sentence in sentences])
-    return sorted(candidates, key=lambda sentence: -len(set(map(kind_of, sentence))))[:SENTENCES]
+    return sorted(candidates, key=lambda sentence: -len(set(map(text_kind, sentence))))[:SENTENCES]

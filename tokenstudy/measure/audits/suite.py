@@ -23,14 +23,14 @@ from tokenstudy.measure.audits import (
     variants,
     vocabulary,
 )
-from tokenstudy.measure.audits.findings import CutCorpus, Example, Figure, Findings, cut_documents
+from tokenstudy.measure.audits.audit import CutCorpus, Example, Figure, Remarks, cut_documents
 from tokenstudy.measure.audits.showcase import showcase
 from tokenstudy.measure.audits.strings import tokens_by_string
 from tokenstudy.measure.counts import read_counts
 from tokenstudy.measure.profile import Profile
 from tokenstudy.measure.usage import load_usage
 
-OF_TOKENIZER: dict[str, Callable[[Tokenizer], Findings]] = {
+OF_TOKENIZER: dict[str, Callable[[Tokenizer], Remarks]] = {
     "vocabulary": vocabulary.of_tokenizer,
     "variants": variants.of_tokenizer,
     "digits": digits.of_tokenizer,
@@ -39,7 +39,7 @@ OF_TOKENIZER: dict[str, Callable[[Tokenizer], Findings]] = {
     "loss": loss.of_tokenizer,
     "offsets": offsets.of_tokenizer,
 }
-ON_CORPUS: dict[str, Callable[[Tokenizer, CutCorpus], Findings]] = {
+ON_CORPUS: dict[str, Callable[[Tokenizer, CutCorpus], Remarks]] = {
     "vocabulary": vocabulary.on_corpus,
     "variants": variants.on_corpus,
     "numbers": numbers.on_corpus,
@@ -105,12 +105,12 @@ def audit_tokenizer(
     """
     rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in SCHEMAS}
 
-    def record(audit: str, corpus: str | None, findings: Iterable[Figure | Example]) -> None:
-        for finding in findings:
-            if isinstance(finding, Example):
-                rows["examples"].append((audit, corpus, finding.example, finding.detail))
-            elif finding.value is not None:
-                rows["figures"].append((audit, finding.measure, corpus, float(finding.value)))
+    def record(audit: str, corpus: str | None, remarks: Iterable[Figure | Example]) -> None:
+        for remark in remarks:
+            if isinstance(remark, Example):
+                rows["examples"].append((audit, corpus, remark.example, remark.detail))
+            elif remark.value is not None:
+                rows["figures"].append((audit, remark.measure, corpus, float(remark.value)))
 
     usage = load_usage(counted)
     audited = [name for name in audited if profiles[name].size.documents]
@@ -134,12 +134,12 @@ def audit_tokenizer(
     if languages:
         sizes = {name: profiles[name].size for name in languages}
         parallel.check_parallel(sizes)
-        for language, finding in parallel.of_languages(read_counts(counted, languages), sizes):
-            record("parallel", language, [finding])
+        for language, remark in parallel.of_languages(read_counts(counted, languages), sizes):
+            record("parallel", language, [remark])
     return Audited(**{name: pl.DataFrame(rows[name], schema, orient="row") for name, schema in SCHEMAS.items()})
 
 
-def _sample_size(corpus: CutCorpus, profile: Profile) -> Findings:
+def _sample_size(corpus: CutCorpus, profile: Profile) -> Remarks:
     characters = sum(len(cut.text) for cut in corpus.cuts)
     yield Figure("documents", len(corpus.cuts))
     yield Figure("characters", characters)

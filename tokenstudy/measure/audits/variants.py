@@ -7,12 +7,12 @@ from itertools import islice
 import regex
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.findings import (
+from tokenstudy.measure.audits.audit import (
     EXAMPLES,
     CutCorpus,
     Example,
     Figure,
-    Findings,
+    Remarks,
     share,
     shown,
     whole_entries,
@@ -24,7 +24,7 @@ _WORD = regex.compile(r"(?<![\p{L}\p{M}])\p{Lu}?\p{Ll}{4,20}(?![\p{L}\p{M}])")
 _CONTEXTS = (". ", ".\n")
 
 
-def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
     if not (entries := whole_entries(tokenizer)):
         return
     groups = defaultdict(list)
@@ -45,7 +45,7 @@ def of_tokenizer(tokenizer: Tokenizer) -> Findings:
         yield Example(group[0].strip().lower(), f"{len(group)} entries: {', '.join(map(repr, group))}")
 
 
-def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     frequencies = Counter(word.lower() for cut in corpus.cuts for word in _WORD.findall(cut.text))
     if not frequencies:
         return
@@ -60,7 +60,7 @@ def _unspaced(entry: str) -> str:
     return entry.removeprefix(" ") or entry
 
 
-def _forms(tokenizer: Tokenizer, words: Sequence[str]) -> Findings:
+def _forms(tokenizer: Tokenizer, words: Sequence[str]) -> Remarks:
     """Each word in lower case, capitalised and in capitals, after a space and at the start of a line."""
     # Capitals can be longer (ß, SS), and then cuts cannot be compared place by place.
     words = [word for word in words if len(word.upper()) == len(word)]

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable, Sequence
 import regex
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.findings import (
+from tokenstudy.measure.audits.audit import (
     EXAMPLES,
     Cut,
     CutCorpus,
     Example,
     Figure,
-    Findings,
+    Remarks,
     boundaries,
     cut_texts,
     excerpt,
@@ -35,7 +35,7 @@ def renyi_efficiency(counts: Collection[int], vocab_size: int, order: float = RE
     return math.log(math.fsum((count / total) ** order for count in counts)) / (1 - order) / math.log(vocab_size)
 
 
-def of_tokenizer(tokenizer: Tokenizer) -> Findings:
+def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
     if tokenizer.vocab_size:
         entries = entries_of(tokenizer)
         texts = whole_entries(tokenizer)
@@ -48,9 +48,9 @@ def of_tokenizer(tokenizer: Tokenizer) -> Findings:
     yield from _marks(tokenizer, cut_texts(tokenizer, _MARKED_WORDS))
 
 
-def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     if used := corpus.usage.ids:
-        yield from (finding for finding in unused(tokenizer, used) if isinstance(finding, Figure))
+        yield from (remark for remark in unused(tokenizer, used) if isinstance(remark, Figure))
         fallback = sum(used.get(token, 0) for token in tokenizer.byte_fallback_ids)
         yield Figure("byte_fallback_share", fallback / sum(used.values()))
         if tokenizer.vocab_size > 1:
@@ -58,7 +58,7 @@ def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Findings:
     yield from _marks(tokenizer, corpus.cuts)
 
 
-def unused(tokenizer: Tokenizer, used: Iterable[int]) -> Findings:
+def unused(tokenizer: Tokenizer, used: Iterable[int]) -> Remarks:
     entries = entries_of(tokenizer)
     idle = sorted(entries.keys() - set(used))
     yield Figure("unused_entries", len(idle))
@@ -67,7 +67,7 @@ def unused(tokenizer: Tokenizer, used: Iterable[int]) -> Findings:
         yield Example(excerpt(entries[token].decode(errors="backslashreplace")), f"entry {token} is never used")
 
 
-def _marks(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Findings:
+def _marks(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Remarks:
     """A mark that starts a token has been cut from its letter. One that is stripped or unknown is a loss instead."""
     counts: Counter[str] = Counter()
     examples: list[Example] = []

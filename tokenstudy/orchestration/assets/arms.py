@@ -3,11 +3,11 @@
 from tokenstudy.arms.kind import Kind
 from tokenstudy.arms.registry import as_kind
 from tokenstudy.errors import InputError
-from tokenstudy.measure.gates import AVAILABLE, ROUND_TRIP, UNKNOWNS
-from tokenstudy.measure.gates_declared import CONVERSION, LAYOUT, SEPARATORS, SINGLE_DIGITS
-from tokenstudy.orchestration.declaration import Checked, Need, Source, Step, study_asset
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.partitions import Key, by_arm
+from tokenstudy.measure.gates.declared import CONVERSION, LAYOUT, SEPARATORS, SINGLE_DIGITS
+from tokenstudy.measure.gates.round_trip import AVAILABLE, ROUND_TRIP, UNKNOWNS
+from tokenstudy.orchestration.assets.declaration import Checked, Need, Source, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.partitions import Key, by_arm
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
@@ -64,7 +64,7 @@ def tokenizer(study: Study, key: Key, inputs: Inputs) -> Step:
     def build(work: Workspace) -> Outcome:
         from tokenstudy.corpora.documents import DOCUMENTS
         from tokenstudy.corpora.held_out import SAMPLE
-        from tokenstudy.measure.gates_arm import ArmJob, make_and_gate
+        from tokenstudy.measure.gates.arm import ArmJob, make_and_gate
 
         text = inputs.one("training_text") / DOCUMENTS if arm.learns else None
         sample = inputs.one("held_out") / SAMPLE

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from tokenstudy.orchestration.declaration import Need, Step, study_asset
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.partitions import Key
+from tokenstudy.orchestration.assets.declaration import Need, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
@@ -12,7 +12,7 @@ from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT
 
 if TYPE_CHECKING:
-    from tokenstudy.analysis.tables import Tables
+    from tokenstudy.tables.lookup import Tables
 
 REPORTED = (
     *("recommendation", "rankings", "comparisons", "predictors", "verdicts", "registration"),
@@ -33,7 +33,7 @@ def _tables(inputs: Inputs, *assets: str, without: tuple[str, ...] = _ROW_LEVEL)
     """The tables of these assets, each followed by those that lie beside it."""
     import polars as pl
 
-    from tokenstudy.analysis.tables import Tables
+    from tokenstudy.tables.lookup import Tables
 
     frames = {}
     for asset in assets:
@@ -64,8 +64,8 @@ def comparisons(study: Study, key: Key, inputs: Inputs) -> Step:
     budgets = study.training.budgets if study.training else []
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.analysis.gathering import compare_study
-        from tokenstudy.analysis.lineups import budget_preference
+        from tokenstudy.analysis.decision.gathering import compare_study
+        from tokenstudy.analysis.decision.lineups import budget_preference
 
         table, lineups = compare_study(
             _tables(inputs, "scores", "pretraining", "atlas", "arms", without=()),
@@ -90,7 +90,7 @@ def rankings(study: Study, key: Key, inputs: Inputs) -> Step:
     def build(work: Workspace) -> Outcome:
         import polars as pl
 
-        from tokenstudy.analysis.rankings import majority_score, rank
+        from tokenstudy.analysis.decision.rankings import majority_score, rank
 
         tables = _tables(inputs, "comparisons", "probe")
         metrics = {row["task"]: row["metric"] for row in tables.rows("lineups")}
@@ -114,7 +114,7 @@ def predictors(study: Study, key: Key, inputs: Inputs) -> Step:
     corpora = cost_corpora(study)
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.analysis.predictors import judge_predictors
+        from tokenstudy.analysis.decision.predictors import judge_predictors
 
         judge_predictors(_tables(inputs, *_PREDICTED_FROM), corpora).write_parquet(work / "predictors.parquet")
         return Outcome()
@@ -132,8 +132,8 @@ def recommendation(study: Study, key: Key, inputs: Inputs) -> Step:
     sweeps = {name: (sweep.options, list(sweep.arms)) for name, sweep in study.sweeps.items()}
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.analysis.frontier import sweep_table
-        from tokenstudy.analysis.recommendation import recommend
+        from tokenstudy.analysis.decision.frontier import sweep_table
+        from tokenstudy.analysis.decision.recommendation import recommend
 
         tables = _tables(inputs, *_DECIDED_FROM)
         table = recommend(tables, study.decision, corpora)

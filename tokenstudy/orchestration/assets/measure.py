@@ -1,9 +1,9 @@
 """Counting and auditing, by arm, and the tables over them."""
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
-from tokenstudy.orchestration.declaration import Checked, Need, Step, study_asset
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.measured import (
+from tokenstudy.orchestration.assets.declaration import Checked, Need, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.measured import (
     atlas_corpora,
     audited_corpora,
     by_counted_corpus,
@@ -15,7 +15,7 @@ from tokenstudy.orchestration.measured import (
     sampling,
     texts_of,
 )
-from tokenstudy.orchestration.partitions import Key, by_arm
+from tokenstudy.orchestration.assets.partitions import Key, by_arm
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
@@ -59,7 +59,7 @@ def token_counts(study: Study, key: Key, inputs: Inputs) -> Step:
 
     def build(work: Workspace) -> Outcome:
         from tokenstudy.measure.counts import write_counts
-        from tokenstudy.measure.recorded import check_recorded
+        from tokenstudy.measure.gates.recorded import check_recorded
 
         corpora = document_files(inputs, counted_corpora(study))
         counts = write_counts(load_tokenizer(inputs.one("tokenizer").folder), corpora, work.out)
@@ -84,8 +84,8 @@ def audit(study: Study, key: Key, inputs: Inputs) -> Step:
     parallel = study.audits.parallel or []
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.measure.audits.digest import digest
         from tokenstudy.measure.audits.suite import audit_tokenizer
+        from tokenstudy.measure.audits.summary import summarise
         from tokenstudy.measure.profile import Profile
 
         profiles = {name: Profile(found.folder) for name, found in inputs.by("corpus_profile", "corpus").items()}
@@ -95,8 +95,8 @@ def audit(study: Study, key: Key, inputs: Inputs) -> Step:
         tokenizer = load_tokenizer(inputs.one("tokenizer").folder)
         audited = audit_tokenizer(tokenizer, profiles, inputs.one("token_counts").folder, corpora, languages)
         audited.save(work.out)
-        findings = [vars(line) for line in digest(audited.figures, audited.examples)]
-        return Outcome({"findings": findings, "cut_text": audited.sentences()})
+        lines = [vars(line) for line in summarise(audited.figures, audited.examples)]
+        return Outcome({"summary": lines, "cut_text": audited.sentences()})
 
     return Step(build, {"corpora": study.audit_corpora, "parallel": parallel}, CUTTING_LIBRARIES)
 
@@ -106,7 +106,7 @@ def atlas(study: Study, key: Key, inputs: Inputs) -> Step:
     """What every arm costs and loses on every corpus, with the tax over the baseline and its paired interval."""
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.analysis.atlas import write_atlas
+        from tokenstudy.analysis.atlas.table import write_atlas
 
         measured = measurements(study, inputs, study.atlas_corpora)
         arms, corpora = left_out(inputs, "token_counts", "arm"), left_out(inputs, "corpus_profile", "corpus")
@@ -137,7 +137,7 @@ def survey(study: Study, key: Key, inputs: Inputs) -> Step:
     def build(work: Workspace) -> Outcome:
         import polars as pl
 
-        from tokenstudy.analysis.atlas_survey import survey_table
+        from tokenstudy.analysis.atlas.survey import survey_table
 
         tables = (pl.read_parquet(inputs.one(name) / f"{name}.parquet") for name in ("atlas", "audits"))
         survey_table(*tables).write_parquet(work / "survey.parquet")
@@ -155,7 +155,7 @@ def token_gap(study: Study, key: Key, inputs: Inputs) -> Step:
     """Each arm's gap to the baseline, split by kind of text, with the strings and documents that add most to it."""
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.analysis.token_gap import Spending, explain_gaps
+        from tokenstudy.analysis.atlas.token_gap import Spending, explain_gaps
 
         corpora, counted = document_files(inputs, study.atlas_corpora), inputs.by("token_counts", "arm")
         arms = {

@@ -1,9 +1,9 @@
 """The cheap probe on each task, and its table."""
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES
-from tokenstudy.orchestration.declaration import Checked, Need, Step, study_asset
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.partitions import Key
+from tokenstudy.orchestration.assets.declaration import Checked, Need, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
@@ -29,8 +29,8 @@ def probe_fit(study: Study, key: Key, inputs: Inputs) -> Step:
     def build(work: Workspace) -> Outcome:
         import polars as pl
 
-        from tokenstudy.measure.probe import run_probe
-        from tokenstudy.measure.probe_features import cut
+        from tokenstudy.measure.probe.features import cut
+        from tokenstudy.measure.probe.fitting import run_probe
 
         train, test = (pl.read_parquet(inputs.one("task") / f"{split}.parquet") for split in ("train", "test"))
         arm = inputs.maybe("tokenizer")
@@ -58,7 +58,7 @@ def probe(study: Study, key: Key, inputs: Inputs) -> Step:
     """The probe's scores for each task, set of features and number of training rows."""
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.measure.probe_table import probe_table, recorded_checks
+        from tokenstudy.measure.probe.recorded import probe_table, recorded_checks
 
         table = probe_table(inputs.stacked("probe_fit", "scores.parquet"))
         table.write_parquet(work / "probe.parquet")

@@ -3,12 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from tokenstudy.orchestration import registration as register
-from tokenstudy.orchestration.declaration import EVERY_CHECKED_ASSET, EVERY_OTHER_ASSET, Need, Step, study_asset
-from tokenstudy.orchestration.figures import HEADLINE_TABLES, figures
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.partitions import Key
-from tokenstudy.orchestration.writing import write_table
+from tokenstudy.analysis.hypotheses import registration as register
+from tokenstudy.orchestration.assets.declaration import EVERY_CHECKED_ASSET, EVERY_OTHER_ASSET, Need, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.writing import write_table
 from tokenstudy.store.artefact import FORMAT_VERSION, library_version
 from tokenstudy.store.files import write_json
 from tokenstudy.store.home import home_folder
@@ -16,6 +15,7 @@ from tokenstudy.store.ledger import Ledger
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
+from tokenstudy.tables.figures import HEADLINE_TABLES, figures
 
 
 def _table(name: str, rows: list[dict[str, Any]], /, **columns: type) -> Step:

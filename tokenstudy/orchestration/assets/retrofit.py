@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from tokenstudy.modelling.encoder_source import is_folder, observe_encoder
+from tokenstudy.orchestration.assets.declaration import Need, Source, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES
 from tokenstudy.orchestration.assets.tuning import VARIED_ANSWERS, question_settings, tasks_of
-from tokenstudy.orchestration.declaration import Need, Source, Step, study_asset
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.partitions import Key
-from tokenstudy.orchestration.writing import write_table
+from tokenstudy.orchestration.assets.writing import write_table
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
@@ -77,7 +77,7 @@ def retrofitted_model(study: Study, key: Key, inputs: Inputs) -> Step:
     run = FinetuneRun.for_retrofit(spec, key["seed"])
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.decisions import predict_test_rows
+        from tokenstudy.modelling.fine_tuned import predict_test_rows
 
         ids = inputs.one("retrofit_tokens")
         body = _encoder(study, read_json(ids / ENCODER)).body()
@@ -97,7 +97,7 @@ def retrofit(study: Study, key: Key, inputs: Inputs) -> Step:
     """Native against spaced text under one recipe: scores, token inflation and the share of bare word marks."""
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.layout import Layout
+        from tokenstudy.modelling.prompt import Prompt
         from tokenstudy.modelling.retrofit import RETROFIT_COLUMNS
         from tokenstudy.modelling.scores import Scorer, varied_answers
         from tokenstudy.modelling.task_tokens import FIGURES
@@ -105,7 +105,7 @@ def retrofit(study: Study, key: Key, inputs: Inputs) -> Step:
         rows, models = [], inputs.each("retrofitted_model")
         for run, model in models.items():
             ids = inputs.each("retrofit_tokens")[run.without("seed")]
-            scored = Scorer(Layout.read(ids.folder).labels, {}).rows(model.folder)
+            scored = Scorer(Prompt.read(ids.folder).labels, {}).rows(model.folder)
             rows += [{**run, **row, **read_json(ids / FIGURES)} for row in scored]
         write_table(work, "retrofit", rows, RETROFIT_COLUMNS)
         reasons = dict.fromkeys(inputs.left_out("retrofit_tokens").values())

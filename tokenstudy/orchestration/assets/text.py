@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from tokenstudy.corpora import hub
-from tokenstudy.corpora.locating import AbsentError, observe_files
 from tokenstudy.corpora.quotas import bytes_needed
 from tokenstudy.errors import InputError
-from tokenstudy.orchestration.declaration import Checked, Need, Source, Step, study_asset
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.partitions import Key, by_corpus, by_task
-from tokenstudy.orchestration.writing import write_table
+from tokenstudy.orchestration.assets.declaration import Checked, Need, Source, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.partitions import Key, by_corpus, by_task
+from tokenstudy.orchestration.assets.writing import write_table
+from tokenstudy.readers import hub
+from tokenstudy.readers.locating import AbsentError, observe_files
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
@@ -69,7 +69,7 @@ def task(study: Study, key: Key, inputs: Inputs) -> Step:
     spec = study.tasks[key["task"]]
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.corpora.tasks import build_task
+        from tokenstudy.tasks.splits import build_task
 
         return build_task(spec, work.out)
 
@@ -125,8 +125,8 @@ def training_text(study: Study, key: Key, inputs: Inputs) -> Step:
 
     def build(work: Workspace) -> Outcome:
         from tokenstudy.corpora.documents import DOCUMENTS
-        from tokenstudy.corpora.tasks import TEST
         from tokenstudy.corpora.training_text import freeze_training_text
+        from tokenstudy.tasks.splits import TEST
 
         tests = [artefact / TEST for artefact in inputs.each("task").values()]
         return freeze_training_text(train, _documents(inputs), inputs.one("held_out") / DOCUMENTS, tests, work.out)

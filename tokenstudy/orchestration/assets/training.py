@@ -3,10 +3,10 @@
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.modelling.budgets import BUDGET_COLUMNS, COST_COLUMNS, allowance, budget_rows, cost_rows, is_relative
 from tokenstudy.modelling.corpus_tokens import EncodedSize, encode_corpus
-from tokenstudy.orchestration.declaration import Checked, Need, PendingError, Step, study_asset
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.partitions import Key
-from tokenstudy.orchestration.writing import write_stacked, write_table
+from tokenstudy.orchestration.assets.declaration import Checked, Need, PendingError, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.writing import write_stacked, write_table
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
@@ -74,7 +74,7 @@ def budgets(study: Study, key: Key, inputs: Inputs) -> Step:
     rows = budget_rows(spec, sizes)
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.pretrained import few_passes
+        from tokenstudy.modelling.pretraining import few_passes
 
         write_table(work, "budgets", rows, BUDGET_COLUMNS)
         return Outcome(checks=few_passes(rows, spec.pretrain.max_passes))
@@ -102,10 +102,10 @@ def pretrained_model(study: Study, key: Key, inputs: Inputs) -> Step:
     run = PretrainRun.of(spec, allowed.tokens, key["pretrain_seed"])
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.pretrained import build_pretrained
+        from tokenstudy.modelling.pretraining import build_pretrained_model
 
         ids = inputs.by("training_tokens", "arm")[key["arm"]].folder
-        return build_pretrained(ids, run, work, spec.pretrain.checkpoint_seconds)
+        return build_pretrained_model(ids, run, work, spec.pretrain.checkpoint_seconds)
 
     return Step(build, run.settings(), MODEL_LIBRARIES)
 
@@ -121,19 +121,21 @@ def pretraining(study: Study, key: Key, inputs: Inputs) -> Step:
     """What each model read, and its held-out loss. Loss is per token, so compare it only with its own unigram loss."""
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling import pretrained
+        from tokenstudy.modelling import pretraining as pretraining_runs
 
         models = inputs.each("pretrained_model")
         rows = [
-            {**run, **read_json(model / pretrained.RESULT), "seconds": model.summary["seconds"]}
+            {**run, **read_json(model / pretraining_runs.RESULT), "seconds": model.summary["seconds"]}
             for run, model in models.items()
         ]
-        write_table(work, "pretraining", rows, pretrained.PRETRAINING_COLUMNS)
-        curve_columns = pretrained.RUN_COLUMNS | pretrained.CURVE_COLUMNS
-        write_stacked(work, "loss_curves", inputs, "pretrained_model", pretrained.CURVE, curve_columns)
-        if any(pretrained.DOCUMENT_BITS in model.files for model in models.values()):
-            inputs.stacked("pretrained_model", pretrained.DOCUMENT_BITS).write_parquet(work / "held_out_bits.parquet")
-        return Outcome(checks=pretrained.identical_models(rows))
+        write_table(work, "pretraining", rows, pretraining_runs.PRETRAINING_COLUMNS)
+        curve_columns = pretraining_runs.RUN_COLUMNS | pretraining_runs.CURVE_COLUMNS
+        write_stacked(work, "loss_curves", inputs, "pretrained_model", pretraining_runs.CURVE, curve_columns)
+        if any(pretraining_runs.DOCUMENT_BITS in model.files for model in models.values()):
+            inputs.stacked("pretrained_model", pretraining_runs.DOCUMENT_BITS).write_parquet(
+                work / "held_out_bits.parquet"
+            )
+        return Outcome(checks=pretraining_runs.identical_models(rows))
 
     return Step(build)
 

@@ -1,19 +1,19 @@
-"""Fine-tuning: how each task fits the context, the decision models, and their scores."""
+"""Fine-tuning: how each task fits the context, the task models, and their scores."""
 
 from typing import TYPE_CHECKING, Any
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
+from tokenstudy.orchestration.assets.declaration import Checked, Need, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, by_pretraining_run, training_of
-from tokenstudy.orchestration.declaration import Checked, Need, Step, study_asset
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.partitions import Key
-from tokenstudy.orchestration.writing import write_stacked, write_table
+from tokenstudy.orchestration.assets.writing import write_stacked, write_table
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
 from tokenstudy.study.sources import TaskSpec
-from tokenstudy.study.training import DecisionRecipe
+from tokenstudy.study.training import TuningSpec
 from tokenstudy.training.runs import FinetuneRun, finetune_rates
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 VARIED_ANSWERS = Checked("varied_answers", "No model gives every test row the same answer.")
 
 
-def tasks_of(study: Study, recipe: DecisionRecipe) -> list[str]:
-    return list(study.tasks) if recipe.tasks is None else recipe.tasks
+def tasks_of(study: Study, tuning: TuningSpec) -> list[str]:
+    return list(study.tasks) if tuning.tasks is None else tuning.tasks
 
 
 def _with_tasks(study: Study, keys: list[Key], tasks: list[str]) -> list[Key]:
@@ -48,14 +48,14 @@ def by_finetuning_run(study: Study) -> list[Key]:
     return [Key(**key, seed=seed) for key in by_model_and_task(study) for seed in training_of(study).seeds]
 
 
-def question_settings(task: TaskSpec, recipe: DecisionRecipe, context: int) -> dict[str, Any]:
+def question_settings(task: TaskSpec, tuning: TuningSpec, context: int) -> dict[str, Any]:
     """A `Question`'s fields. Labels that the study does not reword are added when the task is read."""
     return {
         "instruction": task.instruction or "",
         "options": task.options,
         "context": context,
-        "min_text_tokens": recipe.min_text_tokens,
-        "clip_options": recipe.clip_options,
+        "min_text_tokens": tuning.min_text_tokens,
+        "clip_options": tuning.clip_options,
     }
 
 
@@ -103,7 +103,7 @@ def context(study: Study, key: Key, inputs: Inputs) -> Step:
 
 @study_asset(stage="task_tokens", partitions=by_training_arm_and_task, needs=[Need("tokenizer"), Need("task")])
 def task_tokens(study: Study, key: Key, inputs: Inputs) -> Step:
-    """A task's rows as the decision model reads them. Options that do not fit the context are refused."""
+    """A task's rows as the task model reads them. Options that do not fit the context are refused."""
 
     def build(work: Workspace) -> Outcome:
         encoded = _encode(study, key, inputs)
@@ -131,7 +131,7 @@ def tuned_rate(study: Study, key: Key, inputs: Inputs) -> Step:
     runs, share = finetune_runs(study, seed=0), training_of(study).finetune.validation_share
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.decisions import tune_rate
+        from tokenstudy.modelling.fine_tuned import tune_rate
 
         return tune_rate(inputs.one("pretrained_model").folder, inputs.one("task_tokens").folder, runs, share, work.out)
 
@@ -145,14 +145,14 @@ def tuned_rate(study: Study, key: Key, inputs: Inputs) -> Step:
     trains=True,
 )
 def fine_tuned_model(study: Study, key: Key, inputs: Inputs) -> Step:
-    """A decision model, which scores each option at its own [MASK], and its prediction for every test row."""
+    """A task model, which scores each option at its own [MASK], and its prediction for every test row."""
     run, tuned = finetune_runs(study, key["seed"])[0], inputs.maybe("tuned_rate")
 
     def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.decisions import build_decision_model
+        from tokenstudy.modelling.fine_tuned import build_task_model
 
         pretrained, ids = inputs.one("pretrained_model").folder, inputs.one("task_tokens").folder
-        return build_decision_model(pretrained, ids, run, tuned.folder if tuned else None, work.out)
+        return build_task_model(pretrained, ids, run, tuned.folder if tuned else None, work.out)
 
     return Step(build, run.settings(without=("rate",) if tuned else ()), MODEL_LIBRARIES)
 
@@ -165,7 +165,7 @@ def fine_tuned_model(study: Study, key: Key, inputs: Inputs) -> Step:
     table=True,
 )
 def scores(study: Study, key: Key, inputs: Inputs) -> Step:
-    """Accuracy, macro F1 and AUC of every decision model, on all test rows and on each slice."""
+    """Accuracy, macro F1 and AUC of every task model, on all test rows and on each slice."""
     slices = {task: study.tasks[task].slices for task in tasks_of(study, training_of(study).finetune)}
 
     def build(work: Workspace) -> Outcome:

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 from tokenstudy.arms.registry import load_tokenizer, train_tokenizer
 from tokenstudy.errors import InputError
 from tokenstudy.orchestration.assets.arms import tokenizer
-from tokenstudy.orchestration.declaration import Checked, Need, Step, study_asset
-from tokenstudy.orchestration.inputs import Inputs
-from tokenstudy.orchestration.measured import (
+from tokenstudy.orchestration.assets.declaration import Checked, Need, Step, study_asset
+from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.measured import (
     atlas_corpora,
     document_files,
     hypothesis_corpora,
@@ -17,7 +17,7 @@ from tokenstudy.orchestration.measured import (
     sampling,
     texts_of,
 )
-from tokenstudy.orchestration.partitions import Key
+from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
@@ -47,8 +47,8 @@ def retraining(study: Study, key: Key, inputs: Inputs) -> Step:
     def build(work: Workspace) -> Outcome:
         import polars as pl
 
-        from tokenstudy.analysis.atlas import atlas_table
-        from tokenstudy.analysis.atlas_retraining import same_atlas_rows, same_files
+        from tokenstudy.analysis.atlas.retraining import same_atlas_rows, same_files
+        from tokenstudy.analysis.atlas.table import atlas_table
         from tokenstudy.corpora.documents import DOCUMENTS
         from tokenstudy.measure.counts import write_counts
 
@@ -84,7 +84,7 @@ def verdicts(study: Study, key: Key, inputs: Inputs) -> Step:
     def build(work: Workspace) -> Outcome:
         import polars as pl
 
-        from tokenstudy.analysis.hypotheses import verdict_tables
+        from tokenstudy.analysis.hypotheses.verdicts import verdict_tables
 
         measured = measurements(study, inputs, hypothesis_corpora(study))
         audits = pl.read_parquet(inputs.one("audits") / "audits.parquet")

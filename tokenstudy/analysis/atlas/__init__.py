@@ -1,0 +1,1 @@
+"""What every arm costs and loses, with intervals."""

@@ -1,0 +1,123 @@
+"""The atlas: what every arm costs and loses on every corpus, against a baseline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tokenstudy.analysis.atlas.bootstrap import Sums, percentile_interval, ratio, resampled_sums
+from tokenstudy.measure.counts import Counts
+from tokenstudy.measure.words import CorpusSize
+
+ATLAS_SCHEMA: dict[str, Any] = {
+    "arm": pl.String,
+    "corpus": pl.String,
+    "documents": pl.Int64,
+    "characters": pl.Int64,
+    "bytes": pl.Int64,
+    "words": pl.Int64,
+    "word_rule": pl.String,
+    "tokens": pl.Int64,
+    "tokens_per_word": pl.Float64,
+    "chars_per_token": pl.Float64,
+    "unknown_tokens": pl.Int64,
+    "lost_characters": pl.Int64,
+    "lost_share": pl.Float64,
+    "round_trip": pl.Float64,
+    "baseline": pl.String,
+    "tax": pl.Float64,
+    "tax_low": pl.Float64,
+    "tax_high": pl.Float64,
+}
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Every arm's counts on every corpus, and the resamples that all intervals share."""
+
+    sizes: Mapping[str, CorpusSize]
+    counts: Mapping[str, Mapping[str, Counts]]  # by arm, then by corpus
+    baseline: str
+    resamples: int = 1000
+    seed: int = 0
+    _sums: dict[str, dict[str, Sums]] = field(default_factory=dict, init=False)
+
+    @property
+    def corpora(self) -> list[str]:
+        return [corpus for corpus, size in self.sizes.items() if size.documents]
+
+    def tokens(self, arm: str, corpora: Sequence[str]) -> int:
+        return sum(self.counts[arm][corpus].tokens for corpus in corpora)
+
+    def can_resample(self, corpora: Sequence[str]) -> bool:
+        return any(self.sizes[corpus].documents > 1 for corpus in corpora)
+
+    def resampled_tax(self, arm: str, against: str, corpora: Sequence[str]) -> Sums:
+        """Pooled corpora are strata: each is resampled on its own, and keeps its number of documents."""
+        ours, theirs = (np.sum([self._resampled(corpus)[name] for corpus in corpora], 0) for name in (arm, against))
+        return ratio(ours - theirs, theirs)
+
+    def _resampled(self, corpus: str) -> dict[str, Sums]:
+        if corpus not in self._sums:
+            size = self.sizes[corpus]
+            # A stream of its own for each stratum, which survives renaming and reordering.
+            seed = (self.seed, size.documents, size.characters)
+            sums = resampled_sums([counts[corpus].by_document for counts in self.counts.values()], self.resamples, seed)
+            self._sums[corpus] = dict(zip(self.counts, sums, strict=True))
+        return self._sums[corpus]
+
+
+def atlas_table(measured: Measurements) -> pl.DataFrame:
+    rows = [_row(measured, arm, corpus) for arm in measured.counts for corpus in measured.corpora]
+    return pl.DataFrame(rows, ATLAS_SCHEMA)
+
+
+def _row(measured: Measurements, arm: str, corpus: str) -> dict[str, Any]:
+    size, counts = measured.sizes[corpus], measured.counts[arm][corpus]
+    tax = low = high = None
+    if measured.baseline in measured.counts:
+        baseline_tokens = measured.tokens(measured.baseline, [corpus])
+        tax = _rate(counts.tokens - baseline_tokens, baseline_tokens)
+        if measured.can_resample([corpus]):
+            low, high = percentile_interval(measured.resampled_tax(arm, measured.baseline, [corpus]))
+    return {
+        "arm": arm,
+        "corpus": corpus,
+        **vars(size),
+        "tokens": counts.tokens,
+        "tokens_per_word": _rate(counts.tokens, size.words),
+        "chars_per_token": _rate(size.characters, counts.tokens),
+        "unknown_tokens": counts.unknown_tokens,
+        "lost_characters": counts.lost_characters,
+        "lost_share": _rate(counts.lost_characters, size.characters),
+        "round_trip": _rate(counts.round_trips, size.documents),
+        "baseline": measured.baseline,
+        "tax": tax,
+        "tax_low": low,
+        "tax_high": high,
+    }
+
+
+def _rate(numerator: int, denominator: int) -> float | None:
+    return numerator / denominator if denominator else None
+
+
+def write_atlas(measured: Measurements, arms: Mapping[str, str], corpora: Mapping[str, str], out: Path) -> list[str]:
+    """Write the atlas, and beside it the `arms` and `corpora` that it lacks, each with its reason. Returns notices."""
+    empty = {corpus: "it has no documents" for corpus in measured.sizes if corpus not in measured.corpora}
+    omissions: list[tuple[str | None, str | None, str]] = [(arm, None, reason) for arm, reason in arms.items()]
+    omissions += [(None, corpus, reason) for corpus, reason in {**corpora, **empty}.items()]
+    schema = {"arm": pl.String, "corpus": pl.String, "reason": pl.String}
+    atlas_table(measured).write_parquet(out / "atlas.parquet")
+    pl.DataFrame(omissions, schema, orient="row").write_parquet(out / "atlas_omissions.parquet")
+    notices = [
+        f"The atlas has no rows for these {kind}: {', '.join(names)}. The table atlas_omissions says why."
+        for kind, names in (("arms", arms), ("corpora", {**corpora, **empty}))
+        if names
+    ]
+    if measured.baseline in arms:
+        notices.append(f"The baseline {measured.baseline} was not counted, so no arm has a tax.")
+    return notices

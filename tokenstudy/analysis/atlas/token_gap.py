@@ -1,0 +1,109 @@
+"""Why one arm takes more tokens than another: the gap by kind of text, by string and by document."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from tokenstudy.corpora.documents import read_batches
+from tokenstudy.measure.audits.audit import excerpt
+from tokenstudy.measure.audits.suite import Audited
+from tokenstudy.measure.characters import text_kind
+from tokenstudy.measure.counts import Counts, read_counts
+from tokenstudy.measure.usage import Usage, load_usage
+
+TOP = 10  # strings and documents, in each direction
+
+_PAIR = dict.fromkeys(("arm", "against", "corpus"), pl.String)
+_GAP = dict.fromkeys(("tokens", "against_tokens", "gap"), pl.Int64)
+_KINDS: dict[str, Any] = {**_PAIR, "kind": pl.String, **_GAP, "tax_part": pl.Float64, "lost_characters": pl.Int64}
+_STRINGS: dict[str, Any] = {**_PAIR, "string": pl.String, "kind": pl.String, "occurrences": pl.Int64, **_GAP}
+_DOCUMENTS: dict[str, Any] = {**_PAIR, "document": pl.Int64, **_GAP, "excerpt": pl.String}
+
+Rows = Iterator[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Spending:
+    """Where one arm's tokens go, by corpus."""
+
+    arm: str
+    counts: Mapping[str, Counts]
+    usage: Mapping[str, Usage]
+    strings: pl.DataFrame  # from the audits' sample
+
+    @classmethod
+    def load(cls, arm: str, corpora: Sequence[str], counted: Path, audited: Path) -> Self:
+        return cls(arm, read_counts(counted, corpora), load_usage(counted), Audited.load(audited).strings)
+
+
+@dataclass(frozen=True)
+class TokenGap:
+    kinds: pl.DataFrame  # over whole corpora: `gap` adds up to the difference in tokens, and `tax_part` to the tax
+    strings: pl.DataFrame
+    documents: pl.DataFrame
+
+
+def explain_gaps(pairs: Sequence[tuple[Spending, Spending]], corpora: Mapping[str, Path]) -> TokenGap:
+    """The first arm of each pair against the second, on each corpus."""
+    kinds, strings, documents = [], [], []
+    for ours, theirs in pairs:
+        for corpus in corpora:
+            names: dict[str, Any] = {"arm": ours.arm, "against": theirs.arm, "corpus": corpus}
+            kinds += [names | row for row in _by_kind(ours, theirs, corpus)]
+            strings += [names | row for row in _by_string(ours, theirs, corpus)]
+            documents += [names | row for row in _by_document(ours, theirs, corpus)]
+    for corpus, path in corpora.items():
+        rows = [row for row in documents if row["corpus"] == corpus]
+        excerpts = _excerpts(path, {row["document"] for row in rows})
+        for row in rows:
+            row["excerpt"] = excerpts[row["document"]]
+    return TokenGap(pl.DataFrame(kinds, _KINDS), pl.DataFrame(strings, _STRINGS), pl.DataFrame(documents, _DOCUMENTS))
+
+
+def _gap(tokens: int, against_tokens: int) -> dict[str, Any]:
+    return {"tokens": tokens, "against_tokens": against_tokens, "gap": tokens - against_tokens}
+
+
+def _by_kind(ours: Spending, theirs: Spending, corpus: str) -> Rows:
+    one, other = ours.usage[corpus].kinds, theirs.usage[corpus].kinds
+    total = sum(other.values())
+    gaps = {kind: _gap(one.get(kind, 0), other.get(kind, 0)) for kind in sorted(one | other)}
+    for kind, gap in sorted(gaps.items(), key=lambda item: -abs(item[1]["gap"])):
+        tax_part = gap["gap"] / total if total else None
+        yield {"kind": kind, **gap, "tax_part": tax_part, "lost_characters": ours.counts[corpus].lost_characters}
+
+
+def _by_string(ours: Spending, theirs: Spending, corpus: str) -> Rows:
+    # Both arms list the same strings in the same order.
+    one, other = (arm.strings.filter(pl.col("corpus") == corpus) for arm in (ours, theirs))
+    for row in _extremes((one["tokens"] - other["tokens"]).to_numpy()):
+        string = one["string"][row]
+        gap = _gap(one["tokens"][row], other["tokens"][row])
+        yield {"string": excerpt(string), "kind": text_kind(string[0]), "occurrences": one["occurrences"][row], **gap}
+
+
+def _by_document(ours: Spending, theirs: Spending, corpus: str) -> Rows:
+    one, other = (arm.counts[corpus].by_document for arm in (ours, theirs))
+    for row in _extremes(one.astype(np.int64) - other):
+        yield {"document": row, **_gap(int(one[row]), int(other[row]))}
+
+
+def _extremes(gaps: np.ndarray) -> list[int]:
+    """The rows of the largest gaps in each direction, largest first."""
+    order = np.argsort(-np.abs(gaps), kind="stable")
+    signs = np.sign(gaps[order])
+    places = np.concatenate([np.flatnonzero(signs == sign)[:TOP] for sign in (1, -1)])
+    return order[np.sort(places)].tolist()
+
+
+def _excerpts(path: Path, wanted: set[int]) -> dict[int, str]:
+    found: dict[int, str] = {}
+    first = 0
+    for batch in read_batches(path) if wanted else ():
+        found |= {row: excerpt(batch[row - first]) for row in wanted if first <= row < first + len(batch)}
+        first += len(batch)
+    return found

@@ -1,0 +1,1 @@
+"""From scores and counts to comparisons and the recommendation."""

@@ -1,0 +1,244 @@
+"""The `comparisons` table, every pair of runs in every line-up, and the `lineups` table of the runs themselves."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import polars as pl
+
+from tokenstudy.analysis.decision.evidence import (
+    BITS_PER_BYTE,
+    CHARGED_TOKENS,
+    LOWER_IS_BETTER,
+    Contest,
+    Evidence,
+    align,
+)
+from tokenstudy.analysis.decision.lineups import LIKE_PASSES, Exposure, Lineup, Run, line_up, passes_ratio
+from tokenstudy.analysis.decision.paired import (
+    MORE_ROWS,
+    MORE_SEEDS,
+    Difference,
+    Measured,
+    assumed_deviation,
+    difference,
+    seed_spread,
+)
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import EQUAL_TEXT
+from tokenstudy.tables.lookup import Row
+
+CONTEST = ["task", "variant", "slice", "metric"]
+LINEUP = [*CONTEST, "budget"]
+
+SURVIVES, DOES_NOT_SURVIVE, NOT_RUN = "survives", "does not survive", "not run"
+
+LINEUPS_SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys([*LINEUP, "arm", "arm_budget"], pl.String),
+        **dict.fromkeys(["value", "seed_sd", "passes"], pl.Float64),
+        **dict.fromkeys(["control", "deciding"], pl.Boolean),
+        **dict.fromkeys(["same_as", "sampled"], pl.String),
+        "pretrain_seeds": pl.Int64,
+    }
+)
+SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys([*LINEUP, "arm", "arm_budget", "other", "other_budget"], pl.String),
+        **dict.fromkeys(["difference", "low", "high"], pl.Float64),
+        "verdict": pl.String,
+        "detectable": pl.Float64,
+        "to_settle": pl.String,
+        "family": pl.Int64,
+        **dict.fromkeys(["sampled", "repeats"], pl.String),
+        **dict.fromkeys(["passes", "other_passes"], pl.Float64),
+        "unequal_passes": pl.Boolean,
+        "equal_text": pl.String,
+        **dict.fromkeys(["equal_text_difference", "equal_text_passes", "equal_text_other_passes"], pl.Float64),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Rules:
+    deciding: Contest | None
+    budgets: Sequence[str]  # in order of preference
+    alpha: float
+    seed_spread: float
+
+
+@dataclass(frozen=True)
+class _Field:
+    """One line-up in one contest."""
+
+    contest: Contest
+    lineup: Lineup
+    measured: dict[Run, Measured]  # the best first
+    seeds: tuple[int, int]
+    earlier: dict[tuple[Run, Run], str | None]  # pairs that another budget has already compared -> that budget
+
+    @property
+    def key(self) -> Row:
+        return {**self.contest._asdict(), "budget": self.lineup.budget}
+
+    @property
+    def pairs(self) -> list[tuple[Run, Run]]:
+        return list(combinations(self.measured, 2))
+
+
+def compare(evidence: Evidence, exposure: Exposure, rules: Rules) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The tables `comparisons` and `lineups`."""
+    fields = [field for contest in evidence for field in _fields(contest, evidence, exposure, rules)]
+
+    def family(field: _Field) -> tuple[Any, ...]:
+        contest = field.contest
+        return field.lineup.budget, contest.variant, contest.slice == ALL_ROWS, contest == rules.deciding
+
+    sizes: Counter[tuple[Any, ...]] = Counter()
+    for field in fields:
+        sizes[family(field)] += len(field.pairs) - len(field.earlier)
+
+    rows: list[Row] = []
+    entries: list[Row] = []
+    for contest in evidence:
+        ours = [field for field in fields if field.contest == contest]
+        settled: dict[Any, Row] = {}
+        compared = [row for field in ours for row in _rows(field, sizes[family(field)], settled, exposure, rules)]
+        rows += [row | _equal_text(row, compared) for row in compared]
+        entries += [entry for field in ours for entry in _entries(field, ours, exposure, rules)]
+    return pl.DataFrame(rows, schema=SCHEMA), pl.DataFrame(entries, schema=LINEUPS_SCHEMA)
+
+
+def _fields(contest: Contest, evidence: Evidence, exposure: Exposure, rules: Rules) -> Iterator[_Field]:
+    sign = 1 if contest.metric in LOWER_IS_BETTER else -1
+    first_seen: dict[frozenset[Any], str | None] = {}
+    for lineup in line_up(list(evidence[contest]), exposure, rules.budgets):
+        measured, seeds = align(evidence[contest], lineup.runs)
+        measured = dict(sorted(measured.items(), key=lambda item: sign * item[1].mean))
+        identities = {pair: frozenset(map(exposure.identity, pair)) for pair in combinations(measured, 2)}
+        earlier = {pair: first_seen[identity] for pair, identity in identities.items() if identity in first_seen}
+        first_seen = dict.fromkeys(identities.values(), lineup.budget) | first_seen
+        yield _Field(contest, lineup, measured, seeds, earlier)
+
+
+def _rows(field: _Field, family: int, settled: dict[Any, Row], exposure: Exposure, rules: Rules) -> Iterator[Row]:
+    """A pair of runs is judged once. Under a later budget it keeps that result, and says which budget it repeats."""
+    exact = field.contest.metric == CHARGED_TOKENS
+    pooled = seed_spread(list(field.measured.values()), 0 if exact else rules.seed_spread)
+    for first, second in field.pairs:
+        identity = exposure.identity(first), exposure.identity(second)
+        if identity not in settled:
+            gap = difference(field.measured[first], field.measured[second], pooled)
+            settled[identity] = _judged(gap, rules.alpha / max(family, 1), field) | {
+                "family": family,
+                "sampled": _sampled(field, rules),
+            }
+        passes = exposure.passes(first), exposure.passes(second)
+        yield {
+            **field.key,
+            "arm": first.arm,
+            "arm_budget": first.budget,
+            "other": second.arm,
+            "other_budget": second.budget,
+            **settled[identity],
+            "repeats": field.earlier.get((first, second)),
+            "passes": None if exact else passes[0],
+            "other_passes": None if exact else passes[1],
+            "unequal_passes": passes_ratio(*passes) > LIKE_PASSES,
+        }
+
+
+def _judged(gap: Difference, alpha: float, field: _Field) -> Row:
+    margin = gap.margin(alpha)
+    if math.isinf(margin):
+        return {"difference": gap.value, "verdict": "tied", "to_settle": f"more than one {_row_name(field)}"}
+    decided = abs(gap.value) > margin
+    return {
+        "difference": gap.value,
+        "low": gap.value - margin,
+        "high": gap.value + margin,
+        "verdict": "better" if decided else "tied",
+        "detectable": gap.detectable(alpha),
+        "to_settle": None if decided else _remedy(gap, alpha, field),
+    }
+
+
+def _row_name(field: _Field) -> str:
+    return {BITS_PER_BYTE: "held-out document", CHARGED_TOKENS: "document"}.get(field.contest.metric, "test row")
+
+
+def _remedy(gap: Difference, alpha: float, field: _Field) -> str:
+    kind = "pretraining" if field.seeds[0] > 1 or field.contest.metric == BITS_PER_BYTE else "fine-tuning"
+    rows = f"times the {_row_name(field)}s"
+    if (plan := gap.to_settle(alpha)) is None:
+        seeds = "" if field.contest.metric == CHARGED_TOKENS else f"{max(*MORE_SEEDS, gap.seeds)} seeds and "
+        return f"more than {seeds}{MORE_ROWS[-1]} {rows}"
+    more = [f"{plan[0]} {kind} seeds"] * (plan[0] > gap.seeds) + [f"{plan[1]} {rows}"] * (plan[1] > 1)
+    return "about " + " and ".join(more)
+
+
+def _sampled(field: _Field, rules: Rules) -> str:
+    rows = next(iter(field.measured.values())).terms.shape[1]
+    sources = f"{rows:,} {_row_name(field)}{'s' * (rows != 1)}"
+    pretraining, tuning = field.seeds
+    if field.contest.metric == CHARGED_TOKENS:
+        return sources
+    if pretraining > 1:
+        nested = f", each the mean of {tuning} fine-tuning seeds" if tuning > 1 else ""
+        return f"{sources} and {pretraining} pretraining seeds{nested}"
+    if tuning > 1:
+        return f"{sources} and {tuning} fine-tuning seeds, but only one pretraining seed"
+    assumed = assumed_deviation(list(field.measured.values()), rules.seed_spread)
+    return f"{sources} but only one seed, whose standard deviation is assumed to be {assumed:.2g}"
+
+
+def _equal_text(row: Row, compared: Sequence[Row]) -> Row:
+    """For a lead that came with unequal passes: the same two arms, where their passes were brought together."""
+    if row["verdict"] != "better" or not row["unequal_passes"] or row["arm"] == row["other"] or _is_control(row):
+        return {}
+    controls = [
+        control
+        for control in compared
+        if {control["arm"], control["other"]} == {row["arm"], row["other"]}
+        and {control["passes"], control["other_passes"]} != {row["passes"], row["other_passes"]}
+        and min(control["passes"], control["other_passes"]) > 0
+        and (_is_control(control) or not control["unequal_passes"])
+    ]
+    if not controls:
+        return {"equal_text": NOT_RUN}
+    control = min(controls, key=lambda control: passes_ratio(control["passes"], control["other_passes"]))
+    same_way = control["arm"] == row["arm"]
+    return {
+        "equal_text": SURVIVES if same_way and control["verdict"] == "better" else DOES_NOT_SURVIVE,
+        "equal_text_difference": control["difference"] if same_way else -control["difference"],
+        "equal_text_passes": control["passes" if same_way else "other_passes"],
+        "equal_text_other_passes": control["other_passes" if same_way else "passes"],
+    }
+
+
+def _is_control(row: Row) -> bool:
+    return EQUAL_TEXT in (row["arm_budget"], row["other_budget"])
+
+
+def _entries(field: _Field, contest: Sequence[_Field], exposure: Exposure, rules: Rules) -> Iterator[Row]:
+    def identities(of: _Field) -> set[Any]:
+        return set(map(exposure.identity, of.measured))
+
+    original = next(other for other in contest if identities(other) == identities(field))
+    for run, measured in field.measured.items():
+        yield {
+            **field.key,
+            "arm": run.arm,
+            "arm_budget": run.budget,
+            "value": measured.mean,
+            "seed_sd": float(measured.values.std(ddof=1)) if len(measured.values) > 1 else None,
+            "passes": None if run.budget is None else exposure.passes(run),
+            "control": field.lineup.control,
+            "deciding": field.contest == rules.deciding and field is contest[0],
+            "same_as": None if original is field else original.lineup.budget,
+            "sampled": _sampled(field, rules),
+            "pretrain_seeds": None if run.budget is None else field.seeds[0],
+        }

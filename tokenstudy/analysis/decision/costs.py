@@ -1,0 +1,32 @@
+"""What each arm costs on the corpora that the decision is about, with its loss beside it."""
+
+from dataclasses import dataclass
+
+from tokenstudy.analysis.decision.evidence import TOKENS_FOR_A_LOST_CHARACTER
+from tokenstudy.tables.lookup import Tables, grouped
+
+
+@dataclass(frozen=True)
+class Cost:
+    tokens: float  # for 1,000 characters
+    lost_share: float
+    flops_per_byte: float | None  # in pretraining
+
+    @property
+    def charged_tokens(self) -> float:
+        return self.tokens + TOKENS_FOR_A_LOST_CHARACTER * 1000 * self.lost_share
+
+    @property
+    def charged_flops(self) -> float | None:
+        """For a byte of text, had the arm kept all of it."""
+        return self.flops_per_byte * self.charged_tokens / self.tokens if self.flops_per_byte and self.tokens else None
+
+
+def arm_costs(tables: Tables, corpora: list[str]) -> dict[str, Cost]:
+    costs = {}
+    for (arm,), rows in grouped([row for row in tables.rows("atlas") if row["corpus"] in corpora], "arm").items():
+        characters, tokens, lost = (sum(row[c] for row in rows) for c in ("characters", "tokens", "lost_characters"))
+        runs = [run for run in tables.rows("pretraining", arm=arm) if run["flops"] and run["bytes"]]
+        flops = sum(run["flops"] for run in runs) / sum(run["bytes"] for run in runs) if runs else None
+        costs[arm] = Cost(1000 * tokens / characters, lost / characters, flops)
+    return costs

@@ -1,0 +1,65 @@
+"""The `sweeps` table: quality and cost along each sweep, and which arms no other beats on both."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from tokenstudy.analysis.decision.costs import arm_costs
+from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
+from tokenstudy.tables.lookup import Row, Tables
+
+FLOPS, ENTRIES = "FLOPs per byte", "vocabulary entries"
+
+SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(["sweep", "arm", "options", "setting", "metric"], pl.String),
+        **dict.fromkeys(["value", "seed_sd", "tokens_per_1000_characters", "lost_share"], pl.Float64),
+        "cost_unit": pl.String,
+        "cost": pl.Float64,
+        "frontier": pl.Boolean,
+    }
+)
+
+
+def frontier(points: Sequence[tuple[float, float]]) -> list[bool]:
+    """For each (cost, quality): whether no other point is as good on both and better on one."""
+    return [
+        not any(other != point and other[0] <= point[0] and other[1] >= point[1] for other in points)
+        for point in points
+    ]
+
+
+def sweep_table(
+    tables: Tables, sweeps: Mapping[str, tuple[Sequence[str], Sequence[str]]], corpora: list[str]
+) -> pl.DataFrame:
+    """`sweeps` gives each sweep's options and arms. Without pretraining, the cost of an arm is its vocabulary."""
+    entries = {row["arm"]: row for row in tables.rows("lineups", deciding=True)}
+    sizes = {row["arm"]: row["vocab_size"] for row in tables.rows("arms")}
+    costs = arm_costs(tables, corpora)
+    rows: list[Row] = []
+    for sweep, (options, names) in sweeps.items():
+        arms = [arm for arm in names if arm in entries and arm in costs]
+        trained = all(entries[arm]["metric"] != CHARGED_TOKENS and costs[arm].charged_flops for arm in arms)
+        points = [
+            (
+                (trained and costs[arm].charged_flops) or sizes[arm],
+                entries[arm]["value"] * (-1 if entries[arm]["metric"] in LOWER_IS_BETTER else 1),
+            )
+            for arm in arms
+        ]
+        rows += [
+            {
+                "sweep": sweep,
+                "arm": arm,
+                "options": ", ".join(options),
+                "setting": arm.removeprefix(f"{sweep}-"),
+                **{column: entries[arm][column] for column in ("metric", "value", "seed_sd")},
+                "tokens_per_1000_characters": costs[arm].tokens,
+                "lost_share": costs[arm].lost_share,
+                "cost_unit": FLOPS if trained else ENTRIES,
+                "cost": cost,
+                "frontier": efficient,
+            }
+            for arm, (cost, _), efficient in zip(arms, points, frontier(points), strict=True)
+        ]
+    return pl.DataFrame(rows, schema=SCHEMA)

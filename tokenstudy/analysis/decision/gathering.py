@@ -1,0 +1,57 @@
+"""From a study's tables to its evidence, and to the contest that decides."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+
+import polars as pl
+
+from tokenstudy.analysis.decision import evidence
+from tokenstudy.analysis.decision.comparisons import Rules, compare
+from tokenstudy.analysis.decision.evidence import Contest, Evidence, TaskRows
+from tokenstudy.analysis.decision.lineups import Exposure
+from tokenstudy.study.decision import DecisionSpec
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import DEFAULT_VARIANT
+from tokenstudy.tables.lookup import Tables
+
+
+def compare_study(
+    tables: Tables,
+    labels: Mapping[str, Sequence[str]],
+    token_counts: Callable[[], pl.DataFrame],
+    spec: DecisionSpec,
+    budgets: Sequence[str],
+    corpora: Sequence[str],
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`comparisons` and `lineups`. Token counts are compared only where cost is the goal, or all that is left."""
+    found: Evidence = {}
+    goals: dict[str, list[Contest]] = {}  # each has one contest, or none
+    if "predictions" in tables:
+        tasks = {task: _task_rows(tables, task, names, spec) for task, names in labels.items()}
+        by_task = evidence.task_evidence(tables["predictions"], tasks)
+        deciding_tasks = spec.tasks or list(tasks)
+        overall = evidence.mean_over_tasks(by_task, deciding_tasks)
+        whole = [c for c in by_task if c.task in deciding_tasks and (c.variant, c.slice) == (DEFAULT_VARIANT, ALL_ROWS)]
+        goals["tasks"] = list(overall) or whole
+        found |= overall | by_task
+    if "held_out_bits" in tables:
+        bits = evidence.bits_evidence(tables["held_out_bits"], tables["pretraining"])
+        goals["bits-per-byte"] = list(bits)
+        found |= bits
+    if spec.goal == "cost" or not any(goals.values()):
+        characters = {row["corpus"]: row["characters"] for row in tables.rows("atlas") if row["corpus"] in corpora}
+        readable = [row["arm"] for row in tables.rows("arms") if row["vocab_size"]]
+        if characters and readable:
+            cost = evidence.cost_evidence(token_counts().filter(pl.col("arm").is_in(readable)), characters)
+            goals["cost"] = list(cost)
+            found |= cost
+    deciding = next(chain(goals.get(spec.goal or "", []), *goals.values()), None)
+    return compare(found, Exposure(tables.get("pretraining")), Rules(deciding, budgets, spec.alpha, spec.seed_spread))
+
+
+def _task_rows(tables: Tables, task: str, labels: Sequence[str], spec: DecisionSpec) -> TaskRows:
+    members: dict[str, list[int]] = {}
+    for row in tables.rows("slice_rows", task=task):
+        members.setdefault(row["slice"], []).append(row["row"])
+    members.pop(ALL_ROWS, None)
+    return TaskRows(labels, evidence.task_metric(spec.metric, len(labels)), members)

@@ -1,0 +1,84 @@
+"""The `predictors` table: how well each cheap measure foretold the trained results of this study."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP
+from tokenstudy.analysis.decision.costs import arm_costs
+from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.rankings import probe_scores
+from tokenstudy.study.probe import arm_of
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import DEFAULT_VARIANT
+from tokenstudy.tables.lookup import Row, Tables, grouped, part
+
+MIN_ARMS = 3  # two arms always correlate perfectly, one way or the other
+
+SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(["task", "metric", "budget", "measure"], pl.String),
+        "arms": pl.Int64,
+        "correlation": pl.Float64,
+        **dict.fromkeys(["decided_pairs", "predicted_pairs"], pl.Int64),
+    }
+)
+
+# (audit, measure) -> its name here, and whether more of it is usually taken to be better.
+_AUDITED = {
+    ("vocabulary", "renyi_efficiency"): ("higher Rényi efficiency", 1),
+    ("vocabulary", "unused_share"): ("fewer unused entries", -1),
+    ("numbers", "lost_share"): ("fewer numbers lost", -1),
+}
+
+
+def judge_predictors(tables: Tables, corpora: list[str]) -> pl.DataFrame:
+    """On each task's first budget. Every measure is turned so that a correlation of 1 means that it was right."""
+    rows: list[Row] = []
+    entries = tables.rows("lineups", variant=DEFAULT_VARIANT, slice=ALL_ROWS, control=False)
+    for lineups in grouped(entries, *CONTEST).values():
+        first = lineups[0]
+        if first["metric"] == CHARGED_TOKENS:
+            continue
+        sign = -1 if first["metric"] in LOWER_IS_BETTER else 1
+        quality = {row["arm"]: sign * row["value"] for row in lineups if row["budget"] == first["budget"]}
+        wins = tables.rows("comparisons", verdict="better", **part(first, LINEUP))
+        for measure, values in _measures(tables, first, corpora):
+            arms = [arm for arm in quality if values.get(arm) is not None]
+            if len({values[arm] for arm in arms}) < 2:
+                continue
+            pairs = [(row["arm"], row["other"]) for row in wins if {row["arm"], row["other"]} <= set(arms)]
+            rows.append(
+                part(first, ["task", "metric", "budget"])
+                | {
+                    "measure": measure,
+                    "arms": len(arms),
+                    "correlation": spearman([values[arm] for arm in arms], [quality[arm] for arm in arms]),
+                    "decided_pairs": len(pairs),
+                    "predicted_pairs": sum(values[winner] > values[loser] for winner, loser in pairs),
+                }
+            )
+    return pl.DataFrame(rows, schema=SCHEMA)
+
+
+def spearman(first: list[float], second: list[float]) -> float | None:
+    if len(first) < MIN_ARMS or len(set(first)) < 2 or len(set(second)) < 2:
+        return None
+    ranks = [pl.Series(values, dtype=pl.Float64).rank().to_numpy() for values in (first, second)]
+    return float(np.corrcoef(ranks)[0, 1])
+
+
+def _measures(tables: Tables, contest: Row, corpora: list[str]) -> Iterator[tuple[str, dict[str, float]]]:
+    costs = arm_costs(tables, corpora)
+    yield "fewer tokens", {arm: -cost.tokens for arm, cost in costs.items()}
+    yield "less text lost", {arm: -cost.lost_share for arm, cost in costs.items()}
+    yield "larger vocabulary", {row["arm"]: row["vocab_size"] for row in tables.rows("arms")}
+    for (audit, measure), (name, sign) in _AUDITED.items():
+        rows = tables.rows("audits", audit=audit, measure=measure)
+        by_arm = grouped([row for row in rows if row["corpus"] in corpora and row["value"] is not None], "arm")
+        yield name, {arm: sign * float(np.mean([row["value"] for row in rows])) for (arm,), rows in by_arm.items()}
+    context = tables.rows("context", task=contest["task"], variant=DEFAULT_VARIANT)
+    yield "fewer rows truncated", {row["arm"]: -row["truncated_share"] for row in context if row["fits"]}
+    probe = probe_scores(tables, contest["task"], contest["metric"])
+    yield "higher probe score", {arm: value for features, value in probe.items() if (arm := arm_of(features))}

@@ -1,0 +1,84 @@
+"""How runs, metrics and figures are written in reasons and findings."""
+
+from collections.abc import Iterable
+
+from tokenstudy.analysis.decision.evidence import (
+    ALL_CORPORA,
+    ALL_TASKS,
+    BITS_PER_BYTE,
+    CHARGED_TOKENS,
+    LOWER_IS_BETTER,
+    MEAN_SCORE,
+)
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.text import HELD_OUT
+from tokenstudy.study.training import DEFAULT_VARIANT
+from tokenstudy.tables.lookup import Row
+
+MAX_NAMED = 6
+METRICS = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "auc": "AUC",
+    MEAN_SCORE: "mean score",
+    BITS_PER_BYTE: "bits per byte",
+    CHARGED_TOKENS: "tokens per 1,000 characters",
+}
+_PLACES = {ALL_TASKS: "the tasks together", ALL_CORPORA: "the study's text", HELD_OUT: "the held-out text"}
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def some(items: list[str]) -> str:
+    """As many as a sentence can hold; the tables have the rest."""
+    hidden = len(items) - MAX_NAMED
+    return listed([*items[:MAX_NAMED], f"{hidden} more"] if hidden > 1 else items)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(value: float, metric: str) -> str:
+    return f"{value:z,.{1 if metric == CHARGED_TOKENS else 3}f}"
+
+
+def percent(share: float) -> str:
+    """A share above zero never reads as zero."""
+    return "under 0.01%" if 0 < share < 0.0001 else f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
+
+
+def place(row: Row) -> str:
+    """`mood`, or `mood (slice figures)`, with the variant where it is not the default."""
+    notes = [f"slice {row['slice']}"] * (row["slice"] != ALL_ROWS)
+    notes += [row["variant"]] * (row["variant"] != DEFAULT_VARIANT)
+    name: str = row["task"]
+    return _PLACES.get(name, name) + (f" ({', '.join(notes)})" if notes else "")
+
+
+def run_name(row: Row, side: str = "arm", *, control: bool = True) -> str:
+    """In a control's line-up an arm can stand twice, so the control's own runs carry its budget: `char@2x`."""
+    mark = control and row[f"{side}_budget"] == row["budget"]
+    return f"{row[side]}@{row['budget']}" if mark else row[side]
+
+
+def as_lead(difference: float, metric: str) -> float:
+    """Above zero where the first run is the better one, whichever way the metric points."""
+    return 0.0 - difference if metric in LOWER_IS_BETTER else difference
+
+
+def lead(row: Row) -> str:
+    """How far a comparison's `arm` is ahead, with the interval where there is one."""
+    metric = row["metric"]
+    value = figure(as_lead(row["difference"], metric), metric)
+    if row["low"] is None:
+        return value
+    low, high = sorted(as_lead(row[end], metric) for end in ("low", "high"))
+    return f"{value} (interval {figure(low, metric)} to {figure(high, metric)})"
+
+
+def passes(first: float, second: float) -> str:
+    return f"{first:.3g} against {second:.3g} passes"

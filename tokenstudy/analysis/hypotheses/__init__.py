@@ -1,0 +1,1 @@
+"""Predictions declared in advance, and their verdicts."""

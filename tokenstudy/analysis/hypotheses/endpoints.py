@@ -1,0 +1,84 @@
+"""The quantities that hypotheses are about, each with its interval.
+
+Values are exact fractions. In floating point 105 / 100 - 1 is not 0.05, and a value on a boundary would land in
+the wrong bin.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import polars as pl
+
+from tokenstudy.analysis.atlas.bootstrap import percentile_interval, ratio
+from tokenstudy.analysis.atlas.table import Measurements
+from tokenstudy.errors import InputError
+from tokenstudy.study.hypotheses import EndpointSpec
+
+POOLED = "pooled"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    part: str  # `pooled`, a corpus, or an audit's figure
+    value: Fraction | None = None
+    low: float | None = None
+    high: float | None = None
+    lost_characters: int | None = None  # what the arm loses of the same text, since losing text looks cheap
+    note: str = ""  # why a value or an interval is missing
+
+
+def exactly(number: float) -> Fraction:
+    """The decimal that was written, not the binary number nearest to it."""
+    return Fraction(repr(number))
+
+
+def estimate(spec: EndpointSpec, measured: Measurements, audits: pl.DataFrame) -> list[Estimate]:
+    if spec.measure == "audit":
+        return list(_audited(spec, audits))
+    pools = {POOLED: spec.corpora} if spec.pooled else {corpus: [corpus] for corpus in spec.corpora}
+    return [_counted(spec, part, corpora, measured) for part, corpora in pools.items()]
+
+
+def _counted(spec: EndpointSpec, part: str, corpora: Sequence[str], measured: Measurements) -> Estimate:
+    against = spec.against or measured.baseline
+    reference = measured.baseline if spec.measure == "tax_ratio" else against
+    missing = [arm for arm in dict.fromkeys((spec.arm, against, reference)) if arm not in measured.counts]
+    if missing := missing + [corpus for corpus in corpora if corpus not in measured.corpora]:
+        return Estimate(part, note=f"not counted: {', '.join(missing)}")
+    if not (reference_tokens := measured.tokens(reference, corpora)):
+        return Estimate(part, note=f"{reference} gives no tokens")
+    value = Fraction(measured.tokens(spec.arm, corpora), reference_tokens) - 1
+    resampled = measured.resampled_tax(spec.arm, reference, corpora)
+    if spec.measure == "tax_ratio":
+        other_tax = Fraction(measured.tokens(against, corpora), reference_tokens) - 1
+        if other_tax <= 0:
+            return Estimate(part, note=f"{against} has no excess tax over {reference} to take a share of")
+        value /= other_tax
+        resampled = ratio(resampled, measured.resampled_tax(against, reference, corpora))
+    lost = sum(measured.counts[spec.arm][corpus].lost_characters for corpus in corpora)
+    if not measured.can_resample(corpora):
+        return Estimate(part, value, lost_characters=lost, note="one document has no interval")
+    low, high = percentile_interval(resampled)
+    return Estimate(part, value, low, high, lost, note="undefined on some resamples" if low is None else "")
+
+
+def _audited(spec: EndpointSpec, audits: pl.DataFrame) -> Iterator[Estimate]:
+    """A figure of the tokenizer itself has no sampling error, so its interval is the value."""
+    rows = audits.select("audit", "measure", "corpus", "value").filter(audits["arm"] == spec.arm).rows()
+    values = {(audit, measure, corpus): value for audit, measure, corpus, value in rows}
+    known = {(audit, measure) for audit, measure in audits.select("audit", "measure").iter_rows()}
+    corpora: Sequence[str | None] = [*spec.corpora] or [None]
+    for figure in spec.figures:
+        if values and (spec.audit, figure) not in known:
+            offered = sorted({measure for audit, measure in known if audit == spec.audit})
+            remedy = f"It has {', '.join(offered)}" if offered else "Name an audit from the audits table"
+            raise InputError(f"hypotheses: the audit {spec.audit!r} has no figure {figure!r}. {remedy}.")
+        for corpus in corpora:
+            part = f"{figure} on {corpus}" if corpus else figure
+            if (value := values.get((spec.audit, figure, corpus))) is None:
+                yield Estimate(part, note=f"no such figure for {spec.arm}")
+            elif corpus:
+                yield Estimate(part, exactly(value), note="a figure on a corpus has no interval")
+            else:
+                yield Estimate(part, exactly(value), value, value)

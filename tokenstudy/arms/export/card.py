@@ -1,0 +1,102 @@
+"""The README.md of an export: how to use the tokenizer, where it came from, and what the study found."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tokenstudy import inert
+from tokenstudy.arms.base import Preparation
+from tokenstudy.store.outcome import Check
+
+CARD_FILE = "README.md"
+# A card is often read as plain text, so escapes are taken back where they can start no markup and no link.
+_NEEDLESS_ESCAPE = re.compile(r"\\([,']|[.:](?=[ \d]|$)|(?<=[a-z\d]\\)_(?=[a-z]))|\\.")
+
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    provenance: dict[str, Any]
+    checks: list[Check]
+    notices: list[str]
+    figures: dict[str, Rows | None]  # by table; None where it was not up to date
+    compared_texts: int
+    preparation: Preparation | None
+    model: dict[str, Any] | None
+
+    def markdown(self) -> str:
+        return "\n\n".join(self._blocks()) + "\n"
+
+    def _blocks(self) -> Iterator[str]:
+        yield f"# {_cell(self.title)}"
+        yield "## Use"
+        if self.preparation:
+            yield (
+                "**This tokenizer takes text that is already cut into words**, because a `tokenizer.json` cannot hold "
+                "the segmenter. Pass every text through `prepare`. Any other text raises an error."
+            )
+        yield _code(self._usage())
+        yield (
+            f"After it was written, this folder was reloaded with `AutoTokenizer` and gave the study's ids on "
+            f"{self.compared_texts:,} texts. Text that looks like a special token is text. If you open "
+            "`tokenizer.json` with `tokenizers` itself, set `encode_special_tokens = True` to keep it so."
+        )
+        if self.model:
+            yield "## Task model"
+            yield "`tokenstudy predict FOLDER TEXT` gives an option and the probability of each."
+            yield _facts(self.model)
+        yield "## Provenance"
+        yield _facts(self.provenance)
+        yield from map(_cell, self.notices)
+        yield "## Gates"
+        yield _table([{"gate": each.name, "passed": each.passed, "detail": each.detail} for each in self.checks])
+        for name, rows in self.figures.items():
+            if rows != []:
+                yield f"## {name.capitalize()}"
+                yield _table(rows) if rows else "This table was not up to date when the arm was exported."
+
+    def _usage(self) -> str:
+        prepare = f"{self.preparation.source}\n" if self.preparation else ""
+        text = "prepare(text)" if self.preparation else "text"
+        return (
+            f"from transformers import AutoTokenizer\n{prepare or chr(10)}"
+            "tokenizer = AutoTokenizer.from_pretrained(folder)\n"
+            f'ids = tokenizer({text}, add_special_tokens=False)["input_ids"]'
+        )
+
+
+def _code(source: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", source))])
+    return f"{fence}python\n{source}\n{fence}"
+
+
+def _facts(facts: dict[str, Any]) -> str:
+    return "\n".join(f"- {name}: {_cell(value)}" for name, value in facts.items())
+
+
+def _table(rows: Rows) -> str:
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(map(_cell, row.values()) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cell(value: Any) -> str:
+    match value:
+        case None:
+            return "none"
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"
+        case dict():
+            parts = ((key, _cell(item), isinstance(item, dict | list)) for key, item in value.items())
+            return ", ".join(
+                f"{_cell(key)} ({text})" if nested else f"{_cell(key)} {text}" for key, text, nested in parts
+            )
+        case list():
+            return ", ".join(map(_cell, value)) or "none"
+    return _NEEDLESS_ESCAPE.sub(lambda match: match[1] or match[0], inert.markdown(str(value)))

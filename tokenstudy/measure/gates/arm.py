@@ -1,0 +1,86 @@
+"""Makes one arm's tokenizer and puts it through its gates."""
+
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.display import readable
+from tokenstudy.arms.registry import load_tokenizer, train_tokenizer
+from tokenstudy.corpora.documents import read_batches, read_documents
+from tokenstudy.errors import InputError
+from tokenstudy.measure.gates import declared
+from tokenstudy.measure.gates.round_trip import AVAILABLE, text_gates
+from tokenstudy.store.outcome import Check, Outcome
+from tokenstudy.study.arm import ArmSpec
+from tokenstudy.study.gates import GatesSpec
+
+SHOWN_DOCUMENTS, SHOWN_CHARACTERS = 3, 80
+
+
+@dataclass(frozen=True)
+class ArmJob:
+    spec: ArmSpec
+    gates: GatesSpec  # only those that cover this arm
+    has_separators: bool
+    training_text: Path | None
+    sample: Path
+    observed: Any  # what was seen of the arm's own files, or else of the reference's
+    reference: ArmSpec | None
+
+
+def make_and_gate(job: ArmJob, out: Path) -> Outcome:
+    spec = job.spec
+    summary: dict[str, Any] = {"kind": spec.kind, "vocab_size": None, "promises_round_trip": spec.promises_round_trip}
+    try:
+        notices = train_tokenizer(spec, job.training_text, out, job.observed)
+    except InputError as error:
+        if spec.learns or not spec.optional:
+            raise
+        return Outcome(summary, [Check(AVAILABLE, False, False, str(error))], unavailable=str(error))
+
+    tokenizer = load_tokenizer(out)
+    checks = text_gates(tokenizer, read_batches(job.sample), promised=spec.promises_round_trip)
+    checks += _declared_gates(tokenizer, job)
+    if spec.optional:
+        checks.append(Check(AVAILABLE, True, False, "It loaded."))
+    summary |= {"vocab_size": tokenizer.vocab_size, "cuts": _cuts(tokenizer, job.sample)}
+    return Outcome(summary, checks, notices)
+
+
+def _declared_gates(tokenizer: Tokenizer, job: ArmJob) -> list[Check]:
+    gates, checks = job.gates, []
+    if gates.layout:
+        checks.append(declared.layout_gate(tokenizer, gates.layout, _reference(job)))
+    if gates.single_digits:
+        checks.append(declared.single_digits_gate(tokenizer))
+    if gates.conversion:
+        text = job.training_text or job.sample
+        lines = sum(1 for _ in declared.lines_of(read_documents(text)))
+        checks.append(declared.conversion_gate(tokenizer, gates.conversion, read_documents(text), lines))
+    if gates.separators:
+        checks.append(declared.separators_gate(tokenizer, gates.separators, present=job.has_separators))
+    return checks
+
+
+def _reference(job: ArmJob) -> Tokenizer | str | None:
+    if job.reference is None:
+        return None
+    with TemporaryDirectory() as folder:
+        try:
+            train_tokenizer(job.reference, None, Path(folder), job.observed)
+        except InputError as error:
+            if not job.reference.optional:
+                raise
+            return str(error)
+        return load_tokenizer(Path(folder))
+
+
+def _cuts(tokenizer: Tokenizer, sample: Path) -> list[dict[str, Any]]:
+    texts = [text[:SHOWN_CHARACTERS] for text in islice(read_documents(sample), SHOWN_DOCUMENTS)]
+    return [
+        {"tokens": len(tokens), "cut": "|".join(readable(tokenizer, token) for token in tokens)}
+        for tokens in map(tokenizer.tokens, texts)
+    ]

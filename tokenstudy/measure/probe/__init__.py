@@ -1,0 +1,1 @@
+"""The probe: TF-IDF into logistic regression."""

@@ -1,0 +1,114 @@
+"""The cheap probe: TF-IDF into logistic regression, where only the way of cutting the text differs."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+
+from tokenstudy import progress
+from tokenstudy.measure.metrics import classifier_scores
+from tokenstudy.measure.probe.recorded import FIT_SCHEMA
+from tokenstudy.study.probe import ProbeSpec
+
+TUNING_FOLDS = 5
+# Folds are held out until this many rows have been scored: one slice of a small task would choose C by chance.
+TUNING_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Rows:
+    counts: sparse.csr_matrix
+    labels: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Rows":
+        return Rows(self.counts[chosen], self.labels[chosen])
+
+
+def run_probe(
+    cuts: Iterable[Iterable[Hashable]], train_labels: Sequence[str], test_labels: Sequence[str], spec: ProbeSpec
+) -> pl.DataFrame:
+    """Score each point of the learning curve. `cuts` has the features of the training rows, then of the test rows."""
+    # A feature that no training row has is dropped in `_weighted`, so counting the test rows here leaks nothing.
+    counts = _count(cuts)
+    rows = Rows(counts, np.unique([*train_labels, *test_labels], return_inverse=True)[1])
+    train, test = rows[: len(train_labels)], rows[len(train_labels) :]
+    train = train[_stratified_order(train.labels, spec.seed)[: spec.max_rows]]
+
+    classes = len(np.unique(train.labels))
+    sizes = sorted({len(train), *(size for share in spec.curve if (size := round(share * len(train))) >= 2 * classes)})
+    results = []
+    for point, size in enumerate(sizes):
+        c = _tuned_c(train[:size], spec.c)
+        fitted, scored = _weighted(train[:size], test)
+        probabilities = _probabilities(fitted, scored, c, rows.labels.max() + 1)
+        for metric, value in classifier_scores(test.labels, probabilities.argmax(axis=1), probabilities).items():
+            results.append((size, metric, fitted.counts.shape[1], c, value))
+        progress.advance(sum(sizes[: point + 1]), sum(sizes))
+    return pl.DataFrame(results, schema=FIT_SCHEMA, orient="row")
+
+
+def _count(cuts: Iterable[Iterable[Hashable]]) -> sparse.csr_matrix:
+    documents = list(cuts)
+    if not any(documents):  # an arm that drops all of this text
+        return sparse.csr_matrix((len(documents), 0))
+    return CountVectorizer(analyzer=iter).fit_transform(documents)
+
+
+def _stratified_order(labels: np.ndarray, seed: int) -> np.ndarray:
+    """A shuffle in which every prefix has the labels in proportion, so the curve's samples are nested."""
+    generator = np.random.default_rng(seed)
+    position = np.empty(len(labels))
+    for label in np.unique(labels):
+        (members,) = np.nonzero(labels == label)
+        position[members] = generator.permutation(len(members)) / len(members)
+    return np.argsort(position, kind="stable")
+
+
+def _tuned_c(train: Rows, candidates: Sequence[float]) -> float:
+    """The C with the best accuracy on held-out training rows; the smallest of those that tie."""
+    ascending = sorted(candidates)
+    correct = np.zeros(len(ascending))
+    fold = np.empty(len(train), int)
+    fold[np.argsort(train.labels, kind="stable")] = np.arange(len(train)) % TUNING_FOLDS
+    scored_rows = 0
+    for held in range(min(TUNING_FOLDS, len(train))):
+        if scored_rows >= TUNING_ROWS or len(ascending) == 1:
+            break
+        fitted, scored = _weighted(train[fold != held], train[fold == held])
+        for index, c in enumerate(ascending):
+            predicted = _probabilities(fitted, scored, c, train.labels.max() + 1).argmax(axis=1)
+            correct[index] += np.sum(predicted == scored.labels)
+        scored_rows += len(scored)
+    return ascending[int(correct.argmax())]
+
+
+def _weighted(train: Rows, test: Rows) -> tuple[Rows, Rows]:
+    """Both sets as TF-IDF, with the vocabulary and the weights of `train` alone."""
+    seen = np.flatnonzero(train.counts.getnnz(axis=0))
+    fitted, scored = train.counts[:, seen], test.counts[:, seen]
+    if len(seen):
+        weighting = TfidfTransformer(sublinear_tf=True).fit(fitted)
+        fitted, scored = weighting.transform(fitted), weighting.transform(scored)
+    return Rows(fitted, train.labels), Rows(scored, test.labels)
+
+
+def _probabilities(train: Rows, test: Rows, c: float, classes: int) -> np.ndarray:
+    """One class against the rest, by liblinear's dual solver: on sparse text it is many times faster than L-BFGS."""
+    present = np.unique(train.labels)
+    if len(present) < 2 or not train.counts.shape[1]:
+        return np.tile(np.bincount(train.labels, minlength=classes) / len(train), (len(test), 1))
+    probabilities = np.zeros((len(test), classes))
+    for label in present[1:] if len(present) == 2 else present:
+        model = LogisticRegression(C=c, solver="liblinear", dual=True, tol=0.05, max_iter=1000, random_state=0)
+        model.fit(train.counts, train.labels == label)
+        probabilities[:, label] = model.predict_proba(test.counts)[:, 1]
+    if len(present) == 2:
+        probabilities[:, present[0]] = 1 - probabilities[:, present[1]]
+    return probabilities / probabilities.sum(axis=1, keepdims=True)

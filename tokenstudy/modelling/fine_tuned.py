@@ -1,0 +1,61 @@
+"""Fine-tuning runs as artefacts: a tuned rate, and a task model with its predictions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from transformers import PreTrainedModel
+
+from tokenstudy.modelling.prompt import Prompt
+from tokenstudy.modelling.scores import PREDICTIONS, metrics_of
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.training.bodies import load_encoder
+from tokenstudy.training.finetuning import Labelled, fine_tune, try_rates
+from tokenstudy.training.ids import Sequences
+from tokenstudy.training.runs import FinetuneRun
+
+RATE = "rate.json"
+
+
+def read_split(ids: Path, split: str) -> Labelled:
+    answers = np.load(ids / f"{split}.answers.npy")
+    return Labelled(Sequences.read(ids, split), answers, Prompt.read(ids).option_positions)
+
+
+def tune_rate(body_folder: Path, ids: Path, runs: Sequence[FinetuneRun], validation_share: float, out: Path) -> Outcome:
+    context = Prompt.read(ids).context
+    trials = try_rates(lambda: load_encoder(body_folder, context), read_split(ids, "train"), runs, validation_share)
+    rate = max(trials, key=lambda trial: (trial["accuracy"], -trial["loss"]))["rate"]
+    # The trials stay out of the files, so a wider search that ends on the same rate retrains nothing.
+    write_json(out / RATE, rate)
+    rates = sorted(run.rate for run in runs)
+    at_edge = len(rates) > 2 and rate in (rates[0], rates[-1])
+    notice = f"The best rate, {rate:g}, is at the edge of those tried. Add one beyond it to training.finetune.rate."
+    return Outcome({"rate": rate, "validation": trials}, notices=[notice] if at_edge else [])
+
+
+def build_task_model(body_folder: Path, ids: Path, run: FinetuneRun, tuned: Path | None, out: Path) -> Outcome:
+    if tuned:
+        run = run.model_copy(update={"rate": read_json(tuned / RATE)})
+    prompt = Prompt.read(ids)
+    prompt.write(out)
+    return predict_test_rows(load_encoder(body_folder, prompt.context), ids, run, out, keep_weights=True)
+
+
+def predict_test_rows(body: PreTrainedModel, ids: Path, run: FinetuneRun, out: Path, *, keep_weights: bool) -> Outcome:
+    """Fine-tune `body` on the training rows in `ids`, and write what it then says of the test rows."""
+    train, test, labels = read_split(ids, "train"), read_split(ids, "test"), pl.Series(Prompt.read(ids).labels)
+    probabilities = fine_tune(body, train, test.rows, run, out if keep_weights else None)
+    predictions = pl.DataFrame(
+        {
+            "row": np.arange(len(probabilities)),
+            "label": labels.gather(test.answers),
+            "predicted": labels.gather(probabilities.argmax(1)),
+            "probabilities": pl.Series(probabilities).arr.to_list(),
+        }
+    )
+    predictions.write_parquet(out / PREDICTIONS)
+    summary = {"rate": run.rate, "steps": run.steps(len(train.rows)), "test_rows": len(test.rows)}
+    return Outcome(metrics_of(predictions, labels.to_list()) | summary)

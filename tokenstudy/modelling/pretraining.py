@@ -1,0 +1,130 @@
+"""One pretraining run as an artefact, and the tables over all of them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tokenstudy.modelling.budgets import spending
+from tokenstudy.modelling.corpus_tokens import HELD_OUT_SIZES, EncodedSize
+from tokenstudy.modelling.spelling import MAX_REWRITTEN_SHARE
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.outcome import Check, Outcome
+from tokenstudy.store.store import Workspace
+from tokenstudy.training.ids import CORPUS_RECORD, TokenCorpus
+from tokenstudy.training.runs import PretrainRun
+
+RESULT = "result.json"
+CURVE = "curve.parquet"
+CURVE_BYTES = 30_000
+DOCUMENT_BITS = "document_bits.parquet"
+
+RUN_COLUMNS = {"arm": str, "budget": str, "pretrain_seed": int}
+PRETRAINING_COLUMNS = RUN_COLUMNS | {
+    "tokens": int,
+    "passes": float,
+    "loss": float,
+    "unigram_loss": float,
+    "seconds": float,
+    "bytes": int,
+    "flops": float,
+    "parameters": int,
+    "non_embedding_parameters": int,
+    "bits_per_byte": float,
+    "spelling_bits_per_byte": float,
+    "comparable": bool,
+    "next_sentence_accuracy": float,
+}
+CURVE_COLUMNS = {"step": int, "tokens": int, "bytes": int, "loss": float, "unigram_loss": float, "bits_per_byte": float}
+
+
+def build_pretrained_model(ids: Path, run: PretrainRun, work: Workspace, checkpoint_seconds: float) -> Outcome:
+    from tokenstudy.training.pretraining import pretrain
+
+    size = EncodedSize.of(read_json(ids / CORPUS_RECORD))
+    held_out = pl.read_parquet(ids / HELD_OUT_SIZES)
+    corpus, chosen = TokenCorpus.read(ids), _curve_documents(held_out["bytes"].to_numpy())
+    trained = pretrain(corpus, run, corpus.held_out.take(chosen), work.out, work.checkpoints, checkpoint_seconds)
+    evaluation = trained.evaluation
+    result = spending(run, size) | {
+        "loss": evaluation.loss,
+        "unigram_loss": evaluation.unigram_loss,
+        "parameters": trained.parameters,
+        "non_embedding_parameters": trained.non_embedding_parameters,
+    }
+    if evaluation.next_sentence_accuracy is not None:
+        result["next_sentence_accuracy"] = evaluation.next_sentence_accuracy
+    if evaluation.document_nats is not None:
+        result |= byte_figures(float(evaluation.document_nats.sum()), held_out)
+        bits = pl.col("spelling_bits") + pl.Series(evaluation.document_nats / math.log(2))
+        held_out.select(document=pl.int_range(pl.len()), bytes="bytes", bits=bits).write_parquet(work / DOCUMENT_BITS)
+    sample = held_out[chosen]
+    curve = [
+        point
+        | {"bytes": round(point["tokens"] / size.tokens * size.bytes)}
+        | (byte_figures(point["nats"], sample) if "nats" in point else {})
+        for point in trained.curve
+    ]
+    pl.DataFrame(curve, CURVE_COLUMNS).write_parquet(work / CURVE)
+    write_json(work / RESULT, result)
+    timings = {"seconds": round(trained.seconds, 2), "steps": run.steps, "resumed_at_step": trained.resumed_at}
+    return Outcome(
+        summary=result | timings | run.runtime.settings(),
+        checks=[beats_unigram(evaluation.loss, evaluation.unigram_loss, run.tokens)] if run.tokens else [],
+        notices=[] if result.get("comparable", True) else [_NOT_COMPARABLE],
+    )
+
+
+def _curve_documents(sizes: np.ndarray) -> np.ndarray:
+    """Chosen by their bytes and not their tokens, so they are the same for every arm."""
+    order = np.random.default_rng(0).permutation(len(sizes))
+    return order[: np.searchsorted(np.cumsum(sizes[order]), CURVE_BYTES) + 1]
+
+
+_NOT_COMPARABLE = (
+    f"This arm rewrites documents that hold over {MAX_REWRITTEN_SHARE:.0%} of the held-out bytes (it normalises or "
+    "adds characters). They are charged at 8 bits a byte, so its bits per byte is marked not comparable."
+)
+
+
+def byte_figures(nats: float, documents: pl.DataFrame) -> dict[str, Any]:
+    """From a model's summed loss on `documents`, and their sizes and charges."""
+    size, spelling = float(documents["bytes"].sum()), float(documents["spelling_bits"].sum())
+    return {
+        "bits_per_byte": (nats / math.log(2) + spelling) / size,
+        "spelling_bits_per_byte": spelling / size,
+        "comparable": float(documents.filter("rewritten")["bytes"].sum()) <= MAX_REWRITTEN_SHARE * size,
+    }
+
+
+def beats_unigram(loss: float, unigram_loss: float, tokens: int) -> Check:
+    passed = loss < unigram_loss
+    detail = f"after {tokens:,} tokens, held-out loss is {loss:.3f} against {unigram_loss:.3f} from token frequencies"
+    advice = ". The model has learned nothing from context: raise training.tokens or change training.pretrain.rate"
+    return Check("beats_unigram", passed, False, detail if passed else detail + advice)
+
+
+def identical_models(rows: Sequence[Mapping[str, Any]]) -> list[Check]:
+    """Arms may differ in their embeddings only. The counts are taken from the trained weights."""
+    counts = {row["arm"]: row["non_embedding_parameters"] for row in rows}
+    same = len({row["non_embedding_parameters"] for row in rows}) == 1
+    others = "" if same else f", and arms differ: {', '.join(f'{arm} {count:,}' for arm, count in counts.items())}"
+    return [
+        Check("identical_models", same, True, f"{count:,} non-embedding parameters{others}", arm)
+        for arm, count in counts.items()
+    ]
+
+
+def few_passes(rows: Sequence[Mapping[str, Any]], limit: float) -> list[Check]:
+    """A check for each arm, on the budget that reads the text most often."""
+    most = {row["arm"]: row for row in sorted(rows, key=lambda row: row["passes"])}
+    checks = []
+    for arm in dict.fromkeys(row["arm"] for row in rows):
+        passes = most[arm]["passes"]
+        detail = f"{most[arm]['budget']} makes {passes:.2f} passes over the training text"
+        advice = f". Over {limit:g}, models start to memorise it, coarse arms first: add text or lower training.tokens"
+        checks.append(Check("passes", passes <= limit, False, detail if passes <= limit else detail + advice, arm))
+    return checks

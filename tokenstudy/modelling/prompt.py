@@ -1,0 +1,91 @@
+"""The task model's input: [CLS] instruction [SEP] [MASK] option [MASK] option ... [SEP] text [SEP]."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.training.ids import SpecialIds
+
+PROMPT_FILE = "layout.json"
+MARKERS = 4  # one [CLS] and three [SEP]
+
+Encode = Callable[[Sequence[str]], list[list[int]]]
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked of every row of a task, and how much room there is to ask it."""
+
+    instruction: str
+    options: dict[str, str]  # label -> the words that the model reads for it
+    context: int
+    min_text_tokens: int
+    clip_options: bool
+
+
+@dataclass(frozen=True)
+class Prompt:
+    labels: list[str]
+    prefix: list[int]  # everything before the text
+    option_positions: list[int]
+    sep: int
+    context: int
+
+    @property
+    def header_tokens(self) -> int:
+        """Every position that is not text."""
+        return len(self.prefix) + 1
+
+    @property
+    def text_tokens(self) -> int:
+        return max(0, self.context - self.header_tokens)
+
+    def sequence(self, text: Sequence[int]) -> list[int]:
+        """A text that is too long loses its end."""
+        return [*self.prefix, *text[: self.text_tokens], self.sep]
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / PROMPT_FILE, asdict(self))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls(**read_json(folder / PROMPT_FILE))
+
+
+@dataclass(frozen=True)
+class Fit:
+    prompt: Prompt  # with the options clipped only if that was asked for
+    fits: bool  # with no clipping
+    usable: bool  # as laid out
+    whole_header_tokens: int
+    context_needed: int
+    # If the options do not fit, these two say what clipping does or would do.
+    clipped_options: int
+    colliding_options: int  # also through unknown tokens
+
+
+def fit_prompt(question: Question, encode: Encode, special: SpecialIds) -> Fit:
+    instruction, *options = encode([question.instruction, *question.options.values()])
+    fixed = MARKERS + len(instruction) + len(options)
+    room = question.context - question.min_text_tokens - fixed
+    whole = sum(map(len, options))
+    # The longest that any option may be, so clipping takes from the long ones first.
+    caps = range(max(map(len, options)), -1, -1)
+    cap = next((cap for cap in caps if sum(min(len(option), cap) for option in options) <= room), 0)
+    clipped = [option[:cap] for option in options]
+    prefix, positions = [special.cls, *instruction, special.sep], []
+    for option in clipped if question.clip_options else options:
+        positions.append(len(prefix))
+        prefix += [special.mask, *option]
+    return Fit(
+        prompt=Prompt(list(question.options), [*prefix, special.sep], positions, special.sep, question.context),
+        fits=whole <= room,
+        usable=room >= (0 if question.clip_options else whole),
+        whole_header_tokens=fixed + whole,
+        context_needed=fixed + whole + question.min_text_tokens,
+        clipped_options=sum(len(option) > cap for option in options),
+        colliding_options=sum(count for count in Counter(map(tuple, clipped)).values() if count > 1),
+    )

@@ -1,0 +1,1 @@
+"""The code location, its sensor and schedule, and Celery."""

@@ -1,0 +1,64 @@
+"""The studies that one Dagster code location holds."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import dagster as dg
+
+from tokenstudy.arms.studies import load_study
+from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.inert import markdown
+from tokenstudy.orchestration.deployment.automation import automation
+from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
+from tokenstudy.store.home import home_folder
+from tokenstudy.store.ledger import ledgers
+from tokenstudy.study.inheritance import shipped_studies
+from tokenstudy.study.model import Study
+
+STUDIES_VARIABLE = "TOKENSTUDY_STUDIES"
+BROKEN_GROUP = "broken_studies"
+
+
+def default_studies() -> list[Study | str | Path]:
+    """Those that TOKENSTUDY_STUDIES lists; without it, those built in this home and the shipped ones that load."""
+    if listed := os.environ.get(STUDIES_VARIABLE):
+        return [reference for reference in listed.split(os.pathsep) if reference]
+    files = {ledger.study: Path(note["file"]) for ledger in ledgers(home_folder()) if (note := ledger.note("study"))}
+    studies: list[Study | str | Path] = [file for file in files.values() if file.exists()]
+    for name, file in shipped_studies().items():
+        if files.get(name) not in studies:
+            try:
+                studies.append(load_study(file))
+            except InputError:
+                continue  # it needs an environment variable that this user has no reason to set
+    return studies
+
+
+def build_definitions(studies: Iterable[Study | str | Path]) -> dg.Definitions:
+    """A study that does not load becomes one asset that says why, and the others go on working."""
+    loaded: dict[str, Study] = {}
+    parts: list[dg.Definitions] = []
+    broken: dict[str, list[str]] = {}
+    for reference in studies:
+        try:
+            study = load_study(reference)
+            if other := loaded.get(identifier(study.name)):
+                if other == study:
+                    continue
+                raise InputError(f"{study.file}: its name is taken by {other.file}. Rename one of them.")
+            graph = StudyGraph(study)
+            part = dg.Definitions.merge(graph.definitions, automation(graph))
+        except (TokenstudyError, dg.DagsterError) as error:
+            label = reference.name if isinstance(reference, Study) else Path(reference).stem
+            broken.setdefault(re.sub(r"[^A-Za-z0-9_-]", "_", label), []).append(markdown(str(error)))
+        else:
+            loaded[identifier(study.name)] = study
+            parts.append(part)
+    notes = [
+        dg.AssetSpec([BROKEN_GROUP, label], description="\n\n".join(errors), group_name=BROKEN_GROUP)
+        for label, errors in broken.items()
+    ]
+    # A step runs in its run's own process: Celery workers cannot start children, and it saves seconds a run.
+    return dg.Definitions.merge(*parts, dg.Definitions(assets=notes, executor=dg.in_process_executor))

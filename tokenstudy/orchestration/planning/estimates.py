@@ -1,0 +1,49 @@
+"""How long the partitions that are still to be built will take."""
+
+from statistics import fmean
+
+from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.planning.training_time import expected_seconds
+from tokenstudy.orchestration.planning.wiring import Node
+from tokenstudy.training.hardware import gpu_count
+
+RUN_OVERHEAD_SECONDS = 0.4
+UNTIMED_STEP_SECONDS = 2.0  # for a step that trains no model and has never run
+
+
+def seconds_needed(statuses: Statuses, wanted: list[Node], *, calibrate: bool) -> dict[Node, float | None]:
+    """Training from a short calibration, if allowed; otherwise what the asset's partitions took when last built.
+
+    None for training that has been neither calibrated nor timed.
+    """
+    typical = {name: _typical(statuses, name) for name in dict.fromkeys(node.asset for node in wanted)}
+    calibrated = {node: expected_seconds(statuses, node) for node in wanted if calibrate}
+    seconds = {node: typical[node.asset] if calibrated.get(node) is None else calibrated[node] for node in wanted}
+    return {node: None if step is None else step + RUN_OVERHEAD_SECONDS for node, step in seconds.items()}
+
+
+def _typical(statuses: Statuses, name: str) -> float | None:
+    asset = statuses.wiring.assets[name]
+    if timings := [built.seconds for node in asset.nodes if (built := statuses[node].previous)]:
+        return fmean(timings)
+    return None if asset.declaration.trains else UNTIMED_STEP_SECONDS
+
+
+def time_left(statuses: Statuses, nodes: list[Node], jobs: int) -> str:
+    """A sentence for `status`."""
+    seconds = seconds_needed(statuses, [node for node in nodes if statuses[node].wanted], calibrate=True)
+    known = {node: step for node, step in seconds.items() if step is not None}
+    training = [step for node, step in known.items() if statuses.wiring.declaration(node).trains]
+    slots = min(jobs, gpu_count() or jobs)
+    total = max([sum(training) / slots, *training]) + (sum(known.values()) - sum(training)) / jobs
+    sentence = f"About {duration(total)} left with {jobs} jobs"
+    if unknown := dict.fromkeys(node.asset for node in seconds if node not in known):
+        sentence += f", not counting {', '.join(unknown)}, which cannot be timed here"
+    basis = "Training is calibrated on this machine. " if training else ""
+    return f"{sentence}. {basis}Other steps count as they last took, or {UNTIMED_STEP_SECONDS:.0f} s if never run."
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

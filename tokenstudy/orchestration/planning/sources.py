@@ -1,0 +1,66 @@
+"""Observes what a study reads from outside the store: local files every time, hubs only when asked to."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from tokenstudy.errors import TokenstudyError, UnreachableError
+from tokenstudy.orchestration.assets.declaration import Source
+from tokenstudy.orchestration.planning.wiring import Node, Wiring
+from tokenstudy.store.ledger import Ledger
+
+
+class NotAskedError(Exception):
+    """A remote source has no recorded answer, and the caller stays off the network."""
+
+
+@dataclass(frozen=True)
+class Outage:
+    node: Node
+    error: UnreachableError
+    answered_before: bool
+
+
+def source_of(wiring: Wiring, node: Node) -> Source | None:
+    declared = wiring.declaration(node).source
+    return declared(wiring.study, node.key) if declared else None
+
+
+def observe(wiring: Wiring, node: Node, ledger: Ledger, *, online: bool) -> Any:
+    source = source_of(wiring, node)
+    if source is None:
+        return None
+    if source.remote is None:
+        return source.observe()
+    if recorded := ledger.answer([node.asset, source.remote]):
+        return recorded["answer"]
+    if not online:
+        raise NotAskedError
+    return _ask(node, source, ledger)
+
+
+def ask_again(wiring: Wiring, nodes: list[Node], ledger: Ledger) -> list[Outage]:
+    """Record what each remote source says now. One that does not answer keeps its last answer."""
+
+    def attempt(node: Node) -> Outage | TokenstudyError | None:
+        try:
+            source = source_of(wiring, node)
+            if source and source.remote is not None:
+                _ask(node, source, ledger)
+        except UnreachableError as error:
+            return Outage(node, error, bool(source and ledger.answer([node.asset, source.remote])))
+        except TokenstudyError as error:
+            return error
+        return None
+
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(attempt, [node for node in nodes if wiring.declaration(node).source]))
+    if refused := [result for result in results if isinstance(result, TokenstudyError)]:
+        raise type(refused[0])("\n".join(dict.fromkeys(map(str, refused))))
+    return [result for result in results if isinstance(result, Outage)]
+
+
+def _ask(node: Node, source: Source, ledger: Ledger) -> Any:
+    answer = source.observe()
+    ledger.set_answer([node.asset, source.remote], answer)
+    return answer

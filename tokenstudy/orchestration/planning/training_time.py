@@ -1,0 +1,97 @@
+"""How long a training partition will take on this machine, before it has ever run."""
+
+import platform
+from typing import Any
+
+from tokenstudy.errors import TokenstudyError
+from tokenstudy.modelling.budgets import allowance
+from tokenstudy.modelling.corpus_tokens import EncodedSize
+from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.training import training_of
+from tokenstudy.orchestration.assets.tuning import finetune_runs
+from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.planning.wiring import Node
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.hashing import json_digest
+from tokenstudy.store.home import home_folder
+from tokenstudy.study.training import CostSpec
+from tokenstudy.training.hardware import gpu_count
+from tokenstudy.training.runs import PretrainRun, Shape
+from tokenstudy.training.speed import Speed
+
+# Until the steps that would tell have run.
+ASSUMED_VOCABULARY = 5_000
+ASSUMED_TRAIN_ROWS = 8_000
+ASSUMED_TEST_ROWS = 2_000
+
+
+def expected_seconds(statuses: Statuses, node: Node) -> float | None:
+    """None for an asset that trains none of the study's own models, or when the planned GPU is absent or busy."""
+    if node.asset not in ("pretrained_model", "timing", "tuned_rate", "fine_tuned_model"):
+        return None
+    spec = training_of(statuses.wiring.study)
+    run = PretrainRun.of(spec, spec.tokens)
+    if not (speed := _speed(run)):
+        return None
+    if node.asset in ("tuned_rate", "fine_tuned_model"):
+        return _finetuning_seconds(statuses, node, speed)
+    arm, sizes = node.key["arm"], _corpus_sizes(statuses)
+    vocab_size = sizes[arm].vocab_size
+    if node.asset == "pretrained_model":
+        run = PretrainRun.of(spec, allowance(spec, arm, node.key["budget"], sizes).tokens)
+        return speed.pretraining_seconds(run, vocab_size)
+    length = spec.cost or CostSpec()
+    run = PretrainRun.of(spec, (length.warm_up + length.steps) * run.step_tokens)
+    # A full output layer costs what a masked one would over a vocabulary that many times larger.
+    as_full = vocab_size * run.shape.context // run.scored
+    return speed.pretraining_seconds(run, vocab_size) + speed.pretraining_seconds(run, as_full)
+
+
+def _speed(run: PretrainRun) -> Speed | None:
+    what = json_digest([platform.node(), run.settings(without=("tokens", "seed", "rate", "compile"))])
+    path = home_folder() / "calibration" / f"{what[:20]}.json"
+    try:
+        return Speed(**read_json(path))
+    except (OSError, ValueError, TypeError):
+        if run.runtime.device == "cuda" and not gpu_count():
+            return None
+
+    from tokenstudy.training.calibration import calibrate
+
+    try:
+        speed = calibrate(run)
+    except TokenstudyError:
+        return None
+    write_json(path, speed.model_dump())
+    return speed
+
+
+def _last_summary(statuses: Statuses, asset: str, key: Key) -> dict[str, Any]:
+    """Stale figures are still a better guess than none."""
+    built = statuses[Node(asset, key)].previous
+    return built.summary if built else {}
+
+
+def _corpus_sizes(statuses: Statuses) -> dict[str, EncodedSize]:
+    study = statuses.wiring.study
+    known = {arm: _last_summary(statuses, "training_tokens", Key(arm=arm)) for arm in study.training_arms}
+    typical = max(summary.get("tokens", 1) for summary in known.values())
+    return {
+        arm: EncodedSize.of(summary)
+        if summary
+        else EncodedSize(getattr(study.arms[arm], "vocab_size", None) or ASSUMED_VOCABULARY, typical, 0)
+        for arm, summary in known.items()
+    }
+
+
+def _finetuning_seconds(statuses: Statuses, node: Node, speed: Speed) -> float:
+    study, key = statuses.wiring.study, node.key
+    task = study.tasks[key["task"]]
+    known = _last_summary(statuses, "task_tokens", key.without("budget", "pretrain_seed", "seed"))
+    rows = _last_summary(statuses, "task", Key(task=key["task"]))
+    train_rows = rows.get("train_rows") or task.max_train_rows or ASSUMED_TRAIN_ROWS
+    test_rows = rows.get("test_rows") or task.max_test_rows or ASSUMED_TEST_ROWS
+    row_tokens = known.get("mean_row_tokens") or training_of(study).contexts_of(key["task"])[key["variant"]]
+    runs = finetune_runs(study, seed=0)
+    count = len(runs) if node.asset == "tuned_rate" else 1
+    return count * speed.finetuning_seconds(runs[0], Shape.of(training_of(study)), train_rows, test_rows, row_tokens)

@@ -1,0 +1,1 @@
+"""Building partitions as Dagster runs on this machine."""

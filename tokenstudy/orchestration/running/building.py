@@ -1,0 +1,68 @@
+"""Builds one partition, whoever asked for it: `run`, the web UI, a backfill or a schedule."""
+
+import errno
+from contextlib import suppress
+
+from tokenstudy.analysis.hypotheses import registration
+from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.orchestration.planning.sources import observe
+from tokenstudy.orchestration.planning.staleness import Statuses, Work
+from tokenstudy.orchestration.planning.wiring import Node
+from tokenstudy.store.artefact import Artefact
+from tokenstudy.store.hashing import json_digest
+from tokenstudy.store.ledger import Failure
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.store.store import Workspace
+
+
+class OvertakenError(TokenstudyError):
+    """An input changed or proved damaged after the step was planned. Planning again puts it right."""
+
+
+def build(statuses: Statuses, node: Node, work: Work) -> tuple[Artefact, bool]:
+    """The artefact, and whether it was built now rather than found in the store. The ledger records the result."""
+    ledger = statuses.ledger
+
+    def run_step(workspace: Workspace) -> Outcome:
+        _require_whole_inputs(statuses, work)
+        outcome = work.step.build(workspace)
+        if json_digest(observe(statuses.wiring, node, ledger, online=True)) != json_digest(work.recipe.source):
+            raise OvertakenError(f"the source of {node} changed while it was being read. Run again.")
+        return outcome
+
+    try:
+        # gc waits for this, so it never sees an artefact that is in the store but not yet in the ledger.
+        with statuses.store.in_use():
+            artefact, built = statuses.store.obtain(node.key.name or node.asset, work.recipe, run_step)
+            registration.note_first_results(statuses.wiring.study, ledger, node.asset)
+            ledger.set_built(node.asset, node.key.name, artefact.folder)
+        ledger.set_failure(node.asset, node.key.name, None)
+        if statuses.wiring.study.file:
+            ledger.set_note("study", {"file": str(statuses.wiring.study.file)})
+    except OvertakenError:
+        raise
+    except Exception as error:
+        failure = Failure(work.recipe.fingerprint, describe(error), isinstance(error, InputError))
+        with suppress(OSError):  # the disk may be what failed
+            ledger.set_failure(node.asset, node.key.name, failure)
+        raise
+    return artefact, built
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, TokenstudyError):
+        return str(error)
+    # Rust libraries and SQLite report a full disk in words only.
+    words = ("no space left", "disk is full")
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or any(w in str(error).lower() for w in words):
+        return "the disk is full. Free some space (`tokenstudy gc` shows what can go), then run again."
+    return f"{type(error).__name__}: {error}"
+
+
+def _require_whole_inputs(statuses: Statuses, work: Work) -> None:
+    """Planning trusts sizes and times; before anything is computed from a file, its bytes are checked."""
+    for artefacts in work.inputs.artefacts.values():
+        for artefact in artefacts.values():
+            if damage := artefact.damage(thorough=True):
+                statuses.store.discard_if_damaged(artefact.folder)
+                raise OvertakenError(f"{artefact.folder} was damaged ({damage}) and has been removed. Run again.")

@@ -1,0 +1,72 @@
+"""What every format is read as: named columns, and rows that know their place in the file."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from tokenstudy.readers.notes import listed, shown
+from tokenstudy.readers.opening import InputFile
+
+TEXT = "text"
+LABEL = "label"
+
+# The names that people give these columns, likeliest first.
+TEXT_NAMES = (
+    *(TEXT, "body", "content", "sentence", "review", "comment", "message", "tweet", "query", "question", "document"),
+    *("abstract", "description", "title", "headline", "tekst", "texte", "texto", "treść"),
+    *("文本", "正文", "内容", "內容", "评论", "評論", "标题", "標題", "本文", "テキスト"),
+)
+LABEL_NAMES = (
+    *(LABEL, "labels", "class", "category", "intent", "sentiment", "polarity", "target", "topic", "mood", "rating"),
+    *("etykieta", "kategoria", "标签", "標籤", "类别", "類別", "分类", "情感", "正负面", "ラベル"),
+)
+
+Row = tuple[int, Sequence[Any]]  # the line or row number, and the values
+
+
+@dataclass(frozen=True)
+class Columns:
+    file: InputFile
+    names: list[str]  # "1", "2", ... where there is no header
+    select: Callable[[list[int]], Iterator[Row]]  # the rows, with the columns at these positions; call it once
+    unit: str = "line"  # what the rows' numbers count
+    plain: bool = False  # running text, already cut into documents
+
+    def position(self, column: str, key: str) -> int:
+        """Where `column` is. `key` is the option that the user would change."""
+        for same in (str, fold):
+            found = [at for at, name in enumerate(self.names) if same(name) == same(column)]
+            if len(found) > 1:
+                raise self.file.error(
+                    f"columns {found[0] + 1} and {found[1] + 1} are both named {shown(column)}. "
+                    f"Give `{key}` the number of the one that you mean."
+                )
+            if found:
+                return found[0]
+        if column.isdecimal() and 1 <= int(column) <= len(self.names):
+            return int(column) - 1
+        if key == TEXT and len(self.names) == 1 and (column == TEXT or (self.plain and not column.isdecimal())):
+            return 0
+        if self.plain:
+            raise self.file.error(
+                f"`{key}` asks for the column {shown(column)}, but this is plain text with no regular columns. "
+                "If it is a table, set `separator`."
+            )
+        near = get_close_matches(column, self.names, n=1)
+        raise self.file.error(
+            f"there is no column {shown(column)}. The columns are {listed([shown(name, 24) for name in self.names])}. "
+            f"Set `{key}` to a column's name or to its number, counted from 1"
+            + (f", perhaps {shown(near[0])}." if near else ".")
+        )
+
+
+def fold(name: str) -> str:
+    """A column's name without its case, width, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_\ufeff-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def numbered(width: int) -> list[str]:
+    return [str(number) for number in range(1, width + 1)]

@@ -1,0 +1,79 @@
+"""Excel workbooks, with each cell as its author saw it."""
+
+import re
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile
+
+import openpyxl
+
+from tokenstudy.readers.columns import Columns
+from tokenstudy.readers.decoding import NotTextError
+from tokenstudy.readers.header import TITLE_ROWS, Cells, filled, grid_table, named, row_naming
+from tokenstudy.readers.notes import Notes, listed, shown
+from tokenstudy.readers.opening import InputFile
+from tokenstudy.study.sources import ReaderSpec
+
+_FIXED_DIGITS = re.compile(r"0+(?:\.(0+))?")
+_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
+
+
+@contextmanager
+def _reported(file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, SyntaxError, OSError) as error:
+        raise file.error("the workbook or archive is truncated or damaged. Save or copy it again.") from error
+
+
+def sheet_table(file: InputFile, stream: IO[bytes], spec: ReaderSpec, wanted: Sequence[str], notes: Notes) -> Columns:
+    with _reported(file), warnings.catch_warnings():
+        if "xl/workbook.xml" not in ZipFile(stream).namelist():
+            raise NotTextError(f"{file.place}: this is a zip archive, not an xlsx workbook. Unpack or export it first.")
+        warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+        sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
+    sheet = _choose(file, sheets, spec.sheet, wanted, notes)
+    return grid_table(file, _grid(file, sheet, notes), spec.header, wanted, notes, unit="row", ragged=None)
+
+
+def _choose(file: InputFile, sheets: list[Any], name: str | None, wanted: Sequence[str], notes: Notes) -> Any:
+    titles = listed([shown(sheet.title) for sheet in sheets])
+    if name is not None:
+        for number, sheet in enumerate(sheets, 1):
+            if name in (sheet.title, str(number)):
+                return sheet
+        raise file.error(f"there is no sheet {shown(name)}. Set `sheet` to one of {titles}.")
+    if len(sheets) == 1:
+        return sheets[0]
+    tops = {sheet: list(islice(_grid(file, sheet, Notes()), TITLE_ROWS * 5)) for sheet in sheets}
+    fitting = [sheet for sheet, top in tops.items() if row_naming(top, named(wanted)) is not None]
+    chosen = fitting[0] if fitting else max(tops, key=lambda sheet: sum(filled(cells) for _, cells in tops[sheet]))
+    if sum(any(filled(cells) for _, cells in top) for top in tops.values()) > 1:
+        notes.tell(file.name, f"of the sheets {titles}, only {shown(chosen.title)} was read. Set `sheet` for another.")
+    return chosen
+
+
+def _grid(file: InputFile, sheet: Any, notes: Notes) -> Iterator[Cells]:
+    sheet.reset_dimensions()  # some writers declare fewer rows than they wrote
+    with _reported(file):
+        for number, row in enumerate(sheet.iter_rows(), 1):
+            notes.count("Cells with an error such as #N/A, read as empty", sum(cell.data_type == "e" for cell in row))
+            yield number, [_as_seen(cell) for cell in row]
+
+
+def _as_seen(cell: Any) -> str:
+    value = cell.value
+    if value is None or cell.data_type == "e":
+        return ""
+    if isinstance(value, str):
+        return _ESCAPED_CONTROL.sub(lambda match: chr(int(match[1], 16)), value).replace("\r\n", "\n")
+    if isinstance(value, bool):
+        return str(value).upper()
+    # A workbook stores the labels 007 and 1.0 as the numbers 7 and 1, with a format.
+    if isinstance(value, int | float) and (digits := _FIXED_DIGITS.fullmatch(cell.number_format or "")):
+        return f"{value:0{len(digits[0])}.{len(digits[1] or '')}f}"
+    return str(value)

@@ -1,0 +1,152 @@
+"""Finding the header in a grid of cells, for delimited files and spreadsheets alike."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from tokenstudy.readers.columns import LABEL_NAMES, TEXT_NAMES, Columns, Row, fold, numbered
+from tokenstudy.readers.notes import Notes, listed, shown
+from tokenstudy.readers.opening import InputFile
+
+SAMPLE_ROWS = 500
+TITLE_ROWS = 20  # how far down a header is looked for
+
+Cells = tuple[int, list[str]]
+
+_NUMBER = re.compile(r"[-+]?\d[\d.,:/-]*")
+_USUAL_NAMES = frozenset((*TEXT_NAMES, *LABEL_NAMES, "id"))
+_SENTENCE = re.compile(r".{41}|(\S+\s+){4}\S|[\u3040-\u9fff\uac00-\ud7af].{11}|\w\s?[.!?。！？]$")
+
+
+def filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell and not cell.isspace())
+
+
+def named(columns: Sequence[str]) -> set[str]:
+    return {fold(column) for column in columns if not column.isdecimal()}
+
+
+def row_naming(rows: Sequence[Cells], names: set[str]) -> int | None:
+    """The first of the top rows that holds most of `names`."""
+    held = [len(names.intersection(fold(cell) for cell in cells if len(cell) < 200)) for _, cells in rows[:TITLE_ROWS]]
+    return held.index(max(held)) if any(held) else None
+
+
+def grid_table(
+    file: InputFile,
+    grid: Iterator[Cells],
+    header: bool | int | None,
+    wanted: Sequence[str],
+    notes: Notes,
+    *,
+    unit: str,
+    ragged: str | None,
+) -> Columns:
+    """`ragged` is the remedy for a row of the wrong width, or None where empty cells are simply left off."""
+    rows = _without_blanks(grid, notes)
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        return Columns(file, [], lambda positions: iter(()), unit)
+    at = _find_header(file, sample, header, named(wanted), notes, unit)
+    if at is None:
+        heading, body = None, sample
+        names = numbered(_usual_width(sample) if ragged else max(len(cells) for _, cells in sample))
+    else:
+        heading, body = sample[at][1], sample[at + 1 :]
+        names = [name.strip() for name in heading]
+        if at:
+            title = shown(" ".join(sample[0][1]).strip())
+            notes.tell(file.name, f"the header is on {unit} {sample[at][0]}; what is above it ({title}) was skipped.")
+    width = len(names)
+    required = width - (heading is not None and width > 1 and not names[-1])  # a separator may end the header alone
+
+    def select(positions: list[int]) -> Iterator[Row]:
+        for number, cells in chain(body, rows):
+            if cells == heading and width > 1:
+                notes.count("Repeats of the header skipped")
+                continue
+            if len(cells) != width:
+                if ragged and (len(cells) < required or filled(cells[width:])):
+                    raise file.error(
+                        f"the table has {width} columns, but this row has {len(cells)}. {ragged}", f"{unit} {number}"
+                    )
+                cells = cells + [""] * (width - len(cells))
+            yield number, [cells[position] for position in positions]
+
+    return Columns(file, names, select, unit)
+
+
+def _without_blanks(grid: Iterator[Cells], notes: Notes) -> Iterator[Cells]:
+    for number, cells in grid:
+        if any(map(str.strip, cells)):
+            yield number, cells
+        else:
+            notes.count("Empty rows skipped")
+
+
+def _usual_width(rows: Sequence[Cells]) -> int:
+    return Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
+
+
+def _find_header(
+    file: InputFile, sample: list[Cells], header: bool | int | None, names: set[str], notes: Notes, unit: str
+) -> int | None:
+    if header is False:
+        return None
+    if header is not None and header is not True:
+        at = next((at for at, (number, _) in enumerate(sample) if number == header), None)
+        if at is None:
+            raise file.error("`header` points here, but no row starts here. Correct it.", f"{unit} {header}")
+        return at
+    usual = Counter(filled(cells) for _, cells in sample).most_common(1)[0][0]
+    # Titles are narrower than the table. A header may leave its index column unnamed.
+    first = next(at for at, (_, cells) in enumerate(sample) if filled(cells) >= max(usual - 1, min(usual, 2)))
+    # In a single column a word such as "text" further down is no sign of a header, unless it follows a gap.
+    top = sample if usual > 1 else sample[: 1 + _rows_before_gap(sample)]
+    if (at := row_naming(top, names)) is not None:
+        return at
+    at = row_naming(top, set(_USUAL_NAMES))
+    if at is not None and at != first and _is_header(sample[at][1], sample[at + 1 :]):
+        first = at
+    if header:
+        return first
+    number, cells = sample[first]
+    guess = _is_header(cells, sample[first + 1 :])
+    if guess is None and names and usual > 1:
+        return first  # a named column is missing either way, and that error lists these cells
+    if guess is None:
+        raise file.error(
+            f"cannot tell whether {listed([shown(cell, 24) for cell in cells], 4)} is a header or data. "
+            "Set `header` to true or false, or to the line that the header is on.",
+            f"{unit} {number}",
+        )
+    if guess:
+        notes.tell(file.name, f"{unit} {number} was taken for a header. If it is data, set `header` to false.")
+    else:
+        notes.tell(file.name, "read with no header. If it has one, set `header` to true.", header=False)
+    return first if guess else None
+
+
+def _rows_before_gap(sample: list[Cells]) -> int:
+    return next((at for at in range(1, min(len(sample), 5)) if sample[at][0] > sample[at - 1][0] + 1), 0)
+
+
+def _is_header(first: list[str], rows: Sequence[Cells]) -> bool | None:
+    """Each column may vote. None when they disagree or none can tell."""
+    if [cell for cell in first if cell] == [str(number) for number in range(filled(first))] and filled(first) > 1:
+        return True  # pandas' default names
+    votes = set()
+    for position, cell in enumerate(cell.strip() for cell in first):
+        below = Counter(cells[position].strip() for _, cells in rows if position < len(cells) and cells != first)
+        del below[""]
+        singles = sum(count == 1 for count in below.values())
+        if not cell:
+            continue
+        if cell in below or _SENTENCE.search(cell[:100]):
+            votes.add(False)
+        elif below and all(_NUMBER.fullmatch(value) for value in below):
+            votes.add(not _NUMBER.fullmatch(cell))
+        elif fold(cell) in _USUAL_NAMES or singles < 0.05 * below.total():
+            votes.add(True)  # a usual name, or the one value that a column of repeating labels never repeats
+    return votes.pop() if len(votes) == 1 else None

@@ -1,0 +1,174 @@
+"""The sections that carry the decision: standings, rankings with their forest plots, sweeps and hypotheses."""
+
+from tokenstudy.analysis.decision import wording
+from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP
+from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.wording import METRICS, figure, run_name
+from tokenstudy.report import findings, plots
+from tokenstudy.report.blocks import Block, Cell, Chain, Group, Heading, Plot, Section, Text, badge, excerpt, grid
+from tokenstudy.report.sections.cost import loss_warning
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import DEFAULT_VARIANT
+from tokenstudy.tables.lookup import Row, Tables, grouped, part
+
+
+def standings(tables: Tables) -> Section:
+    rows = tables.rows("recommendation")
+    metric = next((row["metric"] for row in rows if row["metric"]), CHARGED_TOKENS)
+    # Where cost decides and nothing is lost, the score would repeat the next column.
+    scored = metric != CHARGED_TOKENS or bool(findings.charges(tables, metric))
+    score = "with lost text charged" if metric == CHARGED_TOKENS else METRICS[metric]
+
+    def line(row: Row) -> list[object]:
+        tokens = row["tokens_per_1000_characters"]
+        return [
+            Cell(row["arm"], note="cheapest" * (row["chosen"] and row["standing"] == "tied")),
+            badge(row["standing"]),
+            *[Cell("" if row["value"] is None else figure(row["value"], metric), style="number")] * scored,
+            Cell("" if tokens is None else f"{tokens:,.0f}", warning=loss_warning(row["lost_share"]), style="number"),
+            row["vocab_size"] or None,
+            Cell(row["reason"], style="prose"),
+        ]
+
+    header = ["arm", "standing", *[score] * scored, METRICS[CHARGED_TOKENS], "vocabulary", "reason"]
+    return Section("Standings", [grid(header, map(line, rows), stacks=True)] if rows else [], ["recommendation"])
+
+
+def comparisons(tables: Tables, alpha: float) -> Section:
+    blocks: list[Block] = []
+    for entries in grouped(tables.rows("rankings"), *CONTEST).values():
+        first = entries[0]
+        title = f"On {wording.place(first)}: {METRICS[first['metric']]}"
+        contest = _contest(tables, entries)
+        main = (first["variant"], first["slice"]) == (DEFAULT_VARIANT, ALL_ROWS)
+        blocks += [Heading(title), contest] if main else [Group([contest], summary=title)]
+    guide = Text(
+        f"a > b means that a is better, and a ≈ b that the study cannot tell. Intervals are {1 - alpha:.0%} for "
+        "all the pairs of a budget together; a filled point's interval leaves out zero.",
+        "note",
+    )
+    return Section("Comparisons", blocks and [guide, *blocks], ["rankings", "comparisons"])
+
+
+def _contest(tables: Tables, entries: list[Row]) -> Block:
+    first = entries[0]
+    words: list[Block] = []
+    panels: dict[str, list[Row]] = {}
+    for (budget,), lineup in grouped(entries, "budget").items():
+        control = lineup[0]["control"]
+        label = f"{budget} control" if control else budget
+        if lineup[0]["same_as"]:
+            words.append(Text(f"{label}: the same runs as {lineup[0]['same_as']}, so no further evidence.", "note"))
+            continue
+        pairs = tables.rows("comparisons", **part(lineup[0], LINEUP))
+        words.append(Chain(label or "", findings.links(lineup)))
+        words += [Text(sentence, "note") for sentence in findings.distant_leads(lineup)]
+        fresh = [pair for pair in pairs if not pair["repeats"]]
+        if leads := findings.unequal_leads(fresh):
+            header = ["lead with unequal passes", "equal-text control"]
+            words.append(grid(header, (_unequal(pair, control) for pair in leads)))
+        reference = next((row for row in lineup if row["arm_budget"] == budget), lineup[0])["run"]
+        if rows := _against(reference, pairs, control):
+            panels[f"{label + ', a' if label else 'A'}gainst {reference}"] = rows
+    notes = [*findings.charges(tables, first["metric"]), findings.baselines(first), _reach(tables, first)]
+    words += [Text(note, "note") for note in notes if note]
+    if not panels:
+        return Group(words)
+    metric = METRICS[first["metric"]]
+    better = "Left" if first["metric"] in LOWER_IS_BETTER else "Right"
+    name = ".".join(["forest", first["task"].replace(" ", "+"), first["variant"], first["slice"], first["metric"]])
+    plot = Plot(name, plots.forest(panels, f"difference in {metric}"), f"{better} of the line is better.")
+    return Group([plot, Group(words)], columns=True)
+
+
+def _unequal(pair: Row, control: bool) -> list[Cell]:
+    def lead(prefix: str) -> str:
+        amount = figure(wording.as_lead(pair[f"{prefix}difference"], pair["metric"]), pair["metric"])
+        return f"by {amount} at {wording.passes(pair[f'{prefix}passes'], pair[f'{prefix}other_passes'])}"
+
+    names = f"{run_name(pair, control=control)} > {run_name(pair, 'other', control=control)}"
+    controlled = "" if pair["equal_text_difference"] is None else lead("equal_text_")
+    return [Cell(names, lead("")), Cell(pair["equal_text"] or "is the control", controlled, style="badge")]
+
+
+def _against(reference: str, pairs: list[Row], control: bool) -> list[Row]:
+    """Each other run minus the reference."""
+    rows = []
+    for pair in pairs:
+        names = run_name(pair, control=control), run_name(pair, "other", control=control)
+        if reference in names and pair["low"] is not None:
+            sign, run = (-1, names[1]) if names[0] == reference else (1, names[0])
+            low, value, high = sorted(sign * pair[column] for column in ("low", "difference", "high"))
+            rows.append({"run": run, "value": value, "low": low, "high": high, "decided": pair["verdict"] == "better"})
+    return rows
+
+
+def _reach(tables: Tables, entry: Row) -> str:
+    """What was sampled, and what the study could have seen between the first two runs."""
+    pair = next(iter(tables.rows("comparisons", **part(entry, LINEUP))), None)
+    if pair is None or pair["detectable"] is None:
+        return ""
+    names = f"{pair['arm']} and {pair['other']}"
+    settle = (
+        f"; settling their present gap would take {pair['to_settle']}"
+        if pair["to_settle"] and pair["difference"]
+        else ""
+    )
+    return (
+        f"Sampled: {pair['sampled']}. Between {names} the study could have seen a difference of "
+        f"{figure(pair['detectable'], pair['metric'])}{settle}."
+    )
+
+
+def sweeps(tables: Tables) -> Section:
+    blocks: list[Block] = []
+    for (sweep,), rows in grouped(tables.rows("sweeps"), "sweep").items():
+        metric, tokens = METRICS[rows[0]["metric"]], METRICS[CHARGED_TOKENS]
+        losses = [f"{row['arm']} {loss_warning(row['lost_share'])}" for row in rows if row["lost_share"]]
+        loss = f"{wording.listed(losses)}." if losses else "No arm loses text."
+        direction = "Lower" if rows[0]["metric"] in LOWER_IS_BETTER else "Higher"
+        figures = [
+            Plot(f"sweep.{sweep}.quality", plots.along_sweep(rows, "value", metric), f"Quality. {direction} is better.")
+            for _ in range(rows[0]["metric"] != CHARGED_TOKENS)
+        ]
+        figures += [
+            Plot(f"sweep.{sweep}.cost", plots.along_sweep(rows, "tokens_per_1000_characters", tokens), f"Cost. {loss}"),
+            Plot(
+                f"sweep.{sweep}.frontier",
+                plots.sweep_frontier(rows, metric, rising=direction == "Higher"),
+                "The frontier. Lost text is charged for.",
+            ),
+        ]
+        blocks += [Heading(f"{sweep}: {rows[0]['options']}"), Group(figures, columns=True)]
+    guide = Text(
+        "Filled points are the frontier: no other arm of the sweep is both cheaper and better. It follows the means; "
+        "the comparisons say which gaps are more than noise.",
+        "note",
+    )
+    return Section("Sweeps", blocks and [guide, *blocks], ["sweeps"])
+
+
+def hypotheses(tables: Tables) -> Section:
+    edits = {row["name"]: row["detail"] for row in tables.rows("registration", edited_after_results=True)}
+
+    def line(row: Row) -> list[object]:
+        bounds = "" if row["low"] is None else f"{row['low']:.3g} to {row['high']:.3g}"
+        loss = f"{row['lost_characters']:,} characters lost" if row["lost_characters"] else ""
+        statement = " ".join((row["statement"] or "").split())
+        edited = f"Edited after its results existed. {edits[row['name']]}" if row["name"] in edits else ""
+        return [
+            row["name"],
+            badge(row["verdict"]),
+            Cell("" if row["value"] is None else f"{row['value']:.3g}", bounds, loss, "number"),
+            Cell(statement or row["rule"], row["rule"] if statement else "", edited, "prose"),
+            Cell(row["detail"] or "", style="prose"),
+        ]
+
+    blocks: list[Block] = []
+    if rows := tables.rows("verdicts"):
+        blocks.append(
+            grid(["hypothesis", "verdict", "value", "statement and rule", "found"], map(line, rows), stacks=True)
+        )
+    if endpoints := tables.rows("endpoints"):
+        blocks.append(Group([excerpt(endpoints)], summary="Every endpoint"))
+    return Section("Hypotheses", blocks, ["verdicts", "endpoints", "registration"])

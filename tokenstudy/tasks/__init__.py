@@ -1,0 +1,1 @@
+"""Labelled rows, and their split into training and test rows."""

@@ -1,0 +1,174 @@
+"""Small seeded result tables with a known truth, and the conclusions that are drawn from them."""
+
+import numpy as np
+import polars as pl
+
+from tokenstudy.analysis.decision.frontier import sweep_table
+from tokenstudy.analysis.decision.gathering import compare_study
+from tokenstudy.analysis.decision.lineups import budget_preference
+from tokenstudy.analysis.decision.predictors import judge_predictors
+from tokenstudy.analysis.decision.rankings import rank
+from tokenstudy.analysis.decision.recommendation import recommend
+from tokenstudy.study.decision import DecisionSpec
+from tokenstudy.tables.lookup import Tables
+
+LABELS = ["down", "flat", "up"]
+DOCUMENTS, CHARACTERS = 200, 100
+
+
+def arm(tokens, *, lost=0, vocab_size=1000, state="ready"):
+    """`tokens` and `lost` are for a document of 100 characters."""
+    return {"tokens": tokens, "lost": lost, "vocab_size": vocab_size, "state": state}
+
+
+def counted(arms):
+    """The tables of a study that trains nothing. The first arm is the baseline."""
+    generator = np.random.default_rng(0)
+    ready = {name: spec for name, spec in arms.items() if spec["state"] == "ready"}
+    counts = [
+        pl.DataFrame({"tokens": spec["tokens"] + generator.integers(-3, 4, DOCUMENTS)}).with_columns(
+            arm=pl.lit(name), corpus=pl.lit("news"), lost_characters=spec["lost"]
+        )
+        for name, spec in ready.items()
+    ]
+    totals = {name: frame["tokens"].sum() for name, frame in zip(ready, counts, strict=True)}
+    baseline, characters = next(iter(ready), None), DOCUMENTS * CHARACTERS
+    atlas = [
+        {
+            "arm": name,
+            "corpus": "news",
+            "baseline": baseline,
+            "characters": characters,
+            "tokens": totals[name],
+            "chars_per_token": characters / totals[name],
+            "lost_characters": DOCUMENTS * spec["lost"],
+            "lost_share": spec["lost"] / CHARACTERS,
+            "round_trip": float(not spec["lost"]),
+            "tax": totals[name] / totals[baseline] - 1,
+            "tax_low": None,
+            "tax_high": None,
+        }
+        for name, spec in ready.items()
+    ]
+    states = [
+        {
+            "arm": name,
+            "vocab_size": spec["vocab_size"],
+            "promises_round_trip": False,
+            "state": spec["state"],
+            "reason": None if spec["state"] == "ready" else "round_trip: 3 documents differ",
+        }
+        for name, spec in arms.items()
+    ]
+    return {"arms": pl.DataFrame(states), "atlas": pl.DataFrame(atlas), "counts": pl.concat(counts or [pl.DataFrame()])}
+
+
+def pretraining(runs, arms, pretrain_seeds, comparable):
+    return pl.DataFrame(
+        {
+            "arm": name,
+            "budget": budget,
+            "pretrain_seed": pretrain_seed,
+            "tokens": round(passes * arms[name]["tokens"] * 1000),
+            "passes": float(passes),
+            "bytes": round(passes * 100_000),
+            "flops": passes * arms[name]["tokens"] * (5000 + arms[name]["vocab_size"]) * 1e6,
+            "comparable": comparable(name),
+        }
+        for (name, budget), (_, passes) in runs.items()
+        for pretrain_seed in range(pretrain_seeds)
+    )
+
+
+def fine_tuned(arms, runs, *, tasks=("mood",), rows=2000, seeds=3, pretrain_seeds=1):
+    """`runs`: (arm, budget) -> (true accuracy, passes). An arm's runs with equal passes are the same run."""
+    frames = []
+    for number, task in enumerate(tasks):
+        labels = np.arange(rows) % 3
+        difficulty = np.random.default_rng(number).random(rows)
+        for (name, budget), (accuracy, passes) in runs.items():
+            for pretrain_seed, seed in np.ndindex(pretrain_seeds, seeds):
+                identity = [number, list(arms).index(name), round(100 * passes), pretrain_seed, seed]
+                generator = np.random.default_rng(identity)
+                draw = np.where(generator.random(rows) < 0.3, generator.random(rows), difficulty)
+                predicted = np.where(draw < accuracy, labels, (labels + 1) % 3)
+                frame = pl.DataFrame(
+                    {
+                        "row": np.arange(rows),
+                        "label": np.array(LABELS)[labels],
+                        "predicted": np.array(LABELS)[predicted],
+                        "probabilities": np.eye(3)[predicted],
+                    }
+                )
+                axes = {"arm": name, "budget": budget, "pretrain_seed": pretrain_seed, "task": task, "seed": seed}
+                frames.append(
+                    frame.with_columns(
+                        pl.col("probabilities").arr.to_list(),
+                        variant=pl.lit("default"),
+                        **{axis: pl.lit(value) for axis, value in axes.items()},
+                    )
+                )
+    return counted(arms) | {
+        "predictions": pl.concat(frames),
+        "pretraining": pretraining(runs, arms, pretrain_seeds, lambda _: None),
+    }
+
+
+def causal(arms, bits, *, pretrain_seeds=3, not_comparable=()):
+    """`bits`: arm -> its true bits per byte."""
+    generator = np.random.default_rng(0)
+    size = generator.integers(50, 500, DOCUMENTS)
+    hardness = generator.normal(1, 0.2, DOCUMENTS)
+    frames = [
+        pl.DataFrame(
+            {
+                "document": np.arange(DOCUMENTS),
+                "bytes": size,
+                "bits": size * hardness * generator.normal(value + generator.normal(0, 0.004), 0.05, DOCUMENTS),
+            }
+        ).with_columns(arm=pl.lit(name), budget=pl.lit("equal-text"), pretrain_seed=seed)
+        for name, value in bits.items()
+        for seed in range(pretrain_seeds)
+    ]
+    runs = {(name, "equal-text"): (value, 1) for name, value in bits.items()}
+    return counted(arms) | {
+        "held_out_bits": pl.concat(frames),
+        "pretraining": pretraining(runs, arms, pretrain_seeds, lambda name: name not in not_comparable),
+    }
+
+
+def probe(value, task="mood"):
+    points = [(100, value - 0.2), (1000, value)]
+    return pl.DataFrame(
+        {"task": task, "features": "char", "train_rows": n, "metric": "accuracy", "dimensions": n, "c": 1.0, "value": v}
+        for n, v in points
+    )
+
+
+def conclude(frames, *, budgets=("equal-tokens",), sweeps=None, **decision):
+    """What the assets do, in their order."""
+    frames, spec, corpora = dict(frames), DecisionSpec(**decision), ["news"]
+    counts = frames.pop("counts")
+    tasks = frames["predictions"]["task"].unique(maintain_order=True) if "predictions" in frames else []
+    frames["comparisons"], frames["lineups"] = compare_study(
+        Tables(frames),
+        dict.fromkeys(tasks, LABELS),
+        lambda: counts,
+        spec,
+        budget_preference(spec.budget, budgets),
+        corpora,
+    )
+    tables = Tables(frames)
+    return Tables(
+        frames
+        | {
+            "rankings": rank(tables, dict.fromkeys(tasks, 1 / 3)),
+            "recommendation": recommend(tables, spec, corpora),
+            "predictors": judge_predictors(tables, corpora),
+            "sweeps": sweep_table(tables, sweeps or {}, corpora),
+        }
+    )
+
+
+def standings(tables):
+    return {row["arm"]: row["standing"] for row in tables.rows("recommendation")}

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn import metrics
+
+from benchmarks.decisions import DESIGNS, rates
+from tokenstudy.analysis.decision import influence
+from tokenstudy.analysis.decision.evidence import align, score
+from tokenstudy.analysis.decision.lineups import Run
+from tokenstudy.analysis.decision.paired import Difference, Measured, SeedSpread, difference, seed_spread
+
+REFERENCES = {
+    "accuracy": lambda labels, predicted, _: metrics.accuracy_score(labels, predicted),
+    "macro_f1": lambda labels, predicted, _: metrics.f1_score(labels, predicted, average="macro", zero_division=0),
+    "auc": lambda labels, _, probabilities: np.mean(
+        [metrics.roc_auc_score(labels == label, probabilities[:, label]) for label in np.unique(labels)]
+    ),
+}
+
+
+def predictions(seed, rows, classes):
+    generator = np.random.default_rng(seed)
+    labels = np.r_[0, 1, generator.integers(classes, size=rows - 2)]
+    probabilities = (np.eye(classes)[labels] + generator.normal(size=(rows, classes))).round(1)  # with ties
+    return labels, probabilities.argmax(axis=1), probabilities
+
+
+@pytest.mark.parametrize("metric", REFERENCES)
+@settings(derandomize=True, database=None, deadline=None, max_examples=20)
+@given(seed=st.integers(0, 1000), rows=st.integers(2, 40), classes=st.integers(2, 5))
+def test_scores_agree_with_scikit_learn(metric, seed, rows, classes):
+    made = predictions(seed, rows, classes)
+    value, terms = score(metric, *made)
+    assert value == pytest.approx(REFERENCES[metric](*made))
+    assert terms.sum() == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("metric", REFERENCES)
+def test_the_terms_give_the_jackknifes_standard_error(metric):
+    made = predictions(0, 300, 3)
+    without_each = [score(metric, *(np.delete(part, row, axis=0) for part in made))[0] for row in range(300)]
+    assert np.linalg.norm(score(metric, *made)[1]) == pytest.approx(np.sqrt(299 * np.var(without_each)), rel=0.02)
+
+
+def test_bits_per_byte_is_a_ratio_of_sums():
+    assert influence.ratio(np.array([8.0, 12]), np.array([1, 9]))[0] == 2
+
+
+def measured(rows):
+    rows = np.array(rows, float)
+    return Measured(rows.mean(axis=1), (rows - rows.mean(axis=1, keepdims=True)) / rows.shape[1])
+
+
+def test_with_no_seed_variance_it_is_the_paired_t_interval_over_rows():
+    first, second = np.random.default_rng(0).random((2, 30))
+    gap = difference(measured([first]), measured([second]), SeedSpread(0, runs=0))
+    low, high = stats.ttest_rel(first, second).confidence_interval()
+    assert (gap.value - gap.margin(0.05), gap.value + gap.margin(0.05)) == pytest.approx((low, high))
+
+
+def test_with_no_row_variance_it_is_the_paired_t_interval_over_seeds():
+    first, second = [0.80, 0.83, 0.81], [0.78, 0.79, 0.80]
+    runs = [measured([[value] * 10 for value in values]) for values in (first, second)]
+    gap = difference(*runs, seed_spread(runs, 0.01))
+    assert gap.value + gap.margin(0.05) == pytest.approx(stats.ttest_rel(first, second).confidence_interval().high)
+
+
+def test_copies_of_a_run_do_not_shrink_the_pooled_spread():
+    first, second = measured([[0.8], [0.83], [0.81]]), measured([[0.78], [0.79], [0.8]])
+    assert seed_spread([first, first, first, second], 0) == seed_spread([first, second], 0)
+
+
+def test_fine_tuning_seeds_on_one_pretrained_model_count_once():
+    run = Run("char", "equal-text")
+    results = {run: {(pretrain, seed): (pretrain + seed / 10, np.zeros(2)) for pretrain, seed in np.ndindex(2, 3)}}
+    by_run, seeds = align(results, [run])
+    assert (list(by_run[run].values), seeds) == (pytest.approx([0.1, 1.1]), (2, 3))
+
+
+def test_the_remedy_is_the_source_that_limits():
+    def remedy(value, row_sd, seed_sd):
+        return Difference(value, 3, 1000, row_sd**2, 0, SeedSpread(seed_sd**2, runs=4)).to_settle(0.05)
+
+    assert remedy(0.02, row_sd=0.001, seed_sd=0.015) == (10, 1)
+    assert remedy(0.02, row_sd=0.011, seed_sd=0.001) == (3, 4)
+    assert remedy(0.001, row_sd=0.011, seed_sd=0.015) is None
+
+
+@pytest.mark.parametrize("design", [DESIGNS[0], DESIGNS[1], DESIGNS[3], DESIGNS[5]], ids=lambda design: design.name)
+def test_false_winners_are_rare_and_a_planted_lead_is_found(design):
+    studies = 250
+    wrong, _, found = rates(design, studies)
+    assert stats.binomtest(round(wrong * studies), studies, 0.05, alternative="greater").pvalue > 0.05
+    assert found >= 0.75

@@ -1,0 +1,106 @@
+"""Each gate passes a sound arm and fails a sabotaged one."""
+
+import json
+
+import pytest
+
+from tokenstudy.arms.registry import load_tokenizer
+from tokenstudy.measure.gates import declared
+from tokenstudy.measure.gates.round_trip import text_gates
+from tokenstudy.study.gates import ConversionGate, LayoutGate, SeparatorsGate
+from tokenstudy_tests.arms.making import MISTRAL, SEPARATORS, arm, make, mixed_text, published
+
+SOUND = {"kind": "bpe", "vocab_size": 700, "split_digits": True, "symbols": SEPARATORS, "add_bos": True}
+LAYOUT = LayoutGate(
+    model="BPE",
+    normalizer=["Prepend", "Replace"],
+    pre_tokenizer=[],
+    decoder=["Replace", "ByteFallback", "Fuse", "Strip"],
+    vocab_size=700,
+    first_ids=["<unk>", "<s>", "</s>"],
+    bytes_at=3,
+    adds=["<s>"],
+)
+SEPARATOR_GATE = SeparatorsGate(characters=SEPARATORS, present_in=[], first_id=259)
+
+
+@pytest.fixture
+def variant(tmp_path):
+    return lambda name="arm", **changes: make(tmp_path / name, mixed_text(), **(SOUND | changes))[0]
+
+
+def verdicts(tokenizer, texts, promised):
+    return [(check.passed, check.stops) for check in text_gates(tokenizer, [texts], promised=promised)]
+
+
+def test_text_gates_block_only_a_broken_promise():
+    assert verdicts(arm("bpe"), ["𠀀"], True) == [(True, False), (True, False)]
+    assert verdicts(arm("bpe-lossy"), ["𠀀"], True) == [(False, True), (False, True)]
+    assert verdicts(arm("bpe-lossy"), ["𠀀"], False) == [(False, False), (False, False)]
+
+
+def test_edge_strings_catch_what_the_sample_does_not(variant):
+    assert verdicts(variant(normalizer="nfkc"), ["plain text"], True) == [(True, False), (False, True)]
+
+
+def test_a_literal_space_mark_only_warns():
+    _, round_trip = text_gates(arm("bpe"), [["a▁b", "c"]], promised=True)
+    assert (round_trip.passed, round_trip.blocking) == (False, False)
+    assert "1 of 2 sample documents" in round_trip.detail
+    assert verdicts(arm("byte-bpe"), ["a▁b"], True)[1] == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "fault"),
+    [
+        ({"dummy_prefix": False}, "normalizer is"),
+        ({"special_tokens": ["<pad>"]}, "bytes_at is 4"),
+        ({"vocab_size": 701}, "vocab_size is 701"),
+        ({"add_bos": False}, "adds is []"),
+        ({"kind": "unigram"}, "model is Unigram"),
+    ],
+)
+def test_layout(variant, sabotage, fault):
+    sound, sabotaged = variant("sound"), variant(**sabotage)
+    assert declared.layout_gate(sound, LAYOUT, sound).passed
+    for check in (declared.layout_gate(sabotaged, LAYOUT, None), declared.layout_gate(sabotaged, LayoutGate(), sound)):
+        assert check.stops
+        assert fault in check.detail
+
+
+def test_an_unavailable_reference_is_said_to_be(variant):
+    check = declared.layout_gate(variant(), LAYOUT, "it is gated.")
+    assert check.passed
+    assert "unavailable: it is gated" in check.detail
+
+
+def test_single_digits(variant):
+    assert declared.single_digits_gate(published(MISTRAL)).passed
+    assert declared.single_digits_gate(variant()).passed
+    assert declared.single_digits_gate(variant(split_digits=False)).stops
+    assert "98765" in declared.single_digits_gate(variant(symbols=["98765"])).detail
+
+
+def test_conversion_reads_the_saved_fast_tokenizer(variant, tmp_path):
+    def gate(tokenizer):
+        return declared.conversion_gate(tokenizer, ConversionGate(lines=200), mixed_text(), lines)
+
+    lines = len(list(declared.lines_of(mixed_text())))
+    check = gate(variant())
+    assert check.passed
+    assert "200 lines" in check.detail
+    path = tmp_path / "arm/arm/tokenizer.json"
+    definition = json.loads(path.read_bytes())
+    definition["model"]["merges"].reverse()
+    path.write_text(json.dumps(definition))
+    assert gate(load_tokenizer(path.parent)).stops
+
+
+def test_separators(variant):
+    def stops(tokenizer, present):
+        return declared.separators_gate(tokenizer, SEPARATOR_GATE, present=present).stops
+
+    having, lacking = variant("having"), variant("lacking", symbols=[])
+    assert (stops(having, True), stops(lacking, False)) == (False, False)
+    assert (stops(having, False), stops(lacking, True)) == (True, True)
+    assert stops(variant(symbols=SEPARATORS[::-1]), True)

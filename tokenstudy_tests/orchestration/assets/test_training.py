@@ -1,0 +1,198 @@
+"""Small studies through Dagster, from text to an exported model."""
+
+import copy
+import json
+import math
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tokenstudy.api.studies import run_study, status
+from tokenstudy.errors import TokenstudyError
+from tokenstudy.modelling.export import export_model
+from tokenstudy.modelling.retrofit import encode_for_retrofit
+from tokenstudy.modelling.task_tokens import question_for
+from tokenstudy.orchestration.planning.results import Results
+from tokenstudy.orchestration.planning.training_time import expected_seconds
+from tokenstudy.training.encoders import Encoder
+from tokenstudy_tests.studies import cli, rows, write_encoder, write_study, write_task, write_text
+
+pytestmark = pytest.mark.xdist_group("modelling")
+
+STUDY = {
+    "name": "small",
+    "corpora": {"text": {"path": "text.txt"}},
+    "train": {"mix": ["text"]},
+    "arms": {"char": {"kind": "char"}, "words": {"kind": "word", "segmenter": "whitespace", "vocab_size": 100}},
+    "tasks": {"kind": {"train": "task.jsonl", "slices": {"figures": r"\d", "nothing": "§"}}},
+    "training": {
+        "model": {"layers": 2, "width": 16, "context": 32},
+        "tokens": 1500,
+        "budgets": ["equal-tokens", "equal-text"],
+        "finetune": {"max_steps": 20, "batch": 8},
+        "cost": {"steps": 1, "warm_up": 1},
+        "device": "cpu",
+    },
+    "retrofit": {"encoder": "encoder", "context": 64, "max_steps": 2, "max_test_rows": 10, "device": "cpu"},
+}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("modelling")
+    write_text(folder / "text.txt")
+    write_task(folder / "task.jsonl")
+    write_encoder(folder / "encoder")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOKENSTUDY_HOME", str(folder / "home"))
+        run_study(write_study(folder, STUDY), jobs=1, assets=["pretraining", "scores", "context", "cost", "retrofit"])
+    return folder
+
+
+@pytest.fixture
+def folder(built, home, monkeypatch):
+    monkeypatch.setenv("TOKENSTUDY_HOME", str(built / "home"))
+    return built
+
+
+@pytest.fixture
+def results(folder):
+    return Results(folder / "study.yaml")
+
+
+def edited(folder, edit):
+    study = copy.deepcopy(STUDY)
+    edit(study)
+    return write_study(folder, study, "edited.yaml")
+
+
+def stale_after(folder, edit):
+    return set(status(edited(folder, edit)).filter(state="stale").select("asset", "partition").rows())
+
+
+def test_equal_text_gives_equal_passes_and_one_run_for_the_coarsest_arm(results):
+    table = results.table("pretraining")
+    char, words = table.filter(budget="equal-text").to_dicts()
+    assert char["passes"] == pytest.approx(words["passes"], rel=1e-3)
+    assert char["tokens"] > words["tokens"] == 1500
+    twins = (
+        results.artefact("fine_tuned_model", f"words.{budget}.p0.kind.s0") for budget in ("equal-tokens", "equal-text")
+    )
+    assert len({model.folder for model in twins}) == 1
+    ends = results.table("loss_curves").group_by("arm", "budget", maintain_order=True).last()
+    assert ends["bytes"].to_list() == table["bytes"].to_list()
+
+
+def test_a_slice_is_scored_on_its_own_rows(results):
+    test = pl.read_parquet(results.artefact("task", "kind") / "test.parquet")
+    model = {"arm": "char", "budget": "equal-text"}
+    predictions = results.table("predictions").filter(**model)
+    assert predictions["label"].to_list() == test["label"].to_list()
+    chosen = predictions.filter(test["text"].str.contains("[0-9]"))
+    scores = results.table("scores").filter(**model, metric="accuracy")
+    assert scores["slice"].to_list() == ["all", "figures"]
+    assert scores.select("value", "rows").row(1) == ((chosen["label"] == chosen["predicted"]).mean(), chosen.height)
+    assert "nothing" in results.artefact("scores").outcome.notices[0]
+
+
+def test_the_context_and_cost_tables(results):
+    assert results.table("context").select("arm", "header_tokens").rows() == [("char", 18), ("words", 8)]
+    masked, full = results.table("cost").filter(arm="char", budget="equal-tokens").to_dicts()
+    assert (masked["output_layer"], full["output_layer"]) == ("masked", "full")
+    assert 0 < masked["output_share"] < full["output_share"] < 1
+
+
+def test_editing_a_slice_retrains_nothing(folder):
+    assert stale_after(folder, lambda study: study["tasks"]["kind"].update(slices={"cats": "cat"})) == {
+        ("scores", None)
+    }
+
+
+def test_editing_an_arm_reaches_another_only_through_the_budget_that_it_sets(folder):
+    def models(arm, **edit):
+        stale = stale_after(folder, lambda study: study["arms"][arm].update(edit))
+        return {partition for asset, partition in stale if asset == "pretrained_model"}
+
+    assert models("char", unknown="bytes") == {"char.equal-tokens.p0", "char.equal-text.p0"}
+    assert models("words", vocab_size=99) == {"words.equal-tokens.p0", "words.equal-text.p0", "char.equal-text.p0"}
+
+
+def test_predict_on_an_export_gives_the_stored_predictions(folder, results, tmp_path):
+    exported = cli("export", folder / "study.yaml", "words", tmp_path / "out", "--task", "kind")
+    assert exported.exit_code == 0, exported.stderr
+    texts = pl.read_parquet(results.artefact("task", "kind") / "test.parquet")["text"]
+    stored = results.table("predictions").filter(arm="words", budget="equal-tokens")
+    predicted = rows("predict", tmp_path / "out", *texts)
+    assert [row["option"] for row in predicted] == stored["predicted"].to_list()
+    found = [list(row["probabilities"].values()) for row in predicted]
+    np.testing.assert_allclose(found, stored["probabilities"].to_list(), atol=1e-6)
+
+    piped = cli("predict", tmp_path / "out", "-", input="cat " * 40 + "\n\nzebra\n")
+    assert "1 of 2 texts are longer" in piped.stderr
+    assert "1 of 2 texts hold something" in piped.stderr
+    (tmp_path / "out/model/head.safetensors").write_bytes(b"broken")
+    for unusable in (tmp_path / "out", tmp_path):
+        assert cli("predict", unusable, "cat").exit_code == 2
+
+
+def test_an_export_that_does_not_reproduce_its_predictions_is_removed(results, tmp_path):
+    shutil.copytree(results.artefact("tokenizer", "char").folder, tmp_path / "arm")
+    model = results.artefact("fine_tuned_model", "words.equal-tokens.p0.kind.s0")
+    with pytest.raises(TokenstudyError, match="differ from the stored"):
+        export_model(model, results.artefact("task", "kind"), tmp_path)
+    assert not (tmp_path / "model").exists()
+
+
+def test_the_retrofit_counts_what_spacing_adds_and_follows_its_encoder(folder, results):
+    native, spaced = results.table("retrofit").filter(metric="accuracy").to_dicts()
+    assert (native["inflation"], native["orphan_share"]) == (0, 0)
+    assert spaced["inflation"] > 4
+    assert 0.4 < spaced["orphan_share"] < 0.5  # every character but `a` needs a bare mark
+    write_encoder(folder / "other")
+    assert ("retrofitted_model", "kind.native.s0") in stale_after(
+        folder, lambda study: study["retrofit"].update(encoder="other")
+    )
+
+
+@pytest.mark.hub
+def test_spacing_under_a_published_encoder(tmp_path):
+    for split in ("train", "test"):
+        pl.DataFrame({"text": ["净利润同比下降"], "label": ["a"]}).write_parquet(tmp_path / f"{split}.parquet")
+    (tmp_path / "task.json").write_text(json.dumps({"labels": ["a", "b"]}))
+    asked = {"instruction": "", "options": {}, "context": 64, "min_text_tokens": 8, "clip_options": False}
+    encoder, question = Encoder("FacebookAI/xlm-roberta-base", None), question_for(tmp_path, "task", asked)
+    figures = encode_for_retrofit(encoder, tmp_path, "task", question, "spaced", None, tmp_path).summary
+    assert (figures["tokens_per_row"], figures["inflation"], figures["orphan_share"]) == (14, 14 / 4 - 1, 7 / 14)
+
+
+def test_longer_runs_are_expected_to_take_longer(results):
+    def seconds(asset, partition):
+        return expected_seconds(results.statuses, results.wiring.node(asset, partition))
+
+    assert seconds("pretrained_model", "char.equal-text.p0") > seconds("pretrained_model", "char.equal-tokens.p0") > 0
+    assert seconds("fine_tuned_model", "char.equal-text.p0.kind.s0") > 0
+    assert seconds("tokenizer", "char") is None
+
+
+def test_a_causal_study_with_a_tuned_rate_and_a_doubled_context(folder):
+    def edit(study):
+        study["name"] = "causal"
+        study["arms"] = {"few": {"kind": "word", "segmenter": "whitespace", "vocab_size": 8}}
+        study["training"] |= {"objective": "causal", "budgets": ["none"]}
+        study["training"]["finetune"] |= {"rate": [0.001, 0.01], "double_context": True}
+
+    run = run_study(edited(folder, edit), jobs=1, assets=["pretraining", "scores"])
+    (row,), bits = run.table("pretraining").to_dicts(), run.table("held_out_bits")
+    held_out = pl.read_parquet(run.results.artefact("held_out") / "documents.parquet")["text"]
+    assert bits["bytes"].to_list() == held_out.str.len_bytes().to_list()
+    assert row["bits_per_byte"] == pytest.approx(bits["bits"].sum() / bits["bytes"].sum())
+    tokens = run.results.artefact("training_tokens", "few").summary["held_out_tokens"]
+    model_bits = row["loss"] * tokens / math.log(2) / bits["bytes"].sum()
+    assert row["bits_per_byte"] - model_bits == pytest.approx(row["spelling_bits_per_byte"])
+    assert (row["tokens"], row["spelling_bits_per_byte"] > 4) == (0, True)
+    assert set(run.table("scores")["variant"]) == {"default", "double-context"}
+    used = run.results.artefact("fine_tuned_model", "few.none.p0.kind.s0").summary["rate"]
+    trials = run.results.artefact("tuned_rate", "few.none.p0.kind").summary["validation"]
+    assert used == max(trials, key=lambda trial: (trial["accuracy"], -trial["loss"]))["rate"]

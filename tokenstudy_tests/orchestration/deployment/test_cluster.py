@@ -1,0 +1,103 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from tokenstudy import run_study
+from tokenstudy.orchestration.running.instance import open_instance
+from tokenstudy_tests.conftest import postgres_programs
+from tokenstudy_tests.orchestration import crashes
+from tokenstudy_tests.orchestration.conftest import write_inputs
+from tokenstudy_tests.orchestration.processes import (
+    DAEMON,
+    DAGSTER,
+    TOKENSTUDY,
+    background,
+    free_port,
+    kill_tree,
+    listening,
+    wait_until,
+)
+from tokenstudy_tests.studies import cli, write_study
+
+# Each partition costs a Celery process, so there is one corpus and no task.
+STUDY = crashes.STUDY | {
+    "corpora": {"prose": crashes.STUDY["corpora"]["prose"]},
+    "atlas": {"corpora": ["held-out"]},
+    "tasks": {},
+}
+
+
+@contextmanager
+def postgres():
+    # PostgreSQL refuses to run as root, and its own user cannot enter pytest's folders.
+    user = {"user": "postgres"} if os.geteuid() == 0 else {}
+    programs, port = postgres_programs(), free_port()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        if user:
+            shutil.chown(folder, **user)
+        initdb = [programs / "initdb", "--auth=trust", "--username=lab", "--no-sync", folder / "db"]
+        subprocess.run(initdb, check=True, capture_output=True, cwd=folder, **user)
+        server = [programs / "postgres", "-D", folder / "db", "-h", "127.0.0.1", "-p", port, "-k", folder, "-F"]
+        with background(server, folder / "postgres.log", **user):
+            ready = [programs / "pg_isready", "-q", "-U", "lab", "-d", "postgres", "-h", "127.0.0.1", "-p", str(port)]
+            wait_until(lambda: subprocess.run(ready, check=False).returncode == 0, "PostgreSQL", pause=0.2)
+            yield f"postgresql://lab@127.0.0.1:{port}/postgres"
+
+
+@contextmanager
+def redis(folder):
+    port = free_port()
+    with background(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""], folder / "redis.log"):
+        wait_until(lambda: listening(port), "Redis", pause=0.2)
+        yield f"redis://127.0.0.1:{port}/0"
+
+
+@pytest.mark.slow
+@pytest.mark.servers
+def test_celery_workers_give_one_machines_tables_though_one_is_killed(tmp_path, home, monkeypatch):
+    write_inputs(tmp_path)
+    study = write_study(tmp_path, STUDY)
+    run_study(study, jobs=1)
+    shared = tmp_path / "shared-home"
+    with ExitStack() as stack:
+        monkeypatch.setenv("TOKENSTUDY_POSTGRES_URL", stack.enter_context(postgres()))
+        monkeypatch.setenv("TOKENSTUDY_REDIS_URL", stack.enter_context(redis(tmp_path)))
+        monkeypatch.setenv("TOKENSTUDY_HOME", str(shared))
+        monkeypatch.setenv("TOKENSTUDY_STUDIES", str(study))
+        monkeypatch.setenv("DAGSTER_HOME", cli("dagster-home", "--cluster").stdout.strip())
+
+        def worker(*queues):
+            log = tmp_path / f"{'-'.join(queues)}.log"
+            return stack.enter_context(background([*TOKENSTUDY, "worker", *queues, "--jobs", "2"], log))
+
+        stack.enter_context(background(DAEMON, tmp_path / "daemon.log"))
+        worker("cpu")
+        doomed = worker("gpu")
+        subprocess.run([*DAGSTER, "job", "launch", "-m", "tokenstudy.definitions", "-j", "small_all"], check=True)
+        wait_until(lambda: any(shared.glob("work/pretrained_model-*/checkpoints/*")), "a checkpoint", 800, pause=0.05)
+        kill_tree(doomed)
+        worker("gpu", "cpu")
+        wait_until((shared / "studies/small/latest/manifest.json").exists, "the study's end")
+        runs = stack.enter_context(open_instance()).get_runs()
+
+    crashes.assert_same_tables(shared, crashes.tables(home))
+    on_gpu = [run for run in reversed(runs) if run.tags.get("dagster-celery/queue") == "gpu"]
+    assert [(key.path[-1], run.status.name) for run in on_gpu for key in run.asset_selection] == [
+        ("pretrained_model", "FAILURE"),
+        ("pretrained_model", "SUCCESS"),
+    ]
+
+
+def test_a_cluster_without_its_addresses_or_over_a_local_instance_is_refused(monkeypatch, tmp_path):
+    monkeypatch.delenv("TOKENSTUDY_POSTGRES_URL", raising=False)
+    result = cli("dagster-home", "--cluster")
+    assert (result.exit_code, "TOKENSTUDY_POSTGRES_URL" in result.stderr) == (2, True)
+    monkeypatch.setenv("TOKENSTUDY_HOME", str(tmp_path / "local"))
+    assert cli("dagster-home").exit_code == 0
+    assert "for one machine" in cli("dagster-home", "--cluster").stderr

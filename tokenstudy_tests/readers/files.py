@@ -1,0 +1,68 @@
+"""Saves rows in each format, with writers that are not ours, and reads them back with ours."""
+
+import csv
+import io
+import json
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tokenstudy.corpora.reading import read_texts
+from tokenstudy.errors import InputError
+from tokenstudy.readers.notes import Notes
+from tokenstudy.readers.rows import RowReader, cell_text
+from tokenstudy.study.sources import CorpusSpec
+
+HEADER = ("text", "label")
+
+
+def delimited(rows, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return out.getvalue()
+
+
+def json_lines(rows):
+    return "".join(json.dumps(dict(zip(HEADER, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
+
+
+def parquet(columns, **options):
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out, **options)
+    return out.getvalue()
+
+
+def workbook(rows, edit=None):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    if edit:
+        edit(book)
+    book.save(out)
+    return out.getvalue()
+
+
+def save(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def read(path, **options):
+    """The documents, and the notices as one string."""
+    notices = []
+    return list(read_texts(CorpusSpec(path=path, **options), notices)), " ".join(notices)
+
+
+def read_pairs(path, label="label", **options):
+    spec, notes = CorpusSpec(path=path, **options), Notes()
+    rows = RowReader(spec, notes, ("label", str(label))).local(spec.path)
+    return [(row.text, cell_text(row.extra, row.columns, row.number)) for row in rows], " ".join(notes.sentences())
+
+
+def refusal(reader, *args, **options):
+    with pytest.raises(InputError) as caught:
+        reader(*args, **options)
+    return str(caught.value)

@@ -1,0 +1,36 @@
+import csv
+import io
+
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tokenstudy.tables.formats import display, to_csv, to_latex, to_markdown
+
+FRAME = pl.DataFrame({"piece": ["=1+1", "a|<b>\n", r"[\input{x}%"], "tax": [-0.123456789, None, 1234.5]})
+
+
+def test_csv_defuses_formulas_and_keeps_numbers_whole():
+    assert to_csv(FRAME).startswith("piece,tax\n'=1+1,-0.123456789\n")
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(st.text("=+-@'\",\r\n\t a中"))
+def test_csv_reads_back_once_one_apostrophe_is_removed(text):
+    _, (cell, number) = csv.reader(io.StringIO(to_csv(pl.DataFrame({"text": [text], "n": [1]})), newline=""))
+    assert (cell.removeprefix("'"), number) == (text, "1")
+    assert not cell.lstrip().startswith(tuple("=+-@"))
+
+
+def test_markdown_keeps_a_cell_in_its_cell():
+    assert to_markdown(FRAME).splitlines()[1:4] == ["| --- | ---: |", r"| \=1\+1 | -0.1235 |", r"| a\|\<b\>\\n |  |"]
+
+
+def test_latex_runs_no_command():
+    lines = to_latex(FRAME).splitlines()
+    assert lines[0] == r"\begin{tabular}{lr}"
+    assert lines[6] == r"{[}\textbackslash{}input\{x\}\% & 1,234 \\"
+
+
+def test_a_small_value_never_reads_as_zero():
+    assert [display(value) for value in (0.0, 0.00002, 0.5, True, None)] == ["0", "2e-05", "0.5000", "yes", ""]
