@@ -52,7 +52,7 @@ def write_task(path, count=120, seed=1):
     path.write_text("".join(lines), encoding="utf-8")
 
 
-def write_encoder(folder):
+def write_encoder(folder, seed=0):
     """A tiny BERT with a Unigram tokenizer. Python draws its weights, so they are the same on every processor."""
     import torch
     from tokenizers import Tokenizer, models, pre_tokenizers
@@ -65,7 +65,7 @@ def write_encoder(folder):
     names = {"unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]", "mask_token": "[MASK]"}
     PreTrainedTokenizerFast(tokenizer_object=tokenizer, **names).save_pretrained(folder)
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
-    model, rng = BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=64, **sizes)), random.Random(0)
+    model, rng = BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=64, **sizes)), random.Random(seed)
     for weight in (weight for weight in model.parameters() if weight.ndim == 2):
         weight.data = torch.tensor([rng.uniform(-0.2, 0.2) for _ in range(weight.numel())]).view_as(weight)
     model.save_pretrained(folder)

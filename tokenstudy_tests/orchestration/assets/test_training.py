@@ -150,7 +150,7 @@ def test_the_retrofit_counts_what_spacing_adds_and_follows_its_encoder(folder, r
     assert (native["inflation"], native["orphan_share"]) == (0, 0)
     assert spaced["inflation"] > 4
     assert 0.4 < spaced["orphan_share"] < 0.5  # every character but `a` needs a bare mark
-    write_encoder(folder / "other")
+    write_encoder(folder / "other", seed=1)
     assert ("retrofitted_model", "kind.native.s0") in stale_after(
         folder, lambda study: study["retrofit"].update(encoder="other")
     )
