@@ -1,24 +1,30 @@
-"""A file's bytes as text, a chunk or a line at a time."""
+"""A file's bytes as lines of text."""
 
-import codecs
 import io
+import re
 import tokenize
 from collections.abc import Iterator
-from itertools import chain, islice
+from contextlib import suppress
 
 from tokenstudy.errors import InputError
-from tokenstudy.readers.encodings import UnclearEncodingError, excerpt, guess_encoding, looks_binary, unicode_encoding
-from tokenstudy.readers.notes import Notes
-from tokenstudy.readers.opening import Content, InputFile
+from tokenstudy.readers.notes import Notes, shown
+from tokenstudy.readers.opening import Content, InputFile, open_content
 
 MAX_DOCUMENT_CHARACTERS = 50_000_000
+SEARCHED_BYTES = 64_000_000  # how far into a local file its first accents are looked for
 
-_GUESS_CHUNKS = 4
-_MAX_GUESS_CHUNKS = 128
-_GUESS_EVIDENCE = 1000  # bytes beyond ASCII
-_GUESS_BYTES = 1 << 16
+_ENOUGH_ACCENTS = 1000  # bytes beyond ASCII; the first few may read the same in two encodings, and later ones not
+_MAX_SAMPLE_BYTES = 2_000_000
 _ASCII = bytes(range(128))
-_BINARY_SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"\x7fELF", b"SQLite format 3\0")
+# What Windows, macOS and spreadsheets save. Among all that chardet knows, a short text often fits a rare one better.
+_CANDIDATES = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "mac-roman"),
+    *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949", "cp874", "cp866", "koi8-r", "koi8-u"),
+    *(f"cp{number}" for number in range(1250, 1259)),
+    *(f"iso8859-{part}" for part in (2, 5, 6, 7)),
+)
+# chardet names the widest of a family, which reads a few signs differently from the one that people save in.
+_USUAL = {"big5hkscs": "cp950", "euc_jis_2004": "euc-jp"}
 
 
 class NotTextError(InputError):
@@ -26,6 +32,7 @@ class NotTextError(InputError):
 
 
 def too_long(file: InputFile, line: int) -> InputError:
+    """The error for a document past the limit."""
     return file.error(
         f"a document is longer than the limit of {MAX_DOCUMENT_CHARACTERS:,} characters. Split it into shorter ones.",
         f"line {line}",
@@ -33,140 +40,98 @@ def too_long(file: InputFile, line: int) -> InputError:
 
 
 class Text:
-    """Decoded text in which every line ends in `\\n`. U+2028, form feed and NEL are ordinary characters."""
+    """Decoded text, to be read once. U+2028, form feed and NEL are ordinary characters, not line ends."""
 
     def __init__(self, content: Content, encoding: str | None, notes: Notes) -> None:
-        self.file = content.file
-        self.converted_line_ends = False
-        self._notes = notes
-        self._chunks = self._with_newlines(self._decoded(content, self._declared(content, encoding)))
-        self.head = next(self._chunks, "")
-        self.is_whole = len(following := list(islice(self._chunks, 1))) == 0  # the head is the whole file
-        self._chunks = chain([self.head], following, self._chunks)
-
-    def chunks(self) -> Iterator[str]:
-        return self._chunks
+        self.file, self.is_whole = content.file, content.is_whole
+        encoding = _encoding_of(content, encoding, notes)
+        head = content.head.decode(encoding, "ignore")
+        # A lone CR ends a line only in a file that starts with no other line end.
+        self.converted_line_ends = bare_returns = "\r" in head[:-1] and "\n" not in head
+        self.head = re.sub("\r" if bare_returns else "\r\r?\n", "\n", head)
+        self._stream = io.TextIOWrapper(content.stream, encoding, newline=None if bare_returns else "\n")
 
     def head_lines(self) -> list[str]:
         """The head's complete lines, or the start of the first where it is longer than the head."""
         lines = self.head.split("\n")
         return lines if self.is_whole or len(lines) == 1 else lines[:-1]
 
-    def lines(self) -> Iterator[str]:
-        unfinished: list[str] = []
-        length, number = 0, 1
-        for chunk in self._chunks:
-            *complete, rest = chunk.split("\n")
-            if length + len(complete[0] if complete else rest) > MAX_DOCUMENT_CHARACTERS:
-                raise too_long(self.file, number)
-            if complete:
-                complete[0] = "".join([*unfinished, complete[0]])
-                unfinished, length = [], 0
-                number += len(complete)
-                yield from complete
-            unfinished.append(rest)
-            length += len(rest)
-        if length:
-            yield "".join(unfinished)
-
-    def _declared(self, content: Content, given: str | None) -> str | None:
-        head = content.head[:_GUESS_BYTES]
-        marked = unicode_encoding(head)
-        if marked in {"utf-8", "utf-16", "utf-32"}:
-            if given and not given.startswith(marked):
-                self._notes.tell(self.file.name, f"read as {marked}, as its byte order mark says, not as {given}.")
-            return marked
-        if given in {"utf-16", "utf-32"}:  # with no mark, Python's decoder wants to be told the byte order
-            return marked or f"{given}-le"
-        if given and given.startswith(("utf-16", "utf-32")):
-            return given
-        if head.startswith(_BINARY_SIGNATURES) or (not marked and looks_binary(head.decode("latin-1"))):
-            raise NotTextError(
-                f"{self.file.place}: this is a binary file. Export it as text, CSV, JSON Lines, Parquet or xlsx."
-            )
-        if marked:
-            self._notes.tell(self.file.name, f"read as {marked}, a guess from its zero bytes.")
-        return marked or given or (_python_declaration(head) if self.file.suffix == ".py" else None)
-
-    def _decoded(self, content: Content, encoding: str | None) -> Iterator[str]:
-        chunks = content.chunks()
+    def pieces(self, size: int) -> Iterator[str]:
+        """The lines as they are written, each in pieces of at most `size` characters."""
         line = 1
-        if encoding is None:
-            # ASCII reads the same in every candidate, so the guess waits for the first byte that can decide it.
-            for chunk in chunks:
-                if not chunk.isascii():
-                    ahead = [chunk, *islice(chunks, _GUESS_CHUNKS - 1)]
-                    encoding = self._guess(ahead, chunks, line)
-                    chunks = chain(ahead, chunks)
-                    break
-                line += chunk.count(b"\n")
-                yield chunk.decode("ascii")
-        if encoding is None:
-            return
-        decoder = codecs.getincrementaldecoder(encoding)()
-        for number, chunk in enumerate(chain(chunks, [b""])):
-            state = decoder.getstate()
-            try:
-                text = decoder.decode(chunk, final=not chunk)
-            except UnicodeDecodeError as error:
-                decoder.setstate((b"", state[1]))
-                decoder.errors = "replace"
-                line += decoder.decode(error.object[: error.start]).count("\n")
-                raise self.file.error(
-                    f"the byte {error.object[error.start]:#04x} is not valid {encoding}. "
-                    "Set `encoding` if the file is in another one; if it mixes several, save it again as UTF-8.",
-                    f"line {line}",
-                ) from error
-            line += text.count("\n")
-            yield text.removeprefix("\ufeff") if number == 0 and chunk is content.head else text
-
-    def _guess(self, ahead: list[bytes], rest: Iterator[bytes], line: int) -> str:
-        """`ahead` starts on `line`. Whatever else is looked at moves from `rest` to it."""
-        start = b"".join(ahead)
         try:
-            codecs.getincrementaldecoder("utf-8")().decode(start, final=len(start) < _GUESS_BYTES)
+            while piece := self._stream.readline(size):
+                yield piece
+                line += piece[-1] == "\n"
         except UnicodeDecodeError as error:
-            line += start.count(b"\n", 0, error.start)
-        else:
-            return "utf-8"
-        # In mostly English text the first accents may read the same in two encodings, and later ones not.
-        evidence = len(start.translate(None, _ASCII))
-        while evidence < _GUESS_EVIDENCE and len(ahead) < _MAX_GUESS_CHUNKS and (chunk := next(rest, b"")):
-            ahead.append(chunk)
-            evidence += len(chunk.translate(None, _ASCII))
-        telling = b"\n".join(each for each in b"".join(ahead).split(b"\n") if not each.isascii())
-        first = len(telling) - len(telling.lstrip(_ASCII))
-        sample = telling[max(first - 200, 0) :][:_GUESS_BYTES]
-        try:
-            encoding = guess_encoding(sample if len(sample) == _GUESS_BYTES else sample + b"\n")
-        except UnclearEncodingError as error:
-            raise self.file.error(f"{error}. Say which it is with `encoding`.", f"line {line}") from error
-        if encoding != "utf-8":
-            example = excerpt(sample.decode(encoding, "ignore"))
-            sentence = f"read as {encoding}, a guess ({example}). If that is wrong, set `encoding`."
-            self._notes.tell(self.file.name, sentence, encoding=encoding)
-        return encoding
+            line += error.object.count(b"\n", 0, error.start)
+            raise self.file.error(
+                f"the byte {error.object[error.start]:#04x} is not valid {self._stream.encoding}. "
+                "Set `encoding` if the file is in another one; if it mixes several, save it again as UTF-8.",
+                f"line {line}",
+            ) from error
 
-    def _with_newlines(self, chunks: Iterator[str]) -> Iterator[str]:
-        held = ""
-        bare_returns = None  # a lone CR ends a line only in a file that starts with no other line end
-        for chunk in filter(None, chunks):
-            chunk, held = held + chunk, ""
-            if bare_returns is None:
-                bare_returns = "\r" in chunk[:-1] and "\n" not in chunk
-            if "\r" in chunk:
-                kept = max(len(chunk.rstrip("\r")), len(chunk) - 2)
-                # Python's csv module writes CR CR LF on Windows.
-                chunk, held = chunk[:kept].replace("\r\r\n", "\n").replace("\r\n", "\n"), chunk[kept:]
-                self.converted_line_ends |= len(chunk) < kept or bare_returns
-            yield chunk.replace("\r", "\n") if bare_returns else chunk
-        if held:
-            yield "\n" * len(held)
+    def lines(self, end: str = "") -> Iterator[str]:
+        """Each line, with `end` in place of its line end if it has one."""
+        for number, piece in enumerate(self.pieces(MAX_DOCUMENT_CHARACTERS + 4), 1):
+            line = piece.removesuffix("\n")
+            if line.endswith("\r"):  # Python's csv module writes CR CR LF on Windows
+                line, self.converted_line_ends = line[:-1].removesuffix("\r"), True
+            if len(line) > MAX_DOCUMENT_CHARACTERS:
+                raise too_long(self.file, number)
+            yield line + end if end and line != piece else line
 
 
-def _python_declaration(head: bytes) -> str | None:
-    try:
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(head).readline)
-    except SyntaxError:
-        return None
-    return None if encoding == "utf-8" else encoding
+def _encoding_of(content: Content, given: str | None, notes: Notes) -> str:
+    """A byte order mark decides, then what the user or a Python file declares, then UTF-8, then chardet."""
+    import chardet
+
+    file, head = content.file, content.head
+    if file.suffix == ".py" and not given:
+        with suppress(SyntaxError):
+            declared = tokenize.detect_encoding(io.BytesIO(head).readline)[0]
+            given = None if declared.startswith("utf-8") else declared
+    # An escape would pass a terminal's log off as a binary file.
+    sample = (head if given or b"\0" in head else _accented_lines(content)).replace(b"\x1b", b" ")
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_CANDIDATES, compat_names=False)
+    guess = found["encoding"] or ""
+    if guess in ("utf-8-sig", "utf-16", "utf-32"):
+        if given and not given.startswith(marked := guess.removesuffix("-sig")):
+            notes.tell(file.name, f"read as {marked}, as its byte order mark says, not as {given}.")
+        return guess
+    is_wide = guess.startswith(("utf-16", "utf-32"))
+    if given and given.startswith(("utf-16", "utf-32")):  # with no mark, Python wants to be told the byte order
+        return given if given.endswith("e") else guess if is_wide else f"{given}-le"
+    if guess or (found["mime_type"] == "application/octet-stream" and sample.count(0) < 3):
+        # A stray byte in UTF-8 is an error at its line, and no reason to read all the rest as something else.
+        if not is_wide and (given or _accents(sample.decode(errors="ignore").encode()) >= 0.75 * _accents(sample)):
+            return given or "utf-8"
+        if guess := _USUAL.get(guess, guess):
+            example = re.search(r"(?:.{0,8}[^\x00-\x7f]|\A(?=[\x00-\x7f]*\Z)).{0,15}", sample.decode(guess, "ignore"))
+            sentence = f"read as {guess}, a guess ({shown(example[0] if example else '')}). If that is wrong, set"
+            notes.tell(file.name, f"{sentence} `encoding`.", encoding=guess)
+            return guess
+    raise NotTextError(f"{file.place}: this is a binary file. Export it as text, CSV, JSON Lines, Parquet or xlsx.")
+
+
+def _accents(content: bytes) -> int:
+    return len(content.translate(None, _ASCII))
+
+
+def _accented_lines(content: Content) -> bytes:
+    """The first lines, and those that can tell one encoding from another. ASCII reads the same in all of them."""
+
+    def kept(chunk: bytes) -> bytes:
+        return b"" if chunk.isascii() else b"".join(line for line in io.BytesIO(chunk) if not line.isascii())
+
+    first = content.head[: content.head.find(b"\n", 100) + 1 or None]
+    sample = first + kept(content.head[len(first) :])
+    if content.is_whole or content.file.is_remote or _accents(sample) >= _ENOUGH_ACCENTS:
+        return sample
+    with open_content(content.file) as again:
+        read = len(again.stream.read(len(content.head)))
+        while read < SEARCHED_BYTES and (chunk := again.stream.read(len(content.head))):
+            read, sample = read + len(chunk), sample + kept(chunk)
+            if len(sample) > _MAX_SAMPLE_BYTES or (not chunk.isascii() and _accents(sample) >= _ENOUGH_ACCENTS):
+                break
+    return sample

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from tokenstudy.readers.columns import LABEL_NAMES, TEXT_NAMES, Columns, Row, fold, numbered
 from tokenstudy.readers.notes import Notes, listed, shown
-from tokenstudy.readers.opening import InputFile
+from tokenstudy.readers.reader import OpenFile
 
 SAMPLE_ROWS = 500
 TITLE_ROWS = 20  # how far down a header is looked for
@@ -33,22 +33,14 @@ def row_naming(rows: Sequence[Cells], names: set[str]) -> int | None:
     return held.index(max(held)) if any(held) else None
 
 
-def grid_table(
-    file: InputFile,
-    grid: Iterator[Cells],
-    header: bool | int | None,
-    wanted: Sequence[str],
-    notes: Notes,
-    *,
-    unit: str,
-    ragged: str | None,
-) -> Columns:
+def grid_columns(opened: OpenFile, grid: Iterator[Cells], *, unit: str, ragged: str | None) -> Columns:
     """`ragged` is the remedy for a row of the wrong width, or None where empty cells are simply left off."""
+    file, notes = opened.file, opened.notes
     rows = _without_blanks(grid, notes)
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         return Columns(file, [], lambda positions: iter(()), unit)
-    at = _find_header(file, sample, header, named(wanted), notes, unit)
+    at = _find_header(opened, sample, unit)
     if at is None:
         heading, body = None, sample
         names = numbered(_usual_width(sample) if ragged else max(len(cells) for _, cells in sample))
@@ -57,7 +49,7 @@ def grid_table(
         names = [name.strip() for name in heading]
         if at:
             title = shown(" ".join(sample[0][1]).strip())
-            notes.tell(file.name, f"the header is on {unit} {sample[at][0]}; what is above it ({title}) was skipped.")
+            opened.tell(f"the header is on {unit} {sample[at][0]}; what is above it ({title}) was skipped.")
     width = len(names)
     required = width - (heading is not None and width > 1 and not names[-1])  # a separator may end the header alone
 
@@ -89,9 +81,8 @@ def _usual_width(rows: Sequence[Cells]) -> int:
     return Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
 
 
-def _find_header(
-    file: InputFile, sample: list[Cells], header: bool | int | None, names: set[str], notes: Notes, unit: str
-) -> int | None:
+def _find_header(opened: OpenFile, sample: list[Cells], unit: str) -> int | None:
+    file, header, names = opened.file, opened.spec.header, named(opened.wanted)
     if header is False:
         return None
     if header is not None and header is not True:
@@ -122,9 +113,9 @@ def _find_header(
             f"{unit} {number}",
         )
     if guess:
-        notes.tell(file.name, f"{unit} {number} was taken for a header. If it is data, set `header` to false.")
+        opened.tell(f"{unit} {number} was taken for a header. If it is data, set `header` to false.")
     else:
-        notes.tell(file.name, "read with no header. If it has one, set `header` to true.", header=False)
+        opened.tell("read with no header. If it has one, set `header` to true.", header=False)
     return first if guess else None
 
 

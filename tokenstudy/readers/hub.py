@@ -55,7 +55,7 @@ def hub_files(spec: CorpusSpec, commit: str) -> Iterator[InputFile]:
             remote = files.open(f"datasets/{spec.hub}@{commit}/{name}", "rb", block_size=BLOCK_BYTES)
         return io.BufferedReader(_RemoteFile(spec, remote))
 
-    return (InputFile(f"{spec.hub}, {name}", name, partial(opened, name)) for name in chosen)
+    return (InputFile(f"{spec.hub}, {name}", name, partial(opened, name), is_remote=True) for name in chosen)
 
 
 def _endpoint() -> str | None:

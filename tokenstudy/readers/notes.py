@@ -4,6 +4,8 @@ from collections import Counter
 
 from tokenstudy.inert import visible
 
+HALF_SURROGATES = "Halves of surrogate pairs, which UTF-8 cannot hold, replaced by U+FFFD"
+
 
 def shown(text: str, length: int = 40) -> str:
     """A user's text, short and harmless enough for a message."""

@@ -1,18 +1,16 @@
 """A file's bytes, decompressed as they are read. The first bytes decide, never the name."""
 
-import bz2
-import gzip
-import lzma
-import re
+import io
+import os
+import shutil
 import tempfile
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from tokenstudy.errors import InputError
+from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.readers.locating import format_suffix, unreadable
 
 CHUNK_BYTES = 1 << 18
@@ -20,84 +18,86 @@ CHUNK_BYTES = 1 << 18
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file on this machine or on the hub."""
+
     place: str  # for errors: where the user finds it
     name: str  # for notices, which are stored and so hold no path
-    open: Callable[[], IO[bytes]]  # seekable
+    open: Callable[[], IO[bytes]]  # seekable, and without a name, which xopen would trust
+    is_remote: bool = False
 
     @classmethod
     def local(cls, path: Path) -> "InputFile":
-        return cls(str(path), path.name, lambda: path.open("rb"))
+        """The file at `path`."""
+        return cls(str(path), path.name, lambda: os.fdopen(os.open(path, os.O_RDONLY), "rb"))
 
     @property
     def suffix(self) -> str:
+        """`.csv` for `Rows.CSV.gz`."""
         return format_suffix(self.name)
 
     def error(self, problem: str, at: str | None = None) -> InputError:
+        """An error that names the file, and the line or row if `at` gives one."""
         return InputError(f"{self.place}{f', {at}' if at else ''}: {problem}")
 
-
-def _zstd(raw: IO[bytes]) -> Any:
-    # Arrow's reader, because zstandard's ends quietly on a file that was cut short.
-    import pyarrow as pa
-
-    return pa.CompressedInputStream(raw, "zstd")
-
-
-_COMPRESSIONS: list[tuple[str, bytes, Callable[[IO[bytes]], Any]]] = [
-    ("gzip", rb"\x1f\x8b", gzip.open),
-    ("bzip2", rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.open),
-    ("xz", rb"\xfd7zXZ\x00", lzma.open),
-    ("zstd", rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _zstd),
-]
+    @contextmanager
+    def damaged(self, what: str, *errors: type[Exception]) -> Iterator[None]:
+        """Within this block, these errors of a library mean that the file is not whole."""
+        try:
+            yield
+        except errors as error:
+            raise self.error(f"{what} is truncated or damaged. Save, copy or download it again.") from error
 
 
-class Content:
-    """An open file. `head` is its first chunk, and `chunks()` starts with it."""
+class Content(io.RawIOBase):
+    """An open file. `stream` gives its bytes from the start, and `head` is the first chunk of them."""
 
-    def __init__(self, file: InputFile, raw: IO[bytes], closing: ExitStack) -> None:
-        self.file = file
-        self.raw = self._stream = raw
-        self.compression = None
-        magic = self._read(16)
+    def __init__(self, file: InputFile, raw: IO[bytes]) -> None:
+        from xopen import xopen
+
+        # xopen knows zstd by its first frame, and pzstd starts with a frame that is to be skipped.
+        skippable = raw.read(4)[1:] == b"\x2a\x4d\x18"
         raw.seek(0)
-        for name, signature, decompress in _COMPRESSIONS:
-            if re.match(signature, magic):
-                self.compression, self._stream = name, closing.enter_context(decompress(raw))
-        self.head = self._read(CHUNK_BYTES)
+        self.file, self._raw = file, raw
+        self._plain: Any = xopen(raw, "rb", threads=0, format="zst" if skippable else None)
+        self.stream = io.BufferedReader(self, CHUNK_BYTES)
+        self.head = self.stream.peek()
+        self.is_whole = len(self.head) < CHUNK_BYTES
 
-    def chunks(self) -> Iterator[bytes]:
-        chunk = self.head
-        while chunk:
-            yield chunk
-            chunk = self._read(CHUNK_BYTES)
+    def readable(self) -> bool:
+        """Always."""
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        """Report a damaged archive as one, before a format can mistake it for its own kind of damage."""
+        try:
+            return int(self._plain.readinto(buffer))
+        except TokenstudyError:
+            raise
+        except Exception as error:  # each compression has its own
+            if self._plain is self._raw and isinstance(error, OSError):
+                raise unreadable(self.file.place, error) from error
+            problem = "the archive is truncated or damaged. Copy or download it again."
+            raise self.file.error(problem, f"near byte {self._raw.tell():,}") from error
 
     @contextmanager
-    def seekable(self) -> Iterator[IO[bytes]]:
-        """For formats that keep their index at the end."""
-        if self.compression is None:
-            self.raw.seek(0)
-            yield self.raw
+    def rewindable(self) -> Iterator[IO[bytes]]:
+        """The bytes as a seekable file, for formats that keep their index at the end."""
+        if self._plain is self._raw:
+            self._raw.seek(0)
+            yield self._raw
             return
         with tempfile.TemporaryFile() as copy:
-            copy.writelines(self.chunks())
+            shutil.copyfileobj(self.stream, copy)
             copy.seek(0)
             yield copy
-
-    def _read(self, size: int) -> bytes:
-        try:
-            return self._stream.read(size)
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-            if self.compression is None and isinstance(error, OSError):
-                raise unreadable(self.file.place, error) from error
-            problem = f"the {self.compression} archive is truncated or damaged. Copy or download it again."
-            raise self.file.error(problem, f"near byte {self.raw.tell():,}") from error
 
 
 @contextmanager
 def open_content(file: InputFile) -> Iterator[Content]:
-    with ExitStack() as closing:
-        try:
-            raw = closing.enter_context(file.open())
-        except OSError as error:
-            raise unreadable(file.place, error) from error
-        yield Content(file, raw, closing)
+    """Open a file that may be compressed with gzip, bzip2, xz or zstd."""
+    try:
+        raw = file.open()
+    except OSError as error:
+        raise unreadable(file.place, error) from error
+    with raw:
+        yield Content(file, raw)

@@ -10,7 +10,7 @@ from tokenstudy.readers.columns import TEXT, Columns
 from tokenstudy.readers.decoding import MAX_DOCUMENT_CHARACTERS, NotTextError, too_long
 from tokenstudy.readers.formats.plain import paragraphs
 from tokenstudy.readers.locating import find_files, names_one_file
-from tokenstudy.readers.notes import Notes, shown
+from tokenstudy.readers.notes import HALF_SURROGATES, Notes, shown
 from tokenstudy.readers.opening import InputFile
 from tokenstudy.readers.registry import open_columns
 from tokenstudy.study.sources import Location, ReaderSpec
@@ -82,7 +82,7 @@ class RowReader:
             raise too_long(columns.file, number)
         if not text.isascii() and _SURROGATE.search(text):
             text, count = _SURROGATE.subn("\ufffd", text)
-            self._notes.count("Halves of surrogate pairs, which UTF-8 cannot hold, replaced by U+FFFD", count)
+            self._notes.count(HALF_SURROGATES, count)
         return text
 
     def _documents(self, text: str, columns: Columns) -> Iterable[str]:

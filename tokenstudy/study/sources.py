@@ -2,12 +2,22 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WrapValidator,
+    model_validator,
+)
 
+from tokenstudy import plugins
 from tokenstudy.study.fields import Bytes, Count, Name, Section, Seed, Unhashed, as_list, expand_variables, folder_of
 
 ALL_ROWS = "all"  # the slice that every task has
@@ -57,6 +67,10 @@ def _separator(name: str) -> str:
     return separator
 
 
+def _or_added_reader(name: Any, built_in: Callable[[Any], str]) -> str:
+    return name if isinstance(name, str) and name in plugins.added(plugins.READERS) else built_in(name)
+
+
 Locations = Annotated[
     list[Annotated[Location, PlainValidator(_location), PlainSerializer(str)]], BeforeValidator(as_list)
 ]
@@ -96,7 +110,7 @@ class ReaderSpec(Section):
     """How files are read. What is left out is worked out from each file."""
 
     package: Annotated[str | None, Unhashed] = None  # paths are then relative to this installed package
-    format: Literal["text", "table", "json"] | None = None
+    format: Annotated[Literal["text", "table", "json"], WrapValidator(_or_added_reader)] | None = None
     text: Column | None = None
     document: DocumentUnit | None = None  # default: a line of a text file, a row of anything else
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None

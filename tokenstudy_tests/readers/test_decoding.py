@@ -1,11 +1,9 @@
 import gzip
 import json
 import random
-from collections import Counter
 
 import pytest
 
-from tokenstudy.readers.encodings import UnclearEncodingError, guess_encoding
 from tokenstudy_tests.conftest import SHARED
 from tokenstudy_tests.readers.files import read, refusal, save
 
@@ -22,6 +20,7 @@ SAMPLES = [
     ("cp1250", "cp1250", "Příliš žluťoučký kůň včera úpěl."),
     ("cp1252", "cp1252", "C’était très agréable ; à bientôt, chère sœur, et à côté."),
     ("cp1252", "cp1252", "La città è più bella così, però sarà già lunedì."),
+    ("cp1251", "cp1251", "Номер был чистым, а завтрак оказался очень вкусным. Мы обязательно вернёмся сюда летом."),
     ("cp1252", "cp1252", "It costs €5 – “cheap”, they said."),
 ]
 
@@ -44,18 +43,22 @@ def test_a_few_early_accents_do_not_decide_for_the_whole_file(tmp_path):
     assert read(save(tmp_path / "a.txt", content.encode("cp1250")))[0][-1] == text
 
 
-def test_two_likely_readings_are_both_shown_and_the_option_settles_it(tmp_path):
+def test_a_guess_is_shown_with_a_sample_and_the_option_overrules_it(tmp_path):
     path = save(tmp_path / "a.txt", "first\ncrème\n".encode("cp1252"))
-    message = refusal(read, path)
-    assert all(part in message for part in ["line 2", "crème", "crčme", "`encoding`"])
+    documents, notices = read(path)
+    assert documents[1] in ("crème", "crčme") and f"a guess (“{documents[1]}”)" in notices and "`encoding`" in notices
     assert read(path, encoding="windows-1252") == (["first", "crème"], "")
+    assert read(path, encoding="cp1250") == (["first", "crčme"], "")
 
 
-def test_an_encoding_that_is_not_guessed_is_not_mistaken_for_one_that_is(tmp_path):
-    text = "Номер был чистым, а завтрак оказался очень вкусным. Мы обязательно вернёмся сюда летом."
-    path = save(tmp_path / "a.txt", text.encode("cp1251"))
-    assert "not recognised" in refusal(read, path)
-    assert read(path, encoding="cp1251")[0] == [text]
+def test_a_byte_order_mark_overrules_the_option(tmp_path):
+    documents, notices = read(save(tmp_path / "a.txt", "crème".encode("utf-8-sig")), encoding="cp1252")
+    assert (documents, "byte order mark" in notices) == (["crème"], True)
+
+
+@pytest.mark.parametrize("text", ["\x1b[31mred\x1b[0m", "a\x00b", "end\x1a", "a +AGE- ~{b~}", "GIF is a format"])
+def test_utf8_with_control_characters_is_text(tmp_path, text):
+    assert read(save(tmp_path / "a.txt", text)) == ([text], "")
 
 
 @pytest.mark.parametrize("lines", [3, 200_000])
@@ -76,22 +79,18 @@ def test_a_python_file_may_declare_its_encoding(tmp_path):
 @pytest.mark.shared
 @pytest.mark.parametrize(
     ("language", "encoding"),
-    [("pl", "cp1250"), ("de", "cp1252"), ("zh", "cp950"), ("zh", "gb18030"), ("ja", "cp932"), ("ko", "cp949")],
+    [
+        *[("pl", "cp1250"), ("pl", "iso8859-2"), ("de", "cp1252"), ("de", "mac-roman"), ("tr", "cp1254")],
+        *[("zh", "cp950"), ("zh", "gb18030"), ("ja", "cp932"), ("ja", "euc-jp"), ("ko", "cp949")],
+        *[("ru", "cp1251"), ("ru", "koi8-r"), ("ar", "cp1256"), ("th", "tis-620")],
+    ],
 )
-def test_three_sentences_of_real_text_are_never_misread(language, encoding):
+def test_real_text_is_never_misread_whole_or_three_sentences_at_a_time(tmp_path, language, encoding):
     with gzip.open(SHARED / f"data/parallel/pud.{language}.jsonl.gz") as file:
         sentences = [json.loads(line)["text"] for line in file]
     usable = [
-        each
-        for each in sentences
-        if not each.isascii() and "?" not in each.encode(encoding, "replace").decode(encoding)
+        each for each in sentences if not each.isascii() and each.encode(encoding, "ignore").decode(encoding) == each
     ]
-    rng, results = random.Random(0), Counter()
-    for _ in range(100):
-        sample = "\n".join([*rng.sample(usable, 3), ""]).encode(encoding)
-        try:
-            results[sample.decode(guess_encoding(sample)) == sample.decode(encoding)] += 1
-        except UnclearEncodingError:
-            results["asked"] += 1
-    assert results[False] == 0
-    assert results[True] >= 95
+    rng = random.Random(0)
+    for lines in [usable, *(rng.sample(usable, 3) for _ in range(100))]:
+        assert read(save(tmp_path / "a.txt", "\r\n".join([*lines, ""]).encode(encoding)))[0] == lines

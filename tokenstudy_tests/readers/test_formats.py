@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokenstudy.readers import opening
+from tokenstudy.readers.formats import json_records
 from tokenstudy_tests.conftest import SHARED
 from tokenstudy_tests.readers.files import (
     HEADER,
@@ -90,7 +91,7 @@ def test_compression_is_found_from_the_content(tmp_path, name, compression):
 def test_a_truncated_archive_is_refused(tmp_path, compression, missing):
     archive = COMPRESSORS[compression]("".join(f"line {n * n}\n" for n in range(40_000)).encode())
     message = refusal(read, save(tmp_path / "a.txt", archive[:-missing]))
-    assert "a.txt" in message and f"{compression} archive is truncated" in message
+    assert "a.txt" in message and "the archive is truncated" in message
 
 
 texts = st.text(st.sampled_from("ab ,;|\t\"'\n\\{[é净\u2028\x0c\x85😀"), min_size=1, max_size=12).filter(str.strip)
@@ -108,6 +109,7 @@ def test_any_rows_come_back_wherever_the_chunks_end(tmp_path_factory, rows, chun
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(opening, "CHUNK_BYTES", chunk_bytes)
+        patch.setattr(json_records, "CHUNK_BYTES", chunk_bytes // 8)
         for name, content in files.items():
             assert read_pairs(save(folder / name, content))[0] == rows, name
 
@@ -269,3 +271,23 @@ def test_files_as_their_authors_published_them(name, options, count, text, label
 def test_a_line_of_spaces_does_not_turn_a_spreadsheets_quotes_into_text(tmp_path):
     content = 'text\tlabel\n"she said ""no"""\ta\n   \nplain\tb\n'
     assert read_pairs(save(tmp_path / "rows.tsv", content))[0] == [('she said "no"', "a"), ("plain", "b")]
+
+
+@pytest.mark.parametrize(
+    "layout", [(",", "[{}]"), (",\n", "[\n{},\n]"), ("]\n[\n", "[\n{}]"), ("\n", "{}"), ("", "{}")]
+)
+def test_every_shape_of_json_keeps_numbers_as_written_and_takes_what_python_writes(tmp_path, layout):
+    labels = ["1.0", "1.50", "1e3", "-0", "0.0000001", "1" * 30]
+    records = [f'{{"text": "is 1.0, NaN] \\"[\\\\", "score": NaN, "label": {label}}}' for label in labels]
+    records.append('{"text": "a\ttab, \\ud83d\\ude00, \\ude00 \\ud83d", "score": -Infinity, "label": NaN}')
+    found, notices = read_pairs(save(tmp_path / "a.json", layout[1].format(layout[0].join(records))))
+    assert found == [*(('is 1.0, NaN] "[\\', label) for label in labels), ("a\ttab, 😀, \ufffd \ufffd", "")]
+    assert "U+FFFD: 2" in notices
+
+
+def test_a_name_does_not_decide_the_compression(tmp_path):
+    parallel_zstd = b"\x50\x2a\x4d\x18" + bytes(4) + zstandard.compress(b"packed")
+    assert read([save(tmp_path / "a.txt.gz", "plain"), save(tmp_path / "b.txt", parallel_zstd)])[0] == [
+        "plain",
+        "packed",
+    ]

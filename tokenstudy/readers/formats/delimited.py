@@ -2,72 +2,75 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from tokenstudy.readers.columns import Columns
+from tokenstudy.readers.columns import TEXT, Columns
 from tokenstudy.readers.decoding import MAX_DOCUMENT_CHARACTERS, Text, too_long
-from tokenstudy.readers.header import SAMPLE_ROWS, Cells, filled, grid_table, named, row_naming
+from tokenstudy.readers.header import SAMPLE_ROWS, TITLE_ROWS, Cells, filled, grid_columns, named, row_naming
 from tokenstudy.readers.notes import Notes, shown
-from tokenstudy.study.sources import ReaderSpec
+from tokenstudy.readers.reader import OpenFile, Reader
 
 _SEPARATORS = "\t,;|"
 _ONE_COLUMN = "\ue000"  # stands in for a separator where there is none
 _LABEL_FIRST = re.compile(r"(-?\d{1,3}|__label__\S+) ")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?')
+_QUOTED_FIELD = re.compile(r'(?<![^\t,;|\n]) ?"(?:[^"]++|"")*+"(?![^\t,;|\n])')
 _QUOTE_LOOKAHEAD = 2000
 
 csv.field_size_limit(MAX_DOCUMENT_CHARACTERS)
 
 
-@dataclass(frozen=True)
-class Fit:
-    """How the top of a file splits at one separator."""
-
-    separator: str
-    regularity: float  # the share of rows that have the commonest width
-    names_found: bool
-
-
-def fitting_separators(text: Text, wanted: Sequence[str]) -> list[Fit]:
-    """The separators under which the file has the wanted header, or else those that give it a regular shape."""
-    lines = text.head_lines()[: SAMPLE_ROWS * 4]
-    fits = []
-    for separator in _SEPARATORS:
-        quoted = list(csv.reader((line.replace("\r", " ") + "\n" for line in lines), delimiter=separator))
-        shapes = [_regularity(rows) for rows in (quoted, [line.split(separator) for line in lines])]
-        wide = [(0, cells) for cells in quoted if len(cells) > 1]
-        fits.append(Fit(separator, max(shapes), row_naming(wide, named(wanted)) is not None))
-    if with_names := [fit for fit in fits if fit.names_found]:
-        return [max(with_names, key=lambda fit: fit.regularity)]
-    if row_naming([(0, [line.strip('"')]) for line in lines[:1]], named(wanted)) is not None:
-        return []
-    best = max(fit.regularity for fit in fits)
-    if best < 0.98 and {bool(_LABEL_FIRST.match(line)) for line in lines if line.strip()} == {True}:
-        return [Fit(" ", 1.0, False)]
-    if fits[0].regularity >= 0.9:  # prose is full of commas, but tabs are there on purpose
-        return fits[:1]
-    return [fit for fit in fits if fit.regularity == best >= 0.8]
+def separators(opened: OpenFile) -> list[str]:
+    """The separator under which a header names the wanted columns, or else those that give rows of one width."""
+    lines = opened.text.head_lines()[: SAMPLE_ROWS * 4]
+    regular, naming = _sniffed(lines), _naming(opened)
+    if naming or row_naming([(0, [line.strip('"')]) for line in lines[:1]], named(opened.wanted)) is not None:
+        return sorted(naming, key=lambda separator: separator not in regular)[:1]
+    if "\t" in regular:  # prose is full of commas, but tabs are there on purpose
+        return ["\t"]
+    return regular or [" "] * ({bool(_LABEL_FIRST.match(line)) for line in lines if line.strip()} == {True})
 
 
-def _regularity(rows: Iterable[list[str]]) -> float:
-    # An indented line is not a row with empty fields.
-    widths = [len(cells) if filled(cells) > 1 else 1 for cells in rows if filled(cells)]
-    usual = max(Counter(widths).items(), key=lambda item: item[::-1], default=(1, 0))[0]
-    if usual == 1:
-        return 0.0
-    titles = min(widths.index(usual), 5)
-    return widths.count(usual) / (len(widths) - titles)
+def _naming(opened: OpenFile) -> list[str]:
+    top = [line.replace("\r", " ") for line in opened.text.head_lines()[: TITLE_ROWS * 2]]
+    rows = {each: [(0, cells) for cells in csv.reader(top, delimiter=each) if len(cells) > 1] for each in _SEPARATORS}
+    return [each for each in _SEPARATORS if row_naming(rows[each], named(opened.wanted)) is not None]
 
 
-def delimited_table(text: Text, spec: ReaderSpec, wanted: Sequence[str], notes: Notes) -> Columns:
+def _sniffed(lines: list[str]) -> list[str]:
+    # The sniffer is shown only the separators outside quotes, and no title, empty row or indentation.
+    rows = [row for row in _QUOTED_FIELD.sub("a", "\n".join(lines)).split("\n") if row.strip(f" {_SEPARATORS}")]
+    rows = [row if filled(row.split("\t")) > 1 else row.strip() for row in rows[min(max(len(rows) - 2, 0) // 2, 5) :]]
+    shape = "\n".join(re.sub(f"[^{_SEPARATORS}]+", "a", row) for row in rows[:SAMPLE_ROWS])
+    return [separator for separator in _SEPARATORS if _is_sniffed(shape, separator)]
+
+
+def _is_sniffed(sample: str, separator: str) -> bool:
+    try:
+        return bool(separator in sample and csv.Sniffer().sniff(sample, separator))
+    except csv.Error:
+        return False
+
+
+def _recognises(opened: OpenFile) -> bool:
+    spec, text = opened.spec, opened.text
+    if opened.file.suffix in READER.suffixes or {spec.separator, spec.header, spec.quotes} != {None}:
+        return True
+    if text.is_whole and not text.head.strip():
+        return True  # of no columns, so that none is missed
+    if set(opened.wanted) != {TEXT}:
+        return bool(separators(opened))
+    return any(each in _sniffed(text.head_lines()[: SAMPLE_ROWS * 4]) for each in _naming(opened))
+
+
+def _read(opened: OpenFile) -> Columns:
+    text, spec, notes = opened.text, opened.spec, opened.notes
     lines = text.lines()
     hint = _EXCEL_HINT.fullmatch(text.head.partition("\n")[0].strip(" "))
     if hint:
         next(lines)
-    separator = spec.separator or (hint[1] if hint else _guess_separator(text, wanted, notes))
+    separator = spec.separator or (hint[1] if hint else _guess_separator(opened))
     numbered = enumerate(lines, 2 if hint else 1)
     if separator == " ":
         grid: Iterator[Cells] = ((number, line.split(" ", 1)) for number, line in numbered)
@@ -76,7 +79,7 @@ def delimited_table(text: Text, spec: ReaderSpec, wanted: Sequence[str], notes: 
     elif spec.quotes or separator in ",;":
         padded = _is_padded(text.head_lines()[bool(hint) : SAMPLE_ROWS], separator)
         if padded:
-            notes.tell(text.file.name, "each separator is followed by spaces, which were not taken for text.")
+            opened.tell("each separator is followed by spaces, which were not taken for text.")
         grid = _parse(text, numbered, separator, padded=padded)
     else:
         grid = _split_or_parse(text, numbered, separator, notes)
@@ -84,22 +87,19 @@ def delimited_table(text: Text, spec: ReaderSpec, wanted: Sequence[str], notes: 
         f"Quote any field that holds {shown(separator)} or a line break, "
         "or set `separator`, `header` or `quotes` if the file is laid out otherwise."
     )
-    return grid_table(text.file, grid, spec.header, wanted, notes, unit="line", ragged=remedy)
+    return grid_columns(opened, grid, unit="line", ragged=remedy)
 
 
-def _guess_separator(text: Text, wanted: Sequence[str], notes: Notes) -> str:
-    fits = fitting_separators(text, wanted)
-    if len(fits) > 1:
-        choices = " or ".join(shown(fit.separator) for fit in fits)
-        raise text.file.error(f"the separator could be {choices}. Say which with `separator`.", "line 1")
-    if not fits:
-        if any(separator in text.head for separator in _SEPARATORS):
-            notes.tell(text.file.name, "read as one column, since no separator fits. If it has one, set `separator`.")
-        return _ONE_COLUMN
-    if fits[0].separator == " ":
-        sentence = "read as a label, one space and the text. If that is wrong, set `separator`."
-        notes.tell(text.file.name, sentence, separator="space")
-    return fits[0].separator
+def _guess_separator(opened: OpenFile) -> str:
+    found = separators(opened)
+    if len(found) > 1:
+        choices = " or ".join(map(shown, found))
+        raise opened.file.error(f"the separator could be {choices}. Say which with `separator`.", "line 1")
+    if found == [" "]:
+        opened.tell("read as a label, one space and the text. If that is wrong, set `separator`.", separator="space")
+    elif not found and any(separator in opened.text.head for separator in _SEPARATORS):
+        opened.tell("read as one column, since no separator fits. If it has one, set `separator`.")
+    return next(iter(found), _ONE_COLUMN)
 
 
 def _is_padded(lines: list[str], separator: str) -> bool:
@@ -176,3 +176,6 @@ def _quotes_enclose(lines: list[str], separator: str, width: int | None, bare_qu
     needed = all(re.search('["\n,;]', field[1:-1]) for field in fields if re.fullmatch('".*"', field))
     always = any(all(cell.startswith('"') for cell in column if cell) for column in zip(*split, strict=True))
     return needed or (always and len(split) > 1)
+
+
+READER = Reader(_read, (".csv", ".tsv", ".tab", ".psv"), recognises=_recognises)

@@ -3,164 +3,155 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 from tokenstudy.errors import InputError
-from tokenstudy.readers.columns import TEXT, Columns, Row, fold, numbered
+from tokenstudy.readers.columns import Columns, fold
 from tokenstudy.readers.decoding import MAX_DOCUMENT_CHARACTERS, Text, too_long
-from tokenstudy.readers.notes import Notes, shown
+from tokenstudy.readers.formats import delimited
+from tokenstudy.readers.notes import HALF_SURROGATES, Notes, shown
+from tokenstudy.readers.opening import CHUNK_BYTES
+from tokenstudy.readers.reader import OpenFile, Reader
+from tokenstudy.readers.records import Record, key_paths, record_columns
 
-Record = tuple[int, Any]
-
-_NAMING_RECORDS = 100
-_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
-_ARRAY_OF_RECORDS = re.compile(r'\s*\[\s*(\{\s*"|\[\s*["\d]|")')
 # Numbers stay as they were written, so that the label 1.0 is not 1.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda name: None, strict=False)
-_MISSING = object()
+_STARTS_A_RECORD = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|\[\s*["\d]|"))')
+_MAX_DEPTH = 1000
+# Between strings: those numbers again, Python's words for a missing value, a last comma, and arrays joined by `cat`.
+_BETWEEN_STRINGS = (
+    (re.compile(r"-?\d[\d.eE+-]*"), r'"\g<0>"'),
+    (re.compile("NaN|-?Infinity"), "null"),
+    (re.compile(r",(?=\s*\])|\ufeff"), ""),
+    (re.compile(r"\](\s*)\["), r",\1"),
+)
+_HALF_SURROGATE = re.compile(r"(?i)\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f]..)")
 
 
-def looks_like_json(text: Text) -> bool:
-    """For a file whose name does not say so: most lines are objects, or it starts with a record and nothing else."""
+def _recognises(opened: OpenFile) -> bool:
+    text = opened.text
     top = [line.strip() for line in text.head_lines()[:20] if line.strip()]
     if sum(line.startswith('{"') and line.endswith("}") for line in top) > len(top) / 2:
         return True
-    head = text.head.lstrip()
-    if not (re.match(r'\{\s*"', head) or _ARRAY_OF_RECORDS.match(head)):
+    if opened.file.suffix in READER.suffixes:  # lines of strings, or an error that says where it is broken
+        return any(line.startswith(("{", "[")) for line in top) or not delimited.READER.recognises(opened)
+    if not _STARTS_A_RECORD.match(text.head):
         return False
     try:
-        _, end = _DECODER.raw_decode(head)
-    except json.JSONDecodeError as error:
-        return not text.is_whole and _is_cut_short(error)
+        _, end = _DECODER.raw_decode(head := text.head.lstrip())
+    except json.JSONDecodeError as error:  # more text could mend it inside a string, or in the last literal
+        return not text.is_whole and (error.msg.startswith("Unterminated") or error.pos >= len(head) - 16)
     except RecursionError:
         return False
     return not head[end:].partition("\n")[0].strip()
 
 
-def _is_cut_short(error: json.JSONDecodeError) -> bool:
-    """Whether more text could mend it: it is inside a string, or within the last literal or escape."""
-    return error.msg.startswith("Unterminated") or error.pos >= len(error.doc) - 16
-
-
-class _Cursor:
-    """Reads values from a window on the text, which doubles when a value does not fit, so that time stays linear."""
-
-    def __init__(self, text: Text) -> None:
-        self._file = text.file
-        self._chunks = text.chunks()
-        self._window = ""
-        self._at = 0
-        self.line = 1
-
-    def peek(self) -> str:
-        """The next character that is not a space; empty at the end."""
-        while True:
-            self._move_to(_SPACE.match(self._window, self._at).end())  # type: ignore[union-attr]
-            if self._at < len(self._window) or not self._extend():
-                return self._window[self._at : self._at + 1]
-
-    def skip(self) -> None:
-        self._at += 1
-
-    def value(self) -> Record:
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self._window, self._at)
-            except json.JSONDecodeError as error:
-                if _is_cut_short(error) and self._extend():
-                    continue
-                raise self.broken(error.msg.removesuffix(" at").removesuffix(" starting")) from error
-            except RecursionError as error:
-                raise self.broken("It is nested too deeply") from error
-            if end < len(self._window) or not self._extend():  # a number may go on in the next chunk
-                line = self.line
-                self._move_to(end)
-                return line, value
-
-    def broken(self, problem: str) -> InputError:
-        return self._file.error(
-            f"the record that starts here is not valid JSON ({problem[0].lower()}{problem[1:]}). "
-            "Mend or remove it, or set `format` to text if the file is not JSON.",
-            f"line {self.line}",
-        )
-
-    def _move_to(self, at: int) -> None:
-        self.line += self._window.count("\n", self._at, at)
-        self._at = at
-
-    def _extend(self) -> bool:
-        rest = self._window[self._at :]
-        if len(rest) > MAX_DOCUMENT_CHARACTERS:
-            raise too_long(self._file, self.line)
-        added: list[str] = []
-        length = 0
-        for chunk in self._chunks:
-            added.append(chunk)
-            length += len(chunk)
-            if length > min(len(rest), MAX_DOCUMENT_CHARACTERS - len(rest)):
-                break
-        if length:
-            self._window, self._at = "".join([rest, *added]), 0
-        return length > 0
-
-
-def _records(text: Text) -> Iterator[Record]:
-    cursor = _Cursor(text)
-    top = [line for line in text.head_lines()[:20] if line.strip()]
-    # `["a", "b"]` on each of several lines is a row a line; `[{...}]` on each is an array a line.
-    rows_are_lists = len(top) > 1 and all(re.match(r'\[\s*["\d-]', line) for line in top[:2])
-    while character := cursor.peek():
-        if character == "[" and not rows_are_lists:
-            yield from _elements(cursor)
-        else:
-            yield cursor.value()
-
-
-def _elements(cursor: _Cursor) -> Iterator[Record]:
-    cursor.skip()
-    while (character := cursor.peek()) != "]":
-        if not character:
-            raise cursor.broken("The file ends inside an array")
-        yield cursor.value()
-        if cursor.peek() == ",":
-            cursor.skip()
-        elif cursor.peek() not in {"]", ""}:
-            raise cursor.broken("A comma is missing before it")
-    cursor.skip()
-
-
-def json_table(text: Text, wanted: Sequence[str], notes: Notes) -> Columns:
-    file = text.file
-    records = _records(text)
-    sample = list(islice(records, _NAMING_RECORDS))
+def _read(opened: OpenFile) -> Columns:
+    top = [line for line in opened.text.head_lines()[:20] if line.strip()]
+    try:
+        _DECODER.decode(top[0] if top else "0")
+    except (ValueError, RecursionError):
+        records = _streamed(opened.text, opened.notes)
+    else:
+        # `["a", "b"]` on each of several lines is a row a line; `[{...}]` on each is an array a line.
+        records = _by_line(opened.text, len(top) > 1 and all(re.match(r'\[\s*["\d-]', line) for line in top[:2]))
     unit = "line"
-    if len(sample) == 1 and (key := _wrapping_key(sample[0][1], wanted)):
-        notes.tell(file.name, f"the records were read from the array {shown(key)}.")
-        sample, unit = list(enumerate(sample[0][1][key], 1)), "record"
-    elif len(sample) == 1 and (rows := _rows_of_columns(sample[0][1])):
-        notes.tell(file.name, "read as one object of columns.")
-        sample, unit = list(enumerate(rows, 1)), "row"
-    paths = list(dict.fromkeys(path for _, record in sample[:_NAMING_RECORDS] for path in _paths(_as_object(record))))
+    first = list(islice(records, 2))
+    if len(first) == 1 and (key := _wrapping_key(first[0][1], opened.wanted)):
+        opened.tell(f"the records were read from the array {shown(key)}.")
+        first, unit = list(enumerate(first[0][1][key], 1)), "record"
+    elif len(first) == 1 and (rows := _rows_of_columns(first[0][1])):
+        opened.tell("read as one object of columns.")
+        first, unit = list(enumerate(rows, 1)), "row"
+    return record_columns(opened.file, chain(first, records), unit)
 
-    def select(positions: list[int]) -> Iterator[Row]:
-        chosen = [paths[position] for position in positions]
-        for number, record in chain(sample, records):
-            values = [_value_at(_as_object(record), path) for path in chosen]
-            if _MISSING in values:
-                raise file.error(
-                    f"this record has no {shown('.'.join(chosen[values.index(_MISSING)]))}. "
-                    "Add it (null counts as empty), or remove the record.",
-                    f"{unit} {number}",
-                )
-            yield number, values
 
-    return Columns(file, [".".join(path) for path in paths], select, unit)
+def _by_line(text: Text, rows_are_lists: bool) -> Iterator[Record]:
+    for number, line in enumerate(text.lines(), 1):
+        while line := line.lstrip(" \t\r\ufeff"):  # `cat` can leave two records on a line
+            try:
+                value, end = _DECODER.raw_decode(line)
+            except (json.JSONDecodeError, RecursionError) as error:
+                raise _broken(text, number, getattr(error, "msg", "it is nested too deeply")) from error
+            for record in value if isinstance(value, list) and not rows_are_lists else (value,):
+                yield number, record
+            line = line[end:]
+
+
+def _streamed(text: Text, notes: Notes) -> Iterator[Record]:
+    """Records that span lines, or lie in an array of any length. ijson gets a line at a time, so each has its place."""
+    import ijson
+
+    found, is_array = ijson.sendable_list(), text.head.lstrip().startswith("[")
+    parser = ijson.items_coro(found, "item" if is_array else "", multiple_values=not is_array)
+    line, start, length = 1, 0, 0
+    try:
+        for piece in _as_written(text, notes):
+            start, length = start or line * bool(piece.strip(b"[], \t\r\n")), length + len(piece)
+            parser.send(piece)
+            if found:
+                yield from ((start or line, record) for record in found)
+                start, length, found[:] = 0, 0, []
+            elif length > 4 * MAX_DOCUMENT_CHARACTERS:
+                raise OverflowError
+            line += piece.endswith(b"\n")
+        parser.close()
+    except OverflowError:
+        raise too_long(text.file, start or line) from None
+    except (ijson.JSONError, RecursionError) as error:
+        problem = str(error).partition("\n")[0].replace("premature EOF", "the file ends inside an array or object")
+        raise _broken(text, start or line, problem.replace("','", "a comma")) from error
+
+
+def _split_at_quotes(text: Text) -> Iterator[list[str]]:
+    """Chunks that end where a string does, each as what lies between strings and inside them, in turns."""
+    rest, held, length = "", [], 0
+    for piece in text.pieces(CHUNK_BYTES):
+        held.append(piece)
+        if (length := length + len(piece)) >= max(CHUNK_BYTES, min(len(rest), MAX_DOCUMENT_CHARACTERS - len(rest))):
+            parts = _without_escaped_quotes(rest + "".join(held)).split('"')
+            whole = (len(parts) - 1) // 2 * 2
+            rest, held, length = '"'.join(parts[whole:]), [], 0
+            yield [*parts[:whole], ""]
+            if len(rest) > MAX_DOCUMENT_CHARACTERS:
+                raise OverflowError
+    yield _without_escaped_quotes(rest + "".join(held)).split('"')
+
+
+def _without_escaped_quotes(text: str) -> str:
+    return text.replace("\\\\", "\\u005c").replace('\\"', "\\u0022")
+
+
+def _as_written(text: Text, notes: Notes) -> Iterator[bytes]:
+    """The lines, rewritten so that ijson keeps what `_DECODER` keeps."""
+    depth = 0
+    for parts in _split_at_quotes(text):
+        between = "\ud800".join(parts[::2])  # no decoded text holds this character
+        depths = list(accumulate((1 if each in "[{" else -1 for each in re.findall(r"[][{}]", between)), initial=depth))
+        if max(depths) > _MAX_DEPTH:  # ijson's memory grows with the square of the depth
+            raise RecursionError("it is nested too deeply")
+        for pattern, replacement in _BETWEEN_STRINGS:
+            between = pattern.sub(replacement, between)
+        inside, halves = _HALF_SURROGATE.subn("\ufffd", '"'.join(parts[1::2]))
+        inside = re.sub(r"[\x00-\x1f]", lambda match: f"\\u{ord(match[0]):04x}", inside)
+        notes.count(HALF_SURROGATES, halves)
+        depth, parts[::2], parts[1::2] = depths[-1], between.split("\ud800"), inside.split('"')[: len(parts) // 2]
+        yield from '"'.join(parts).encode().splitlines(keepends=True)
+
+
+def _broken(text: Text, line: int, problem: str) -> InputError:
+    problem = problem.removesuffix(" at").removesuffix(" starting").removesuffix(".").rpartition("error: ")[2]
+    return text.file.error(
+        f"the record that starts here is not valid JSON ({problem[0].lower()}{problem[1:]}). "
+        "Mend or remove it, or set `format` to text if the file is not JSON.",
+        f"line {line}",
+    )
 
 
 def _wrapping_key(record: Any, wanted: Sequence[str]) -> str | None:
     """`data`, for `{"version": 1, "data": [{...}, ...]}`."""
-    if not isinstance(record, dict) or (wanted and fold(wanted[0]) in {fold(".".join(p)) for p in _paths(record)}):
+    if not isinstance(record, dict) or (wanted and fold(wanted[0]) in {fold(".".join(p)) for p in key_paths(record)}):
         return None
     keys = [key for key, value in record.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
     return keys[0] if len(keys) == 1 else None
@@ -178,23 +169,4 @@ def _rows_of_columns(record: Any) -> list[dict[str, Any]]:
     return [dict(zip(record, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
-def _as_object(record: Any) -> dict[str, Any]:
-    if isinstance(record, dict):
-        return record
-    return dict(zip(numbered(len(record)), record, strict=True)) if isinstance(record, list) else {TEXT: record}
-
-
-def _paths(record: dict[str, Any], depth: int = 4) -> Iterator[tuple[str, ...]]:
-    for key, value in record.items():
-        if isinstance(value, dict) and value and depth:
-            yield from ((key, *inner) for inner in _paths(value, depth - 1))
-        else:
-            yield (key,)
-
-
-def _value_at(value: Any, path: tuple[str, ...]) -> Any:
-    for key in path:
-        if not isinstance(value, dict):
-            return None if value is None else _MISSING
-        value = value.get(key, _MISSING)
-    return value
+READER = Reader(_read, (".json", ".jsonl", ".ndjson"), recognises=_recognises, libraries=["ijson"])

@@ -4,27 +4,39 @@ import ast
 import warnings
 from collections.abc import Iterable, Iterator
 
-from tokenstudy.readers.columns import TEXT, Columns
+from tokenstudy.readers.columns import TEXT, Columns, Row
 from tokenstudy.readers.decoding import MAX_DOCUMENT_CHARACTERS, NotTextError, Text, too_long
+from tokenstudy.readers.formats import delimited
+from tokenstudy.readers.notes import shown
 from tokenstudy.readers.opening import InputFile
-from tokenstudy.study.sources import DocumentUnit
+from tokenstudy.readers.reader import OpenFile, Reader
 
 Documents = Iterator[tuple[int, str]]  # each with the line that it starts on
 
 
-def plain_table(text: Text, unit: DocumentUnit) -> Columns:
-    documents: Documents
-    if unit == "line":
-        documents = enumerate(text.lines(), 1)
-    elif unit == "paragraph":
+def _read(opened: OpenFile) -> Columns:
+    text, unit = opened.text, opened.spec.document
+
+    def select(positions: list[int]) -> Iterator[Row]:
+        yield from ((line, [document] * len(positions)) for line, document in documents)
+        if text.converted_line_ends and unit in ("paragraph", "file"):
+            opened.tell("CRLF or CR line ends were read as LF.")
+
+    documents: Documents = enumerate(text.lines(), 1)
+    if unit == "paragraph":
         documents = paragraphs(text.file, text.lines())
-    elif unit == "file":
-        documents = iter([(1, _whole(text))])
-    else:
-        documents = _docstrings(text)
-    return Columns(
-        text.file, [TEXT], lambda positions: ((line, [each] * len(positions)) for line, each in documents), plain=True
-    )
+    elif unit in ("file", "docstring"):
+        documents = iter([(1, _whole(text))]) if unit == "file" else _docstrings(text)
+    return Columns(text.file, [TEXT], select, plain=True)
+
+
+def _recognises(opened: OpenFile) -> bool:
+    """What no other format has claimed. Say so where the user may have meant a table."""
+    if opened.spec.text not in (None, TEXT, "1"):
+        opened.tell(f"has no column {shown(opened.spec.text)} or any other, so it was read as plain text.")
+    elif delimited.separators(opened) == ["\t"] and "\n\t" not in opened.text.head:
+        opened.tell("looks like a table, but whole lines were read. Set `text` to read one column.")
+    return True
 
 
 def paragraphs(file: InputFile, lines: Iterable[str]) -> Documents:
@@ -46,13 +58,13 @@ def paragraphs(file: InputFile, lines: Iterable[str]) -> Documents:
 
 
 def _whole(text: Text) -> str:
-    chunks, length = [], 0
-    for chunk in text.chunks():
-        chunks.append(chunk)
-        length += len(chunk)
+    lines, length = [], 0
+    for line in text.lines(end="\n"):
+        lines.append(line)
+        length += len(line)
         if length > MAX_DOCUMENT_CHARACTERS:
             raise too_long(text.file, 1)
-    return "".join(chunks)
+    return "".join(lines)
 
 
 def _docstrings(text: Text) -> Documents:
@@ -69,3 +81,6 @@ def _docstrings(text: Text) -> Documents:
     owners = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
     nodes = (node for node in ast.walk(module) if isinstance(node, owners))
     return iter(sorted((node.body[0].lineno, found) for node in nodes if (found := ast.get_docstring(node))))
+
+
+READER = Reader(_read, recognises=_recognises)

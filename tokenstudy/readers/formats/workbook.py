@@ -4,40 +4,35 @@ import re
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 from zipfile import BadZipFile, ZipFile
-
-import openpyxl
 
 from tokenstudy.readers.columns import Columns
 from tokenstudy.readers.decoding import NotTextError
-from tokenstudy.readers.header import TITLE_ROWS, Cells, filled, grid_table, named, row_naming
+from tokenstudy.readers.header import TITLE_ROWS, Cells, filled, grid_columns, named, row_naming
 from tokenstudy.readers.notes import Notes, listed, shown
 from tokenstudy.readers.opening import InputFile
-from tokenstudy.study.sources import ReaderSpec
+from tokenstudy.readers.reader import OpenFile, Reader
 
 _FIXED_DIGITS = re.compile(r"0+(?:\.(0+))?")
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
+_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, SyntaxError, OSError)
 
 
-@contextmanager
-def _reported(file: InputFile) -> Iterator[None]:
-    try:
-        yield
-    except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, SyntaxError, OSError) as error:
-        raise file.error("the workbook or archive is truncated or damaged. Save or copy it again.") from error
+def _read(opened: OpenFile) -> Columns:
+    import openpyxl
 
-
-def sheet_table(file: InputFile, stream: IO[bytes], spec: ReaderSpec, wanted: Sequence[str], notes: Notes) -> Columns:
-    with _reported(file), warnings.catch_warnings():
-        if "xl/workbook.xml" not in ZipFile(stream).namelist():
+    file = opened.file
+    if not opened.content.head.startswith(b"PK"):
+        raise NotTextError(f"{file.place}: this is an old or encrypted Office file. Save it as xlsx or CSV.")
+    with file.damaged("the workbook or archive", *_DAMAGE), warnings.catch_warnings():
+        if "xl/workbook.xml" not in ZipFile(opened.binary).namelist():
             raise NotTextError(f"{file.place}: this is a zip archive, not an xlsx workbook. Unpack or export it first.")
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-        sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
-    sheet = _choose(file, sheets, spec.sheet, wanted, notes)
-    return grid_table(file, _grid(file, sheet, notes), spec.header, wanted, notes, unit="row", ragged=None)
+        sheets = openpyxl.load_workbook(opened.binary, read_only=True, data_only=True).worksheets
+    sheet = _choose(file, sheets, opened.spec.sheet, opened.wanted, opened.notes)
+    return grid_columns(opened, _grid(file, sheet, opened.notes), unit="row", ragged=None)
 
 
 def _choose(file: InputFile, sheets: list[Any], name: str | None, wanted: Sequence[str], notes: Notes) -> Any:
@@ -59,7 +54,7 @@ def _choose(file: InputFile, sheets: list[Any], name: str | None, wanted: Sequen
 
 def _grid(file: InputFile, sheet: Any, notes: Notes) -> Iterator[Cells]:
     sheet.reset_dimensions()  # some writers declare fewer rows than they wrote
-    with _reported(file):
+    with file.damaged("the workbook", *_DAMAGE):
         for number, row in enumerate(sheet.iter_rows(), 1):
             notes.count("Cells with an error such as #N/A, read as empty", sum(cell.data_type == "e" for cell in row))
             yield number, [_as_seen(cell) for cell in row]
@@ -77,3 +72,6 @@ def _as_seen(cell: Any) -> str:
     if isinstance(value, int | float) and (digits := _FIXED_DIGITS.fullmatch(cell.number_format or "")):
         return f"{value:0{len(digits[0])}.{len(digits[1] or '')}f}"
     return str(value)
+
+
+READER = Reader(_read, signature=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), libraries=["openpyxl"])
