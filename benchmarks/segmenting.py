@@ -10,9 +10,9 @@ from benchmarks.meters import seconds_of
 from benchmarks.rows import Row
 from benchmarks.texts import texts_of
 from tokenstudy.arms import jieba_worker
-from tokenstudy.arms.cores import cores
 from tokenstudy.arms.segmenters import segmenter
 from tokenstudy.corpora.documents import batched, write_documents
+from tokenstudy.pools import cores
 
 READINGS = 6  # two word arms, each trained, counted, and encoded for pretraining
 

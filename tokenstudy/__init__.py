@@ -8,7 +8,9 @@ import importlib
 from typing import Any
 
 _EXPORTS = {
-    "api.studies": ("load_study", "run_study", "show", "status"),
+    "api.studies": ("run_study", "RunResult", "show", "status"),
+    "arms.studies": ("load_study",),
+    "api.train": ("train_tokenizer",),
     "api.upkeep": ("collect_garbage", "diff", "verify"),
     "api.tokenizers": ("open_tokenizer",),
     "api.inspect": ("inspect", "explain"),
@@ -17,6 +19,11 @@ _EXPORTS = {
     "api.token_gap": ("token_gap",),
     "api.export": ("export",),
     "api.predict": ("predict",),
+    "arms.base": ("Tokenizer", "Token"),
+    "arms.kind": ("Kind", "Workshop"),
+    "measure.audits.audit": ("Audit", "Figure", "Example"),
+    "readers.reader": ("Reader",),
+    "orchestration.running.driver": ("Watcher",),
     "errors": ("InputError", "TokenstudyError"),
     "orchestration.deployment.catalogue": ("build_definitions",),
 }

@@ -2,7 +2,7 @@
 
 import os
 
-from tokenstudy.orchestration.running.threads import ONE_THREAD
+from tokenstudy.pools import ONE_THREAD
 from tokenstudy.startup import collect_cycles_less_often
 
 # Before any numeric library is loaded, so that a run started from the browser computes what `tokenstudy run` does.

@@ -48,10 +48,15 @@ class Registry(Mapping[str, T]):
     def __len__(self) -> int:
         return len(self.built_in) + len(added(self.group))
 
-    def versions(self, names: Iterable[str]) -> dict[str, str]:
-        """For a fingerprint: the version of the package behind each of `names` that is not built in."""
-        points = (added(self.group)[name] for name in names if name not in self.built_in)
-        return {_label(point): point.dist.version for point in points if point.dist}
+
+def versions(group: str, names: Iterable[str]) -> dict[str, str]:
+    """For a fingerprint: the version of the package behind each of these added names."""
+    return {_label(point): point.dist.version for point in map(added(group).__getitem__, names) if point.dist}
+
+
+def is_plugin(name: str) -> bool:
+    """Whether a name among a fingerprint's libraries came from `versions`."""
+    return "(tokenstudy." in name
 
 
 def _label(point: EntryPoint) -> str:

@@ -1,7 +1,10 @@
 """How long steps say how far they are, without knowing who is watching."""
 
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from html import escape
 
 Listener = Callable[[float, float], None]
 
@@ -21,3 +24,25 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listeners.remove(listener)
+
+
+@contextmanager
+def shown_in_notebook(title: str) -> Iterator[Callable[..., None]]:
+    """In a notebook, a bar for as long as the block lasts. It follows `advance`, or the function that is yielded."""
+    shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
+    if not hasattr(shell, "kernel"):
+        yield lambda *_: None
+        return
+    handle, shown_at = sys.modules["IPython.display"].display({"text/plain": title}, raw=True, display_id=True), 0.0
+
+    def show(done: float, total: float, note: str = "") -> None:
+        nonlocal shown_at
+        if note or time.monotonic() - shown_at > 0.2:
+            shown_at, bar = time.monotonic(), f'<progress value="{done}" max="{total or 1}"></progress>'
+            handle.update({"text/html": f"{escape(title)} {bar} {escape(note)}"}, raw=True)
+
+    try:
+        with listening(show):
+            yield show
+    finally:
+        handle.update({"text/plain": ""}, raw=True)

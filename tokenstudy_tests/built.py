@@ -2,9 +2,18 @@
 
 import os
 import shutil
+from concurrent.futures import Future
+from unittest import mock
 
 import pytest
 from filelock import FileLock
+
+from tokenstudy import load_study
+from tokenstudy.orchestration.planning.planner import plan, select
+from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.planning.wiring import Wiring
+from tokenstudy.orchestration.running.building import build
+from tokenstudy.orchestration.running.execution import execute
 
 
 def built_once(tmp_path_factory, name, make):
@@ -19,3 +28,37 @@ def built_once(tmp_path_factory, name, make):
             make(folder)
             (folder / "done").touch()
     return folder
+
+
+def build_without_dagster(study, assets=()):
+    """Each step in this process, which takes a fraction of the time of a run for each."""
+    statuses = Statuses(Wiring(load_study(study)), online=True)
+    nodes = select(statuses.wiring, assets, (), ())
+    while attempts := plan(statuses, nodes, jobs=1).start:
+        build(statuses, attempts[0].node, statuses[attempts[0].node].work)
+        statuses.refresh()
+
+
+class _StepsInThisProcess:
+    """Stands where the driver has a worker process, and runs an asset's body without a Dagster run around it."""
+
+    def __init__(self, workers, prepare, study, *_):
+        self.wiring = Wiring(study)
+
+    def submit(self, work, node):
+        future = Future()
+        try:
+            list(execute(self.wiring, node))
+        except Exception as error:
+            future.set_result(repr(error))
+        else:
+            future.set_result(None)
+        return future
+
+    def shutdown(self, kill_workers):
+        pass
+
+
+def steps_in_this_process():
+    """For a test of what a run builds and says, where other tests cover Dagster's part. A run costs half a second."""
+    return mock.patch("tokenstudy.orchestration.running.driver.process_pool", _StepsInThisProcess)

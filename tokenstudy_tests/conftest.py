@@ -2,12 +2,15 @@ import os
 import shutil
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from tokenstudy.startup import collect_cycles_less_often
 
 collect_cycles_less_often()
+# The test processes share the cores, and idle numeric threads spin.
+os.environ.update({f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")})
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -63,3 +66,26 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("TOKENSTUDY_HOME", str(folder))
     monkeypatch.delenv("DAGSTER_HOME", raising=False)
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ready_instance(tmp_path_factory):
+    """A new home gets a copy of one empty Dagster instance, which takes seconds to make."""
+    from tokenstudy.orchestration.running import instance
+    from tokenstudy_tests.built import built_once
+
+    create = instance._create
+
+    def copy(folder):
+        shutil.copytree(built_once(tmp_path_factory, "instance", lambda at: create(at / "dagster")) / "dagster", folder)
+
+    with mock.patch.object(instance, "_create", copy):
+        yield
+
+
+@pytest.fixture
+def quick_steps():
+    from tokenstudy_tests.built import steps_in_this_process
+
+    with steps_in_this_process():
+        yield

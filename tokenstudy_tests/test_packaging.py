@@ -3,7 +3,9 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from unittest import mock
 
+from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.studies import write_study, write_text
 
 CHECKOUT = Path(__file__).parents[1]
@@ -22,6 +24,8 @@ def test_the_wheel_runs_a_study_from_another_folder(tmp_path):
     write_text(lab / "notes.txt")
     arms = {"words": {"kind": "rule", "rule": "whitespace"}}
     write_study(lab, {"name": "notes", "corpora": {"notes": {"path": "notes.txt"}}, "arms": arms})
+    with mock.patch.dict(os.environ, TOKENSTUDY_HOME=str(lab / "data")):
+        build_without_dagster(lab / "study.yaml", ["notices"])
     environment = {name: value for name, value in os.environ.items() if name != "TOKENSTUDY_HOME"}
     code = "import tokenstudy.cli.main as cli; print(cli.__file__); cli.main()"
     result = subprocess.run(

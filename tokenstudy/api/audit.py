@@ -1,15 +1,15 @@
 """Audits with no study file."""
 
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
-from tokenstudy.api.loose_files import Corpora, Notify, each_once, frozen
-from tokenstudy.api.tokenizers import open_tokenizer
+from tokenstudy import progress
+from tokenstudy.api.loose_files import Corpora, Notify, frozen
+from tokenstudy.api.tokenizers import Tokenizers, open_all
 from tokenstudy.errors import InputError
 from tokenstudy.measure.audits.suite import Audited, audit_tokenizer, stacked
 from tokenstudy.measure.counts import write_counts
@@ -17,15 +17,14 @@ from tokenstudy.measure.profile import write_profile
 from tokenstudy.study.measures import SAMPLE_CHARACTERS
 
 
-def audit(
-    tokenizers: str | Sequence[str], corpora: Corpora = (), *, examples: bool = False, **options: Any
-) -> pl.DataFrame:
+def audit(tokenizers: Tokenizers, corpora: Corpora = (), *, examples: bool = False, **options: Any) -> pl.DataFrame:
     """The `audits` table, or with `examples` the `audit_examples` table. The options are those of `run_audits`."""
-    return stacked(run_audits(tokenizers, corpora, **options), "examples" if examples else "figures")
+    with progress.shown_in_notebook("Auditing"):
+        return stacked(run_audits(tokenizers, corpora, **options), "examples" if examples else "figures")
 
 
 def run_audits(
-    tokenizers: str | Sequence[str],
+    tokenizers: Tokenizers,
     corpora: Corpora = (),
     *,
     parallel: bool = False,
@@ -36,14 +35,14 @@ def run_audits(
     """Every audit of each tokenizer. Without corpora, only those that need no text.
 
     Args:
-        tokenizers: hub ids, folders, files, `STUDY:ARM` or `rule:NAME`.
-        corpora: files, folders or globs, each one corpus; or a mapping from names to texts.
+        tokenizers: as in `compare`.
+        corpora: as in `compare`.
         parallel: the corpora are translations of each other, row for row, and the first is the reference.
         sample: characters of each corpus, for the audits that look at every token's span.
         notify: is told whatever the readers guessed or skipped.
         reader: keys of a study's corpus, such as `text="body"`, or `words="words"` for gold segmentation.
     """
-    opened = {reference: open_tokenizer(reference) for reference in each_once(tokenizers)}
+    opened = open_all(tokenizers)
     if sample < 1:
         raise InputError("the sample must be at least 1 character.")
     with frozen(corpora, reader, notify) as files, TemporaryDirectory(prefix="tokenstudy-") as scratch:

@@ -1,20 +1,22 @@
 """The atlas with no study file."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any, get_args
 
 import polars as pl
 
+from tokenstudy import progress
 from tokenstudy.analysis.atlas.table import Measurements, atlas_table
-from tokenstudy.api.counting import count_files
-from tokenstudy.api.loose_files import Corpora, Notify, each_once, frozen
+from tokenstudy.api.loose_files import Corpora, Notify, frozen
+from tokenstudy.api.tokenizers import Tokenizers, open_all
 from tokenstudy.errors import InputError
+from tokenstudy.measure.counts import count_corpora
+from tokenstudy.measure.words import measure_corpus
 from tokenstudy.study.measures import WordRule
 
 
 def compare(
-    tokenizers: str | Sequence[str],
+    tokenizers: Tokenizers,
     corpora: Corpora,
     *,
     word_rule: WordRule = "auto",
@@ -25,19 +27,26 @@ def compare(
 ) -> pl.DataFrame:
     """The `atlas` table: what each tokenizer costs and loses on each corpus, with its tax over the first.
 
+        compare({"mine": tokenizer, "gpt2": "openai-community/gpt2"}, {"tickets": frame}, text="body")
+
     Args:
-        tokenizers: hub ids, folders, files, `STUDY:ARM` or `rule:NAME`.
-        corpora: files, folders or globs, each one corpus; or a mapping from names to texts.
+        tokenizers: whatever `open_tokenizer` takes, a list of those, or a mapping from names to them.
+        corpora: a mapping from names to corpora, each a frame, a column, a dataset, an iterable of texts, one text as
+            a string, or a file as a `Path`. A bare frame, column or dataset is one corpus. A bare list or string is
+            files, folders or globs, each one corpus.
+        word_rule: how words are counted for `tokens_per_word`.
+        resamples: of the bootstrap behind the tax's interval.
         notify: is told whatever the readers guessed or skipped.
         reader: keys of a study's corpus, such as `text="body"` or `encoding="gb18030"`.
     """
-    references = each_once(tokenizers)
-    if not references or not corpora:
-        raise InputError("compare needs at least one tokenizer and one file.")
     if word_rule not in get_args(WordRule):
         raise InputError(f"{word_rule!r} is not a word rule. Use one of {', '.join(get_args(WordRule))}.")
     if resamples < 1 or seed < 0:
         raise InputError("resamples must be at least 1, and the seed at least 0.")
-    with frozen(corpora, reader, notify) as files:
-        sizes, counts = count_files(references, files, word_rule)
-    return atlas_table(Measurements(sizes, counts, references[0], resamples, seed))
+    opened = open_all(tokenizers)
+    with progress.shown_in_notebook("Counting tokens"), frozen(corpora, reader, notify) as files:
+        if not opened or not files:
+            raise InputError("compare needs at least one tokenizer and one corpus.")
+        counts = count_corpora(opened, files)
+        sizes = {name: measure_corpus(path, word_rule) for name, path in files.items()}
+    return atlas_table(Measurements(sizes, counts, next(iter(opened)), resamples, seed))

@@ -1,20 +1,18 @@
 """Hands an arm over: its tokenizer, a card, and if asked its task model."""
 
-import shutil
-import uuid
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tokenstudy.arms.export.card import CARD_FILE, Card
-from tokenstudy.arms.export.folder import ARM_FOLDER, export_tokenizer
-from tokenstudy.arms.registry import ARM_FILE, load_tokenizer, model_content
+from tokenstudy.api.predict import export_task_model
+from tokenstudy.arms.base import Origin, Tokenizer
+from tokenstudy.arms.export.folder import Export, export_folder
+from tokenstudy.arms.registry import load_tokenizer, model_content
+from tokenstudy.arms.studies import AnyStudy
 from tokenstudy.corpora.documents import DOCUMENTS, read_batches
 from tokenstudy.corpora.held_out import SAMPLE
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.orchestration.planning.results import Results
-from tokenstudy.store.artefact import Artefact, library_version
-from tokenstudy.study.model import Study
 
 _FIGURES = {
     "atlas": ("corpus", "tokens_per_word", "chars_per_token", "tax", "unknown_tokens", "lost_characters", "round_trip"),
@@ -23,15 +21,11 @@ _FIGURES = {
 }
 
 
-@dataclass(frozen=True)
-class Export:
-    folder: Path
-    compared_texts: int  # on which the reloaded tokenizer gave the study's ids
-    needs_preparation: bool
+__all__ = ["Export", "export"]
 
 
 def export(
-    study: Study | str | Path,
+    study: AnyStudy,
     arm: str,
     folder: str | Path,
     *,
@@ -43,71 +37,31 @@ def export(
     """The folder appears whole or not at all. An arm that failed a gate, or is out of date, is refused."""
     if task is None and (budget is not None or seed is not None):
         raise InputError("--budget and --seed choose a task model. Add --task, or leave them out.")
-    results, folder = Results(study), Path(folder).expanduser().resolve()
-    artefact = results.artefact("tokenizer", arm)
+    results = Results(study)
+    tokenizer = arm_of(results, arm)
     if not results.study.arms[arm].has_vocabulary:
         raise InputError(f"{arm} is a rule and has no vocabulary to export. Use a word arm with that segmenter.")
-    _check_free(folder, replace)
-    spec = results.study.arms[arm]
-    training_text = results.artefact("training_text", f"arm.{arm}" if spec.train else "study") if spec.learns else None
-    texts = _first_batch(results.artefact("held_out") / SAMPLE)
-    if training_text:
-        texts += _first_batch(training_text / DOCUMENTS)
-
-    draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}.tmp")
-    try:
-        compared = export_tokenizer(artefact.folder, draft, texts)
-        model = None
-        if task is not None:
-            from tokenstudy.api.predict import export_task_model
-
-            model = export_task_model(results.study, arm, task, draft, budget, seed)
-        preparation = load_tokenizer(artefact.folder).preparation()
-        card = Card(
-            title=f"{results.study.name}: {arm}",
-            provenance=_provenance(results.study, arm, artefact, training_text),
-            checks=artefact.outcome.checks,
-            notices=artefact.outcome.notices,
-            figures={name: _figures(results, name, arm) for name in _FIGURES if name in results.wiring.assets},
-            compared_texts=compared,
-            preparation=preparation,
-            model=model,
-        )
-        (draft / CARD_FILE).write_text(card.markdown(), encoding="utf-8")
-        _check_free(folder, replace)
-        if folder.exists() and any(folder.iterdir()):
-            shutil.rmtree(folder)
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    return Export(folder, compared, preparation is not None)
+    figures = {name: _figures(results, name, arm) for name in _FIGURES if name in results.wiring.assets}
+    add_model = None if task is None else partial(export_task_model, results.study, arm, task, budget=budget, seed=seed)
+    return export_folder(tokenizer, folder, replace, figures, add_model)
 
 
-def _check_free(folder: Path, replace: bool) -> None:
-    if folder == Path.cwd():
-        raise InputError(f"{folder}: an export cannot take the place of the working folder. Name a folder inside it.")
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
-    if not (folder / ARM_FOLDER / ARM_FILE).exists():
-        raise InputError(f"{folder}: it exists, and is not an export. Name a new or empty folder.")
-    if not replace:
-        raise InputError(f"{folder}: it holds an earlier export. Add --replace, or name a new folder.")
-
-
-def _first_batch(path: Path) -> list[str]:
-    return next(read_batches(path), [])
-
-
-def _provenance(study: Study, arm: str, artefact: Artefact, text: Artefact | None) -> dict[str, Any]:
-    spec = study.arms[arm]
-    facts: dict[str, Any] = {"entries": artefact.summary["vocab_size"], "options": spec.settings()}
-    if text and (train := spec.train or study.train):
+def arm_of(results: Results, arm: str) -> Tokenizer:
+    """The arm, with all that its card says of where it came from."""
+    artefact, spec = results.artefact("tokenizer", arm), results.study.arms[arm]
+    texts = next(read_batches(results.artefact("held_out") / SAMPLE), [])
+    facts: dict[str, Any] = {"options": spec.settings()}
+    if spec.learns and (train := spec.train or results.study.train):
+        text = results.artefact("training_text", f"arm.{arm}" if spec.train else "study")
+        texts += next(read_batches(text / DOCUMENTS), [])
         facts["training text"] = {"mix": train.mix, "bytes": text.summary["bytes"], "hash": text.content_hash}
         facts["files"] = model_content(artefact.folder)
     else:
         facts["source"] = artefact.recipe.source
-    versions = {name: library_version(name) for name in ("tokenstudy", "tokenizers", "transformers")}
-    return facts | {"fingerprint": artefact.recipe.fingerprint, "versions": versions | artefact.recipe.libraries}
+    facts |= {"fingerprint": artefact.recipe.fingerprint, "versions": artefact.recipe.libraries}
+    tokenizer = load_tokenizer(artefact.folder)
+    tokenizer.origin = Origin(f"{results.study.name}: {arm}", tokenizer.origin.files, facts, artefact.outcome, texts)
+    return tokenizer
 
 
 def _figures(results: Results, name: str, arm: str) -> list[dict[str, Any]] | None:

@@ -1,12 +1,12 @@
 """How tokenizers cut one text, and why."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tokenstudy.api.tokenizers import open_tokenizer
+from tokenstudy.api.tokenizers import Tokenizers, open_all
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.display import readable
 from tokenstudy.errors import InputError
+from tokenstudy.tables.result_table import Row
 
 if TYPE_CHECKING:
     import polars as pl
@@ -14,31 +14,23 @@ if TYPE_CHECKING:
 # Every move lists all the pieces so far, so an explanation grows with the square of its text.
 MAX_EXPLAINED_CHARACTERS = 1_000
 
-Row = dict[str, Any]
 
-
-def inspect(tokenizers: str | Sequence[str], text: str) -> "pl.DataFrame":
+def inspect(tokenizers: Tokenizers, text: str) -> "pl.DataFrame":
     """A row for each token: arm, piece, id, start, end, unknown, and text, which is the piece made readable."""
-    import polars as pl
+    from tokenstudy.report.notebook import TokenFrame
 
     rows = [row for arm, each in open_all(tokenizers).items() for row in token_rows(arm, each, text)]
     numbers = dict.fromkeys(("id", "start", "end"), int)
-    return pl.DataFrame(rows, {"arm": str, "piece": str, **numbers, "unknown": bool, "text": str})
+    return TokenFrame(rows, {"arm": str, "piece": str, **numbers, "unknown": bool, "text": str})
 
 
-def explain(tokenizers: str | Sequence[str], text: str) -> "pl.DataFrame":
+def explain(tokenizers: Tokenizers, text: str) -> "pl.DataFrame":
     """A row for each step: arm, algorithm, step, action, pieces and probability. An arm's last row is its cut."""
     import polars as pl
 
     rows = [row for arm, each in open_all(tokenizers).items() for row in explanation_rows(arm, each, text)]
     names: dict[str, Any] = {"arm": pl.String, "algorithm": pl.String, "step": pl.Int64, "action": pl.String}
     return pl.DataFrame(rows, pl.Schema({**names, "pieces": pl.List(pl.String), "probability": pl.Float64}))
-
-
-def open_all(references: str | Sequence[str]) -> dict[str, Tokenizer]:
-    return {
-        each: open_tokenizer(each) for each in map(str, [references] if isinstance(references, str) else references)
-    }
 
 
 def token_rows(arm: str, tokenizer: Tokenizer, text: str) -> list[Row]:

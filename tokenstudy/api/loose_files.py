@@ -1,7 +1,9 @@
 """Corpora for the functions that work with no study file."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
+from itertools import chain, islice
+from os.path import isfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,16 +11,20 @@ from typing import Any
 from pydantic import ValidationError
 
 from tokenstudy.corpora.corpus import freeze_corpus
-from tokenstudy.corpora.documents import DOCUMENTS, write_documents
+from tokenstudy.corpora.documents import DOCUMENTS, read_documents
 from tokenstudy.errors import InputError
+from tokenstudy.readers.locating import AbsentError
+from tokenstudy.readers.objects import holds_paths, save_rows
+from tokenstudy.study.problems import Problems
 from tokenstudy.study.sources import CorpusSpec
 
-Corpora = str | Path | Sequence[str | Path] | Mapping[str, Iterable[str]]
+Corpora = Any  # files, a frame, a column, a dataset or an iterator of texts; or a mapping from names to any of them
 Notify = Callable[[str], None]
+TEXTS = "texts"  # the name of a corpus that was given none
 
 
-def each_once(values: str | Path | Sequence[str | Path]) -> list[str]:
-    return list(dict.fromkeys(map(str, [values] if isinstance(values, str | Path) else values)))
+class _Files(str):
+    """A string that is known to name a file, a folder or a glob."""
 
 
 @contextmanager
@@ -26,28 +32,52 @@ def frozen(corpora: Corpora, reader: Mapping[str, Any], notify: Notify) -> Itera
     """Each corpus as a temporary documents file, as a study would hold it. Bad input shows before any counting."""
     with TemporaryDirectory(prefix="tokenstudy-") as scratch:
         files = {}
-        for number, name in enumerate(corpora if isinstance(corpora, Mapping) else each_once(corpora)):
-            folder = Path(scratch, str(number))
-            folder.mkdir()
+        for number, (name, given) in enumerate(_by_name(corpora).items()):
+            (folder := Path(scratch, str(number))).mkdir()
             files[name] = folder / DOCUMENTS
-            if isinstance(corpora, Mapping):
-                _write_texts(name, corpora[name], files[name])
-            else:
-                for notice in freeze_corpus(_spec(name, reader), None, folder).notices:
-                    notify(notice)
+            for notice in _freeze(name, given, reader, folder):
+                notify(notice)
         yield files
 
 
-def _write_texts(name: str, texts: Iterable[str], path: Path) -> None:
-    documents = [texts] if isinstance(texts, str) else texts
-    if not write_documents(path, filter(str.strip, documents)).documents:
-        raise InputError(f"{name}: there are no documents. Give at least one text that is not blank.")
+def _by_name(corpora: Corpora) -> dict[str, Any]:
+    """In a mapping a string is a text. In a bare list it is a file, and in a bare iterator the first one decides."""
+    if isinstance(corpora, Mapping):
+        return {str(name): given for name, given in corpora.items()}
+    if isinstance(corpora, Iterator):
+        first = list(islice(corpora, 1))
+        names_files = all(isinstance(each, Path) or (isinstance(each, str) and isfile(each)) for each in first)  # noqa: PTH113
+        corpora = [*first, *corpora] if names_files else chain(first, corpora)
+    listed = [corpora] if isinstance(corpora, str | Path) else corpora
+    if isinstance(listed, list | tuple | Set) and all(isinstance(each, str | Path) for each in listed):
+        return {str(each): _Files(each) for each in listed}
+    return {TEXTS: corpora}
 
 
-def _spec(path: str, reader: Mapping[str, Any]) -> CorpusSpec:
+def _freeze(name: str, given: Any, reader: Mapping[str, Any], folder: Path) -> list[str]:
+    if isinstance(given, _Files) or holds_paths(given):
+        try:
+            return freeze_corpus(_spec(name, {**reader, "path": given}), None, folder).notices
+        except (AbsentError, OSError) as error:
+            hint = ' A bare string or list names files. Give texts as {"name": texts}.' * isinstance(given, _Files)
+            raise AbsentError(f"{str(error)[:300]}{hint}") from error
+    saved = folder / "rows.jsonl"
+    _spec(name, {**reader, "path": saved})  # a mistyped key is reported before an iterator is used up
+    with saved.open("w", encoding="ascii") as out:
+        keys = save_rows(name, given, reader, out)
     try:
-        return CorpusSpec.model_validate({**reader, "path": path})
+        notices = freeze_corpus(_spec(name, {**keys, "path": saved}), None, folder).notices
+    except InputError as error:
+        raise InputError(str(error).replace(f"{saved}, line", f"{name}, row").replace(str(saved), name)) from error
+    if isfile(first := next(read_documents(folder / DOCUMENTS))):  # noqa: PTH113  (a text can be too long for a Path)
+        notices.append(f"{first!r} was taken as a text. To read the file of that name, give it as a Path.")
+    return [f"{name}: {notice}" for notice in notices]
+
+
+def _spec(name: str, keys: dict[str, Any]) -> CorpusSpec:
+    try:
+        return CorpusSpec.model_validate(keys)
     except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise InputError(f"{path}: {place}: {problem['msg'].removeprefix('Value error, ')}.") from error
+        problems = Problems(name, keys)
+        problems.add_invalid(error, CorpusSpec)
+        raise InputError(problems.messages[0]) from None

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tokenstudy.arms.studies import AnyStudy
 from tokenstudy.errors import InputError
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.planning.results import Results
-from tokenstudy.study.model import Study
 from tokenstudy.study.training import DEFAULT_VARIANT
 
 if TYPE_CHECKING:
@@ -35,15 +35,14 @@ def predict(folder: str | Path, texts: str | Sequence[str]) -> "pl.DataFrame":
 
 
 def export_task_model(
-    study: Study | str | Path, arm: str, task: str, folder: Path, budget: str | None = None, seed: int | None = None
+    study: AnyStudy, arm: str, task: str, folder: Path, budget: str | None = None, seed: int | None = None
 ) -> dict[str, Any]:
     """Add a task model to the export of `arm` in `folder`, and give the facts for its card.
 
     The default is the study's first budget and seed. Taking the best on the test rows would overstate its scores.
     """
     results = Results(study)
-    trained = results.wiring.assets.get("fine_tuned_model")
-    keys = list(trained.keys.values()) if trained else []
+    keys = [node.key for node in results.wiring.assets.get("fine_tuned_model", {}).values()]
     if not keys:
         raise InputError(f"{results.study.name} fine-tunes no model. Add `tasks` and `training`, or leave out --task.")
     wanted = {"arm": arm, "task": task, "budget": budget, "seed": seed, "variant": DEFAULT_VARIANT}

@@ -3,18 +3,23 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from tokenstudy.arms.cores import cores
-from tokenstudy.arms.studies import load_study
+from tokenstudy import progress
+from tokenstudy.arms.studies import AnyStudy, load_study
 from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.orchestration.planning.planner import select
 from tokenstudy.orchestration.planning.results import Results
+from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.planning.wiring import Wiring
+from tokenstudy.pools import cores
 from tokenstudy.store.files import read_json
 from tokenstudy.study.model import Study
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from tokenstudy.arms.base import Tokenizer
     from tokenstudy.orchestration.running.driver import Watcher
 
 __all__ = ["RunResult", "load_study", "run_study", "show", "status"]
@@ -22,14 +27,39 @@ __all__ = ["RunResult", "load_study", "run_study", "show", "status"]
 
 @dataclass(frozen=True)
 class RunResult:
+    """What `run_study` gives. In a notebook it shows the findings."""
+
     results: Results
     built: int  # partitions that had to be run
     failures: list[str]  # gates and steps; the other arms' results are there all the same
     findings: list[str]
     report: Path | None
 
+    @property
+    def study(self) -> Study:
+        """The study as it was loaded, which every function that takes a study accepts."""
+        return self.results.study
+
     def table(self, name: str) -> "pl.DataFrame":
+        """A result table."""
         return self.results.table(name)
+
+    def tokenizer(self, arm: str) -> "Tokenizer":
+        """An arm that has passed its gates."""
+        from tokenstudy.api.export import arm_of
+
+        return arm_of(self.results, arm)
+
+    def plot(self, name: str = "atlas") -> Any:
+        """An Altair chart: `atlas`, or one of the report's. A name's first part, as `sweep`, gives all of that sort."""
+        from tokenstudy.report.notebook import chart
+
+        return chart(self.results.reported(), name, self.study.decision.alpha)
+
+    def _repr_html_(self) -> str:
+        from tokenstudy.report.notebook import describe_run
+
+        return describe_run(self.study.name, self.findings, self.failures, self.results.reported(), self.report)
 
 
 def default_jobs() -> int:
@@ -38,7 +68,7 @@ def default_jobs() -> int:
 
 
 def run_study(
-    study: Study | str | Path = "demo",
+    study: AnyStudy = "demo",
     jobs: int | None = None,
     *,
     assets: Collection[str] = (),
@@ -48,42 +78,38 @@ def run_study(
     check: bool = True,
 ) -> RunResult:
     """Build what is missing or stale. Bad input raises InputError; a failed gate or step raises if `check`."""
-    from tokenstudy.orchestration.running.definitions import StudyGraph
-    from tokenstudy.orchestration.running.driver import Driver, Watcher
-    from tokenstudy.orchestration.running.scheduling import Selection
+    from tokenstudy.api.notebook import NotebookWatcher
+    from tokenstudy.orchestration.running.driver import Driver
 
     if jobs is not None and jobs < 1:
         raise InputError("jobs must be 1 or more.")
-    graph = StudyGraph(load_study(study))
-    nodes = Selection(assets, arms, seeds).nodes(graph)
-    driver = Driver(graph, nodes, jobs or default_jobs(), watcher or Watcher())
-    driver.run()
+    wiring = Wiring(load_study(study))
+    nodes = select(wiring, assets, arms, seeds)
+    with progress.shown_in_notebook(wiring.study.name) as show_progress:
+        driver = Driver(wiring, nodes, jobs or default_jobs(), watcher or NotebookWatcher(show_progress))
+        driver.run()
     if mistakes := driver.statuses.mistakes(nodes):
         raise InputError("\n".join(mistakes))
-    failures = driver.failures()
+    failures = driver.statuses.failures(nodes)
     if failures and check:
         raise TokenstudyError("\n".join(failures))
-    report = driver.statuses[graph.wiring.node("report")].artefact
+    report = driver.statuses[wiring.node("report")].artefact
     return RunResult(
-        results=Results(graph.study),
-        built=len(driver.attempts),
+        results=Results(wiring.study),
+        built=len({attempt.node for attempt in driver.attempts}),
         failures=failures,
         findings=read_json(report / "findings.json") if report else [],
         report=report / "report.html" if report else None,
     )
 
 
-def status(study: Study | str | Path) -> "pl.DataFrame":
+def status(study: AnyStudy) -> "pl.DataFrame":
     """A row for each asset and partition: asset, partition, state, reason. It stays off the network."""
     import polars as pl
 
-    from tokenstudy.orchestration.planning.staleness import Statuses
-    from tokenstudy.orchestration.running.definitions import StudyGraph
-
-    graph = StudyGraph(load_study(study))
-    return pl.DataFrame(Statuses(graph.wiring).rows(graph.nodes), schema_overrides={"partition": pl.String})
+    return pl.DataFrame(Statuses(Wiring(load_study(study))).rows(), schema_overrides={"partition": pl.String})
 
 
-def show(study: Study | str | Path, table: str, edition: int | None = None) -> "pl.DataFrame":
+def show(study: AnyStudy, table: str, edition: int | None = None) -> "pl.DataFrame":
     """A result table. One that is out of date is refused; earlier ones are read by their edition."""
     return Results(study).table(table, edition)

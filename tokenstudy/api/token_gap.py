@@ -1,17 +1,15 @@
 """Why two arms of a finished study differ in tokens."""
 
-from pathlib import Path
-
 from tokenstudy.analysis.atlas.token_gap import Spending, TokenGap, explain_gaps
 from tokenstudy.api.studies import load_study
+from tokenstudy.arms.studies import AnyStudy
 from tokenstudy.corpora.documents import DOCUMENTS
 from tokenstudy.errors import InputError
 from tokenstudy.orchestration.planning.results import Results
-from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT
 
 
-def token_gap(study: Study | str | Path, arm: str, against: str) -> TokenGap:
+def token_gap(study: AnyStudy, arm: str, against: str) -> TokenGap:
     """The tables `token_gap`, `token_gap_strings` and `token_gap_documents` for any pair of a study's arms."""
     loaded = load_study(study)
     for name in (arm, against):

@@ -1,29 +1,69 @@
-"""Opens a tokenizer by any of the names that the command line takes."""
+"""Opens tokenizers, by any of the names that the command line takes or from other libraries' objects."""
 
+import json
 import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
+from typing import Any
 
-from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.base import ARM_FILE, Origin, Tokenizer
 from tokenstudy.arms.export.folder import ARM_FOLDER
-from tokenstudy.arms.kinds.rule import SWITCHES, RuleTokenizer
+from tokenstudy.arms.kinds.pretrained import arm_files
+from tokenstudy.arms.kinds.rule import RULE_FILE, SWITCHES
+from tokenstudy.arms.objects import origin_of
 from tokenstudy.arms.published.files import RANKS_FILE, could_be_hub_id, on_disk, on_hub
-from tokenstudy.arms.registry import ARM_FILE, load_tokenizer
-from tokenstudy.arms.segmenters import segmenter
+from tokenstudy.arms.registry import from_files, load_tokenizer
 from tokenstudy.errors import InputError
 
 _log = logging.getLogger("tokenstudy")
 
 
-def open_tokenizer(reference: str) -> Tokenizer:
+Tokenizers = Any  # one that `open_tokenizer` takes, a list of them, or a mapping from names to them
+
+
+def open_all(given: Tokenizers) -> dict[str, Tokenizer]:
+    """By the names that their rows get. An object in a list gets its own name, numbered if that is taken."""
+    if isinstance(given, Mapping):
+        return {str(name): open_tokenizer(each) for name, each in given.items()}
+    several = isinstance(given, Iterable) and not isinstance(given, str) and not hasattr(given, "encode")
+    opened: dict[str, Tokenizer] = {}
+    named = list(given) if several else [given]
+    for each in named:
+        tokenizer = open_tokenizer(each)
+        if isinstance(each, str | Path):
+            opened[str(each)] = tokenizer
+        else:
+            names = (f"{tokenizer.origin.name} {number}".removesuffix(" 1") for number in count(1))
+            opened[next(name for name in names if name not in opened and name not in named)] = tokenizer
+    return opened
+
+
+def open_tokenizer(reference: Any) -> Tokenizer:
     """Open one of:
 
     - a hub id, as `openai-community/gpt2` or `openai-community/gpt2@REVISION`; a cached one needs no network
     - a folder, a `tokenizer.json`, a SentencePiece `.model`, or a tiktoken rank file as `FILE` or `FILE@PATTERN`
     - `STUDY:ARM`, once the study has built that arm and its gates have passed
     - `rule:NAME`, with any switches after it, as `rule:words+lowercase+strip_punctuation`
+    - an object of `tokenizers`, `transformers`, `sentencepiece` or `tiktoken`, which is copied and never changed
 
     Whatever had to be guessed is logged as a warning.
     """
+    if isinstance(reference, Tokenizer):
+        return reference
+    if isinstance(reference, str | Path):
+        tokenizer = _by_name(str(reference))
+        tokenizer.origin = replace(tokenizer.origin, name=str(reference))
+    else:
+        origin = origin_of(reference)
+        tokenizer = from_files(origin.files)
+        tokenizer.origin = origin
+    return tokenizer
+
+
+def _by_name(reference: str) -> Tokenizer:
     if not reference:
         raise InputError("a tokenizer's name is empty. Give a hub id, a path, STUDY:ARM or rule:NAME.")
     name, qualifier = reference, None
@@ -51,6 +91,8 @@ def open_tokenizer(reference: str) -> Tokenizer:
     tokenizer = published.open(pattern, notices)
     for notice in notices:
         _log.warning("%s: %s", reference, notice)
+    files = arm_files({name: path.read_bytes() for name, path in published.files.items()}, pattern)
+    tokenizer.origin = Origin(reference, files, {"commit": published.commit} if published.commit else {})
     return tokenizer
 
 
@@ -65,12 +107,11 @@ def _rule(description: str) -> Tokenizer:
     name, *switches = description.replace("-", "_").split("+")
     if unknown := [switch for switch in switches if switch not in SWITCHES]:
         raise InputError(f"rule:{description}: {unknown[0]!r} is not a switch. The switches are {', '.join(SWITCHES)}.")
-    lowercase, strip_punctuation = (switch in switches for switch in SWITCHES)
-    return RuleTokenizer(segmenter(name, lowercase=lowercase, strip_punctuation=strip_punctuation))
+    rule = {"name": name} | {switch: switch in switches for switch in SWITCHES}
+    return from_files({ARM_FILE: b'{"kind": "rule"}', RULE_FILE: json.dumps(rule).encode()})
 
 
 def _arm_of_study(study: str, arm: str) -> Tokenizer:
-    from tokenstudy.arms.studies import load_study
     from tokenstudy.orchestration.planning.results import Results
 
-    return load_tokenizer(Results(load_study(study)).artefact("tokenizer", arm).folder)
+    return load_tokenizer(Results(study).artefact("tokenizer", arm).folder)

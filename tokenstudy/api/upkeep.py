@@ -1,10 +1,12 @@
 """Looking after a home: verifying artefacts, comparing editions, and freeing space."""
 
 import shutil
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tokenstudy.arms.studies import AnyStudy
 from tokenstudy.errors import DamagedError, InputError, TokenstudyError
 from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.orchestration.planning.sources import NotAskedError, observe
@@ -14,8 +16,7 @@ from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.home import home_folder
 from tokenstudy.store.ledger import ledgers
 from tokenstudy.store.store import Store
-from tokenstudy.study.model import Study
-from tokenstudy.tables.figures import IDENTITY, figures
+from tokenstudy.tables.result_table import TABLES
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,7 +29,7 @@ class Verification:
     problems: list[str]
 
 
-def verify(study: Study | str | Path) -> Verification:
+def verify(study: AnyStudy) -> Verification:
     """Read every byte of the study's artefacts, and hold its manifest against them and against its local sources."""
     results = Results(study)
     ledger = results.statuses.ledger
@@ -66,36 +67,51 @@ def _departure(results: Results, entry: dict[str, Any], damaged: set[Path]) -> s
         return "the manifest lists it, but the store does not hold it whole"
     if {name: file.sha256 for name, file in open_artefact(folder).files.items()} != entry["files"]:
         return "its files are not those that the manifest lists"
-    asset = results.wiring.assets.get(entry["asset"])
-    if entry["source"] is None or asset is None or entry["partition"] not in asset.keys:
+    node = results.wiring.assets.get(entry["asset"], {}).get(entry["partition"])
+    if entry["source"] is None or node is None:
         return None
     try:
-        node = results.wiring.node(entry["asset"], entry["partition"])
         source = observe(results.wiring, node, results.statuses.ledger, online=False)
     except (TokenstudyError, NotAskedError) as error:
         return f"its source cannot be checked. {error}"
     return None if json_digest(source) == json_digest(entry["source"]) else "its source is not the manifest's"
 
 
-def diff(study: Study | str | Path, before: int = -2, after: int = -1) -> "pl.DataFrame":
-    """The figures and verdicts that differ between two editions; by default the last two."""
+def diff(study: AnyStudy, before: int = -2, after: int = -1) -> "pl.DataFrame":
+    """The figures and verdicts that differ between two editions; by default the last two.
+
+    Every table is covered. One that lists examples or items gives a count of the rows that came or went.
+    """
     import polars as pl
 
     results = Results(study)
     if before == -2 and len(results.statuses.ledger.editions()) == 1:
         before = -1  # nothing has moved yet
-    rows = []
-    # Conclusions first.
-    for table in sorted(IDENTITY, key=lambda name: name not in ("verdicts", "recommendation")):
-        old, new = (
-            figures(table, results.table(table, number)) if f"{table}.parquet" in results.edition(number).files else {}
-            for number in (before, after)
-        )
+    rows: list[tuple[Any, ...]] = []
+    for name in dict.fromkeys(["recommendation", "verdicts", *TABLES]):  # conclusions first
+        table = TABLES[name]
+        frames = [
+            results.table(name, n) if table.file in results.edition(n).files else table.frame() for n in (before, after)
+        ]
+        if table.listing:
+            earlier, later = (Counter(table.frame(frame).hash_rows()) for frame in frames)
+            if earlier != later:
+                moved = f"{(earlier - later).total():,} went, {(later - earlier).total():,} came"
+                rows.append(
+                    (
+                        name,
+                        moved,
+                        "rows",
+                        *(str(len(frame)) for frame in frames),
+                        float(len(frames[1]) - len(frames[0])),
+                    )
+                )
+            continue
+        old, new = map(table.figures, frames)
         for place in new | old:
-            was, now = old.get(place), new.get(place)
-            if was != now:
-                numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in (was, now))
-                rows.append((table, *place, _text(was), _text(now), float(now - was) if numeric else None))  # type: ignore[operator]
+            if (was := old.get(place)) != (now := new.get(place)):
+                numeric = all(type(value) in (int, float) for value in (was, now))
+                rows.append((name, *place, _text(was), _text(now), float(now - was) if numeric else None))  # type: ignore[operator]
     schema = {"table": str, "row": str, "column": str, "before": str, "after": str, "change": float}
     return pl.DataFrame(rows, schema=schema, orient="row")
 

@@ -2,11 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import tokenizers
 
 from tokenstudy.errors import InputError
+from tokenstudy.store.outcome import Outcome
+
+if TYPE_CHECKING:
+    from tokenstudy.arms.export.folder import Export
+
+ARM_FILE = "arm.json"  # names the kind that reads an arm's folder
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,17 @@ class Preparation:
     source: str  # the same as a Python function `prepare(text)`, for people without tokenstudy
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a tokenizer came from: enough to open it again in another process, and to write its card."""
+
+    name: str = "tokenizer"
+    files: dict[str, bytes] = field(default_factory=dict, repr=False)  # of its arm's folder
+    facts: dict[str, Any] = field(default_factory=dict)
+    outcome: Outcome = field(default_factory=Outcome)  # its gates and notices
+    sample: Sequence[str] = field(default=(), repr=False)  # texts on which an export is checked
+
+
 class Tokenizer(ABC):
     """Encodes each document whole: no special tokens, padding or truncation, and `<s>` in a text is text."""
 
@@ -52,6 +71,10 @@ class Tokenizer(ABC):
     special_ids: frozenset[int] = frozenset()
     byte_fallback_ids: frozenset[int] = frozenset()
     space_mark: str | None = None  # stands for a space inside the tokenizer, so a literal one decodes as a space
+    origin = Origin()
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer {self.origin.name!r}, {self.vocab_size:,} entries>"
 
     @abstractmethod
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]: ...
@@ -96,3 +119,9 @@ class Tokenizer(ABC):
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.decode_batch([ids])[0]
+
+    def export(self, folder: str | Path, *, replace: bool = False) -> "Export":
+        """Write a folder that `AutoTokenizer.from_pretrained` loads, with a card. `replace` renews an earlier one."""
+        from tokenstudy.arms.export.folder import export_folder
+
+        return export_folder(self, folder, replace)

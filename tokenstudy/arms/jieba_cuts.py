@@ -1,18 +1,16 @@
 """jieba's cuts, made once for each batch, on all cores, and shared through the store by arms, steps and processes."""
 
-import atexit
 import json
-import subprocess
-import sys
-import threading
+import warnings
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
-from itertools import accumulate, pairwise
+from concurrent.futures import BrokenExecutor
+from functools import cache
+from itertools import accumulate, chain, pairwise
+from typing import Any
 
-from tokenstudy.arms import jieba_worker
-from tokenstudy.arms.cores import cores, shares
 from tokenstudy.errors import TokenstudyError
+from tokenstudy.pools import cores, may_start_processes, process_pool, shares
 from tokenstudy.store.artefact import Recipe, library_version
 from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.home import home_folder
@@ -24,13 +22,10 @@ MIN_STORED_CHARACTERS = 5_000  # less is cut sooner than it is looked up
 MIN_SHARE_CHARACTERS = 60_000  # less does not repay a worker's loading of the dictionary
 _LENGTHS = "lengths.json.zlib"
 
-_workers: list[subprocess.Popen[bytes]] = []
-_workers_in_use = threading.Lock()
-
 
 def cut_once(texts: Sequence[str]) -> list[list[str]]:
     small = sum(map(len, texts)) < MIN_STORED_CHARACTERS
-    lengths = jieba_worker.word_lengths(texts) if small else _stored_lengths(texts)
+    lengths = _word_lengths(texts) if small else _stored_lengths(texts)
     return [
         [text[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
         for text, sizes in zip(texts, lengths, strict=True)
@@ -49,42 +44,32 @@ def _stored_lengths(texts: Sequence[str]) -> list[list[int]]:
 
 
 def _lengths_on_all_cores(texts: Sequence[str]) -> list[list[int]]:
-    ours, *theirs = shares(texts, min(cores(), sum(map(len, texts)) // MIN_SHARE_CHARACTERS))
-    with _workers_in_use:
-        try:
-            while len(_workers) < len(theirs):
-                # -P keeps this folder's modules from shadowing the standard library's.
-                command = [sys.executable, "-P", jieba_worker.__file__]
-                _workers.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-            for worker, share in zip(_workers, theirs, strict=False):
-                _ask(worker, share)
-            lengths = jieba_worker.word_lengths(ours)
-            for worker in _workers[: len(theirs)]:
-                lengths += _answer(worker)
-        except BaseException:
-            _stop_workers()  # an unread answer would be taken for the next batch's
-            raise
-    return lengths
+    ours, *theirs = shares(texts, may_start_processes() * min(cores(), sum(map(len, texts)) // MIN_SHARE_CHARACTERS))
+    try:
+        answers = _pool().map(_word_lengths, theirs) if theirs else ()
+        return [*_word_lengths(ours), *chain.from_iterable(answers)]
+    except BrokenExecutor as error:
+        _pool.cache_clear()
+        raise TokenstudyError("a jieba worker ended. Free some memory and run again.") from error
 
 
-def _ask(worker: subprocess.Popen[bytes], texts: Sequence[str]) -> None:
-    assert worker.stdin
-    with suppress(BrokenPipeError):  # reported when its answer is read
-        worker.stdin.write(json.dumps(list(texts)).encode() + b"\n")
-        worker.stdin.flush()
+@cache
+def _pool() -> Any:
+    return process_pool(cores() - 1)
 
 
-def _answer(worker: subprocess.Popen[bytes]) -> list[list[int]]:
-    assert worker.stdout
-    line = worker.stdout.readline()
-    if not line.endswith(b"\n"):
-        raise TokenstudyError(f"a jieba worker ended with status {worker.wait()}. Free some memory and run again.")
-    return json.loads(line)
+def _word_lengths(texts: Sequence[str]) -> list[list[int]]:
+    return [list(map(len, _cutter().cut(text))) for text in texts]
 
 
-@atexit.register
-def _stop_workers() -> None:
-    while _workers:
-        worker = _workers.pop()
-        worker.kill()
-        worker.communicate()
+@cache
+def _cutter() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # old escape sequences, and pkg_resources
+        import jieba
+
+    # `initialize` would log to stderr, and trust a marshalled cache in the shared temporary folder that is no quicker.
+    cutter = jieba.Tokenizer()
+    cutter.FREQ, cutter.total = cutter.gen_pfdict(cutter.get_dict_file())
+    cutter.initialized = True
+    return cutter

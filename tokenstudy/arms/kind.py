@@ -36,7 +36,8 @@ class Kind(ArmSpec):
 
     @classmethod
     @abstractmethod
-    def load(cls, folder: Path) -> Tokenizer: ...
+    def load(cls, folder: Path) -> Tokenizer:
+        """Open what `make` wrote. Read all that is needed now, because the folder may be a temporary one."""
 
     def observe(self) -> Any:
         """JSON that changes when the outside files do."""

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from tokenstudy import progress
-from tokenstudy.arms.base import Tokenizer
+from tokenstudy import plugins, progress
+from tokenstudy.arms.base import ARM_FILE, Origin, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
 from tokenstudy.arms.kinds import bpe, byte_bpe, char, pretrained, rule, unigram, word, wordpiece
 from tokenstudy.errors import InputError
+from tokenstudy.store.artefact import RECORD
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.hashing import read_digest
 from tokenstudy.study.arm import ArmSpec
 
-KINDS: dict[str, type[Kind]] = {
+_OURS: dict[str, type[Kind]] = {
     "char": char.Char,
     "bpe": bpe.Bpe,
     "unigram": unigram.Unigram,
@@ -23,8 +25,8 @@ KINDS: dict[str, type[Kind]] = {
     "rule": rule.Rule,
     "pretrained": pretrained.Pretrained,
 }
+KINDS = plugins.Registry(plugins.ARMS, Kind, _OURS)
 RUNTIME_LIBRARIES = ("tokenizers", "sentencepiece", "tiktoken", "jieba", "icu4py")  # these shape how text is encoded
-ARM_FILE = "arm.json"
 
 
 def arm_model(kind: str) -> type[Kind]:
@@ -40,25 +42,39 @@ def as_kind(spec: ArmSpec) -> Kind:
     return spec
 
 
-def train_tokenizer(spec: ArmSpec, documents: Path | None, out: Path, observed: Any = None) -> list[str]:
+def make_arm(spec: ArmSpec, documents: Path | None, out: Path, observed: Any = None) -> list[str]:
     """Write the arm's files into `out`, and return notices of whatever was guessed or left out."""
     out.mkdir(parents=True, exist_ok=True)
     shop = Workshop(lambda: _batches(documents), out, observed)
     if spec.learns and not any(text.strip() for text in shop.documents()):
         raise InputError(f"a {spec.kind} arm learns from text, and its training text is empty. Check `train`.")
     as_kind(spec).make(shop)
-    write_json(out / ARM_FILE, {"kind": spec.kind})
+    if not (out / ARM_FILE).exists():  # a copy of another arm keeps that arm's kind
+        write_json(out / ARM_FILE, {"kind": spec.kind})
     return shop.notices
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:
-    return arm_model(read_json(folder / ARM_FILE)["kind"]).load(folder)
+    """Open an arm's folder."""
+    kind = read_json(folder / ARM_FILE)["kind"]
+    tokenizer = arm_model(kind).load(folder)
+    files = {
+        path.name: path.read_bytes() for path in sorted(folder.iterdir()) if path.is_file() and path.name != RECORD
+    }
+    tokenizer.origin = Origin(kind, files)
+    return tokenizer
+
+
+def from_files(files: dict[str, bytes]) -> Tokenizer:
+    """Open a tokenizer again from its `origin.files`."""
+    with TemporaryDirectory(prefix="tokenstudy-") as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        return load_tokenizer(Path(folder))
 
 
 def model_content(folder: Path) -> dict[str, str]:
     """A hash of each of the tokenizer's files. They hold no path, time or thread count, so equal models are equal."""
-    from tokenstudy.store.artefact import RECORD
-
     return {path.name: read_digest(path) for path in sorted(folder.iterdir()) if path.name != RECORD}
 
 

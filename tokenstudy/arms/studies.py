@@ -1,12 +1,111 @@
-"""Loads a study with every kind of arm known."""
+"""Loads a study with every kind of arm known. The objects in a dict are stored as files, which the study then names."""
 
+import shutil
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from tokenstudy.arms.registry import KINDS, arm_model
+from tokenstudy.arms.objects import origin_of
+from tokenstudy.arms.registry import KINDS
+from tokenstudy.errors import InputError
+from tokenstudy.readers.columns import LABEL
+from tokenstudy.readers.objects import holds_paths, save_rows
+from tokenstudy.store.artefact import Recipe
+from tokenstudy.store.hashing import read_digest
+from tokenstudy.store.home import home_folder
+from tokenstudy.store.ledger import Ledger
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.store.store import Store, Workspace
+from tokenstudy.study.fields import as_list, check_name
 from tokenstudy.study.loader import read_study
 from tokenstudy.study.model import Study
 
+AnyStudy = Study | str | Path | Mapping[str, Any]
+_ROWS = "rows.jsonl"
 
-def load_study(study: Study | str | Path) -> Study:
-    """Read and validate a study file, or the shipped study of that name."""
-    return study if isinstance(study, Study) else read_study(study, KINDS, arm_model)
+
+def load_study(study: AnyStudy) -> Study:
+    """Read and validate a study file, the shipped study of that name, or a dict that holds what a file would.
+
+    In a dict, a corpus or a task may be a frame, a column, a dataset or an iterable, and an arm may be a tokenizer
+    object. To give keys beside one, put it where its file would be named: `{"path": frame, "text": "body"}`.
+    """
+    if isinstance(study, Study):
+        return study
+    if not isinstance(study, Mapping):
+        return read_study(study, KINDS)
+    values = _copied(study)
+    for section, convert in (("corpora", _corpus), ("tasks", _task), ("arms", _arm)):
+        for name, entry in values[section].items() if isinstance(values.get(section), dict) else ():
+            if entry is not None:
+                values[section][name] = convert(entry, _Shelf(values.get("name"), section, name))
+    return read_study(values, KINDS)
+
+
+def _copied(value: Any) -> Any:
+    """Its own dicts and lists, so that the caller's are never changed."""
+    if isinstance(value, Mapping):
+        return {str(key): _copied(item) for key, item in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list | tuple | range) else value
+
+
+def _is_object(value: Any) -> bool:
+    """Not what a study file could hold in the place of a path."""
+    return not all(isinstance(item, str | Path | int) for item in as_list(value))
+
+
+def _corpus(entry: Any, shelf: "_Shelf") -> Any:
+    if holds_paths(entry):
+        return {"path": entry}
+    if isinstance(entry, dict):
+        return entry | shelf.rows("path", entry["path"], entry) if _is_object(entry.get("path")) else entry
+    return entry if isinstance(entry, str) else shelf.rows("path", entry, {})
+
+
+def _task(entry: Any, shelf: "_Shelf") -> Any:
+    entry = entry if isinstance(entry, dict | str) else {"train": entry}
+    for key in ("train", "test") if isinstance(entry, dict) else ():
+        if _is_object(entry.get(key)):
+            entry |= shelf.rows(key, entry[key], entry, entry.get("label") or LABEL)
+    return entry
+
+
+def _arm(entry: Any, shelf: "_Shelf") -> Any:
+    entry = entry if isinstance(entry, dict | str) else {"source": entry}
+    if not (isinstance(entry, dict) and _is_object(entry.get("source"))):
+        return entry
+    files = origin_of(entry["source"]).files
+    source = shelf.keep("source", lambda folder: [(folder / name).write_bytes(files[name]) for name in files])
+    return {"kind": "pretrained", **entry, "source": source}
+
+
+class _Shelf:
+    """Where the objects of one entry go. The ledger points at them, so `gc` keeps those that were given last."""
+
+    def __init__(self, study: Any, section: str, name: str) -> None:
+        self.study, self.section, self.name = str(study), section, name
+
+    def rows(self, key: str, given: Any, keys: dict[str, Any], label: str | None = None) -> dict[str, Any]:
+        def write(folder: Path) -> None:
+            with (folder / _ROWS).open("w", encoding="ascii") as out:
+                save_rows(f"{self.section}.{self.name}", given, keys, out, label)
+
+        return {key: self.keep(key, write) / _ROWS}
+
+    def keep(self, key: str, write: Callable[[Path], object]) -> Path:
+        try:
+            ledger, name = Ledger(home_folder(), check_name(self.study)), check_name(self.name)
+        except ValueError as error:
+            raise InputError(f"the study: {error}.") from None
+        with TemporaryDirectory(prefix="tokenstudy-") as scratch, (store := Store(ledger.home)).in_use():
+            write(Path(scratch))
+
+            def copy(workspace: Workspace) -> Outcome:
+                shutil.copytree(scratch, workspace.out, dirs_exist_ok=True)
+                return Outcome()
+
+            content = {file.name: read_digest(file) for file in Path(scratch).iterdir()}
+            artefact, _ = store.obtain(name, Recipe("given", 1, None, content, {}), copy)
+            ledger.set_built("given", f"{self.section}.{name}.{key}", artefact.folder)
+        return artefact.folder

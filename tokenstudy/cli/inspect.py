@@ -30,7 +30,8 @@ def inspect(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show how tokenizers cut a text, side by side."""
-    from tokenstudy.api.inspect import explanation_rows, open_all, token_rows
+    from tokenstudy.api.inspect import explanation_rows, token_rows
+    from tokenstudy.api.tokenizers import open_all
 
     arms, rows_of = open_all(tokenizer), explanation_rows if explain else token_rows
     collected: Rows = []

@@ -17,14 +17,8 @@ def show(
 ) -> None:
     """Print a result table."""
     from tokenstudy.orchestration.planning.results import Results
+    from tokenstudy.tables.result_table import TABLES
 
     results = Results(study)
-    if table:
-        print_table(results.table(table, edition), format)
-        return
-    about = {name: asset.declaration.description.split("\n\n")[0] for name, asset in results.wiring.assets.items()}
-    rows = [
-        {"table": name, "about": " ".join(about[name].split()) if name == owner else f"Written with {owner}."}
-        for name, owner in results.tables().items()
-    ]
-    print_table(rows, format)
+    listing = ({"table": name, "about": TABLES[name].about} for name in results.tables())
+    print_table(results.table(table, edition) if table else list(listing), format)

@@ -16,16 +16,18 @@ def status(
     """Show whether each asset and partition is fresh, missing, stale, failed or blocked, and the time left."""
     from tokenstudy.api.studies import default_jobs, load_study
     from tokenstudy.orchestration.planning.estimates import time_left
+    from tokenstudy.orchestration.planning.planner import plan
     from tokenstudy.orchestration.planning.staleness import Statuses
-    from tokenstudy.orchestration.running.definitions import StudyGraph
+    from tokenstudy.orchestration.planning.wiring import Wiring
 
-    graph = StudyGraph(load_study(study))
-    statuses = Statuses(graph.wiring)
-    rows = statuses.rows(graph.nodes)
+    wiring = Wiring(load_study(study))
+    statuses = Statuses(wiring)
+    planned, rows = plan(statuses, wiring.nodes, jobs=default_jobs()), statuses.rows()
     print_table(rows, format)
     say(", ".join(f"{count} {state}" for state, count in Counter(row["state"] for row in rows).items()) + ".")
-    if any(statuses[node].wanted for node in graph.nodes):
-        if graph.study.needs:
-            say(graph.study.needs.strip(), f"{graph.study.name} needs: ", "bold")
-        if estimate:
-            say(time_left(statuses, graph.nodes, default_jobs()))
+    if planned.start:
+        say(f"A run would start with {', '.join(str(attempt.node) for attempt in planned.start)}.")
+    if planned.wanted and wiring.study.needs:
+        say(wiring.study.needs.strip(), f"{wiring.study.name} needs: ", "bold")
+    if planned.wanted and estimate:
+        say(time_left(statuses, planned.wanted, default_jobs()))

@@ -22,7 +22,7 @@ def worker(
     """Serve a cluster's queues on this machine, with Celery."""
     from tokenstudy.api.studies import default_jobs
     from tokenstudy.orchestration.running.instance import cluster_home, open_instance
-    from tokenstudy.orchestration.running.threads import ONE_THREAD
+    from tokenstudy.pools import ONE_THREAD
     from tokenstudy.store.home import home_folder
     from tokenstudy.training.hardware import gpu_count
 

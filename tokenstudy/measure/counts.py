@@ -1,6 +1,7 @@
 """What each document costs under one tokenizer, and how much of it comes back."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,11 +13,14 @@ from numpy.typing import NDArray
 
 from tokenstudy import progress
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.corpora.documents import read_batches
+from tokenstudy.arms.registry import from_files
+from tokenstudy.corpora.documents import read_batch
 from tokenstudy.measure.loss import lost_characters
-from tokenstudy.measure.usage import Usage, UsageTally, save_usage
+from tokenstudy.measure.usage import UsageTally, save_usage
+from tokenstudy.pools import may_start_processes, process_pool, threads
 
 COUNTS = "counts.parquet"
+BATCHES_A_WORKER = 3  # fewer do not repay starting a worker and loading the tokenizers in it
 
 _SCHEMA = pa.schema(
     {
@@ -27,6 +31,9 @@ _SCHEMA = pa.schema(
         "round_trip": pa.bool_(),
     }
 )
+
+Batch = tuple[str, Path, int]  # a corpus, its documents file, and a row group of that
+_in_worker: list[Tokenizer] = []
 
 
 @dataclass(frozen=True)
@@ -82,24 +89,53 @@ def count_batch(tokenizer: Tokenizer, texts: Sequence[str], tally: UsageTally | 
     return pa.record_batch([tokens, unknown, lost, round_trip], names=_SCHEMA.names[1:])
 
 
+def count_corpora(
+    tokenizers: Mapping[str, Tokenizer], corpora: Mapping[str, Path], out: Path | None = None
+) -> dict[str, dict[str, Counts]]:
+    """Count every document of every corpus, a batch at a time: by tokenizer, then by corpus.
+
+    With `out`, there is one tokenizer, and that folder gets a row for each document and the usage of each entry.
+    """
+    batches = [(name, path, n) for name, path in corpora.items() for n in range(pq.read_metadata(path).num_row_groups)]
+    parts: dict[str, dict[str, list[Counts]]] = {arm: {corpus: [] for corpus in corpora} for arm in tokenizers}
+    tallies = {corpus: UsageTally(*tokenizers.values()) for corpus in corpora} if out else {}
+    portable = may_start_processes() and not out and all(each.origin.files for each in tokenizers.values())
+    workers = portable * min(threads(), len(batches) // BATCHES_A_WORKER)
+    with ExitStack() as stack:
+        writer = out and stack.enter_context(pq.ParquetWriter(out / COUNTS, _SCHEMA, compression="zstd"))
+        counted = (_count(tokenizers.values(), batch, tallies.get(batch[0])) for batch in batches)
+        if workers > 1:  # processes, because part of counting is Python and threads would queue for the interpreter
+            pool = process_pool(workers, _open_in_worker, [each.origin.files for each in tokenizers.values()])
+            stack.callback(pool.shutdown, kill_workers=True)
+            counted = pool.map(_count_in_worker, batches)
+        for done, ((corpus, _, _), by_arm) in enumerate(zip(batches, counted, strict=True), 1):
+            for arm, rows in zip(tokenizers, by_arm, strict=True):
+                parts[arm][corpus].append(Counts.of(rows))
+                if writer:
+                    writer.write_batch(pa.record_batch([pa.repeat(corpus, len(rows)), *rows.columns], schema=_SCHEMA))
+            progress.advance(done, len(batches))
+    if out:
+        save_usage({corpus: tally.finish() for corpus, tally in tallies.items()}, out)
+    return {arm: {corpus: Counts.joined(found) for corpus, found in parts[arm].items()} for arm in parts}
+
+
 def write_counts(tokenizer: Tokenizer, corpora: Mapping[str, Path], out: Path) -> dict[str, Counts]:
-    """Count every document of every corpus into the folder `out`, a batch at a time."""
-    total, done = sum(pq.read_metadata(path).num_rows for path in corpora.values()), 0
-    counts: dict[str, Counts] = {}
-    usage: dict[str, Usage] = {}
-    tally = UsageTally(tokenizer)
-    with pq.ParquetWriter(out / COUNTS, _SCHEMA, compression="zstd") as writer:
-        for corpus, path in corpora.items():
-            parts = []
-            for texts in read_batches(path):
-                rows = count_batch(tokenizer, texts, tally)
-                writer.write_batch(pa.record_batch([pa.repeat(corpus, len(texts)), *rows.columns], schema=_SCHEMA))
-                parts.append(Counts.of(rows))
-                done += len(texts)
-                progress.advance(done, total)
-            counts[corpus], usage[corpus] = Counts.joined(parts), tally.finish()
-    save_usage(usage, out)
-    return counts
+    """One tokenizer's counts, also stored in `out` for `read_counts` and `load_usage`."""
+    return count_corpora({"": tokenizer}, corpora, out)[""]
+
+
+def _count(tokenizers: Iterable[Tokenizer], batch: Batch, tally: UsageTally | None = None) -> list[pa.RecordBatch]:
+    with pq.ParquetFile(batch[1]) as file:
+        texts = read_batch(file, batch[2])
+    return [count_batch(tokenizer, texts, tally) for tokenizer in tokenizers]
+
+
+def _open_in_worker(files: list[dict[str, bytes]]) -> None:
+    _in_worker.extend(map(from_files, files))
+
+
+def _count_in_worker(batch: Batch) -> list[pa.RecordBatch]:
+    return _count(_in_worker, batch)
 
 
 def read_counts(folder: Path, corpora: Iterable[str]) -> dict[str, Counts]:

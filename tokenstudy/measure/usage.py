@@ -57,10 +57,9 @@ class UsageTally:
         self._kinds += self._fragments.kinds(ids)
 
     def finish(self) -> Usage:
-        """The usage so far. The tally then starts again, for the next corpus."""
+        """The usage of all that was added."""
         used = np.flatnonzero(self._frequencies)
-        ids, kinds = dict(zip(used.tolist(), self._frequencies[used].tolist(), strict=True)), self._kinds
-        self._frequencies, self._kinds = np.zeros(0, np.int64), Counter()
+        ids, kinds = dict(zip(used.tolist(), self._frequencies[used].tolist(), strict=True)), Counter(self._kinds)
         for token, frequency in ids.items():
             if kind := self._kind_of_entry(token):
                 kinds[kind] += frequency

@@ -9,26 +9,6 @@ from tokenstudy.study.training import EQUAL_COMPUTE, EQUAL_TEXT, EQUAL_TOKENS, N
 from tokenstudy.training.flops import token_flops
 from tokenstudy.training.runs import PretrainRun
 
-BUDGET_COLUMNS = {
-    "arm": str,
-    "budget": str,
-    "tokens": int,
-    "passes": float,
-    "bytes": int,
-    "flops": float,
-    "set_by": str,
-    "same_run_as": str,
-}
-COST_COLUMNS = {
-    "arm": str,
-    "output_layer": str,
-    "budget": str,
-    "tokens": int,
-    "tokens_per_second": float,
-    "output_share": float,
-    "minutes": float,
-}
-
 
 @dataclass(frozen=True)
 class Allowance:

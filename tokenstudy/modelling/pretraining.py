@@ -13,7 +13,7 @@ from tokenstudy.modelling.corpus_tokens import HELD_OUT_SIZES, EncodedSize
 from tokenstudy.modelling.spelling import MAX_REWRITTEN_SHARE
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Check, Outcome
-from tokenstudy.store.store import Workspace
+from tokenstudy.tables.catalogue import LOSS_CURVES
 from tokenstudy.training.ids import CORPUS_RECORD, TokenCorpus
 from tokenstudy.training.runs import PretrainRun
 
@@ -22,32 +22,16 @@ CURVE = "curve.parquet"
 CURVE_BYTES = 30_000
 DOCUMENT_BITS = "document_bits.parquet"
 
-RUN_COLUMNS = {"arm": str, "budget": str, "pretrain_seed": int}
-PRETRAINING_COLUMNS = RUN_COLUMNS | {
-    "tokens": int,
-    "passes": float,
-    "loss": float,
-    "unigram_loss": float,
-    "seconds": float,
-    "bytes": int,
-    "flops": float,
-    "parameters": int,
-    "non_embedding_parameters": int,
-    "bits_per_byte": float,
-    "spelling_bits_per_byte": float,
-    "comparable": bool,
-    "next_sentence_accuracy": float,
-}
-CURVE_COLUMNS = {"step": int, "tokens": int, "bytes": int, "loss": float, "unigram_loss": float, "bits_per_byte": float}
 
-
-def build_pretrained_model(ids: Path, run: PretrainRun, work: Workspace, checkpoint_seconds: float) -> Outcome:
+def build_pretrained_model(
+    ids: Path, run: PretrainRun, out: Path, checkpoints: Path, checkpoint_seconds: float
+) -> Outcome:
     from tokenstudy.training.pretraining import pretrain
 
     size = EncodedSize.of(read_json(ids / CORPUS_RECORD))
     held_out = pl.read_parquet(ids / HELD_OUT_SIZES)
     corpus, chosen = TokenCorpus.read(ids), _curve_documents(held_out["bytes"].to_numpy())
-    trained = pretrain(corpus, run, corpus.held_out.take(chosen), work.out, work.checkpoints, checkpoint_seconds)
+    trained = pretrain(corpus, run, corpus.held_out.take(chosen), out, checkpoints, checkpoint_seconds)
     evaluation = trained.evaluation
     result = spending(run, size) | {
         "loss": evaluation.loss,
@@ -60,7 +44,7 @@ def build_pretrained_model(ids: Path, run: PretrainRun, work: Workspace, checkpo
     if evaluation.document_nats is not None:
         result |= byte_figures(float(evaluation.document_nats.sum()), held_out)
         bits = pl.col("spelling_bits") + pl.Series(evaluation.document_nats / math.log(2))
-        held_out.select(document=pl.int_range(pl.len()), bytes="bytes", bits=bits).write_parquet(work / DOCUMENT_BITS)
+        held_out.select(document=pl.int_range(pl.len()), bytes="bytes", bits=bits).write_parquet(out / DOCUMENT_BITS)
     sample = held_out[chosen]
     curve = [
         point
@@ -68,8 +52,8 @@ def build_pretrained_model(ids: Path, run: PretrainRun, work: Workspace, checkpo
         | (byte_figures(point["nats"], sample) if "nats" in point else {})
         for point in trained.curve
     ]
-    pl.DataFrame(curve, CURVE_COLUMNS).write_parquet(work / CURVE)
-    write_json(work / RESULT, result)
+    LOSS_CURVES.frame(curve).drop("arm", "budget", "pretrain_seed").write_parquet(out / CURVE)
+    write_json(out / RESULT, result)
     timings = {"seconds": round(trained.seconds, 2), "steps": run.steps, "resumed_at_step": trained.resumed_at}
     return Outcome(
         summary=result | timings | run.runtime.settings(),

@@ -15,18 +15,6 @@ from tokenstudy.study.training import SPACED
 if TYPE_CHECKING:
     from tokenstudy.training.encoders import Encoder
 
-RETROFIT_COLUMNS = {
-    "task": str,
-    "variant": str,
-    "seed": int,
-    "metric": str,
-    "value": float,
-    "tokens_per_row": float,
-    "inflation": float,
-    "orphan_share": float,
-    "truncated_share": float,
-}
-
 
 def spaced(text: str) -> str:
     return " ".join("".join(text.split()))

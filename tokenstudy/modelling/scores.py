@@ -15,11 +15,6 @@ from tokenstudy.study.sources import ALL_ROWS
 
 PREDICTIONS = "predictions.parquet"
 
-MODEL_COLUMNS = {"arm": str, "budget": str, "pretrain_seed": int, "task": str, "variant": str, "seed": int}
-SCORE_COLUMNS = {"slice": str, "metric": str, "value": float, "rows": int}
-PREDICTION_COLUMNS = {"row": int, "label": str, "predicted": str, "probabilities": pl.List(pl.Float64)}
-SLICE_COLUMNS = {"task": str, "slice": str, "row": int}
-
 
 def metrics_of(predictions: pl.DataFrame, labels: Sequence[str]) -> dict[str, float]:
     truth, predicted = (

@@ -16,25 +16,6 @@ from tokenstudy.training.ids import SpecialIds, write_sequences
 
 SPLITS = ("train", "test")
 FIGURES = "figures.json"
-CONTEXT_COLUMNS = {
-    "arm": str,
-    "task": str,
-    "variant": str,
-    "header_tokens": int,
-    "text_tokens": int,
-    "truncated_share": float,
-    "clipped_options": int,
-    "colliding_options": int,
-    "context": int,
-    "options": int,
-    "fits": bool,
-    "context_needed": int,
-    "context_p95": int,
-    "length_p50": int,
-    "length_p90": int,
-    "length_p95": int,
-    "length_max": int,
-}
 
 
 def question_for(task: Path, name: str, settings: dict[str, Any]) -> Question:

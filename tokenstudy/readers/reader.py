@@ -52,4 +52,3 @@ class Reader:
     suffixes: Sequence[str] = ()
     signature: bytes | tuple[bytes, ...] = ()  # the first bytes of a built-in binary format
     recognises: Callable[[OpenFile], bool] = lambda opened: False  # a built-in text format, by its content
-    libraries: Sequence[str] = ()  # the distributions whose versions shape what it reads

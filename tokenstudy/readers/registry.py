@@ -6,11 +6,12 @@ from contextlib import ExitStack, contextmanager
 from tokenstudy import plugins
 from tokenstudy.readers.columns import Columns
 from tokenstudy.readers.formats import delimited, json_records, parquet, plain, workbook
+from tokenstudy.readers.locating import find_files, format_suffix
 from tokenstudy.readers.notes import Notes
 from tokenstudy.readers.opening import InputFile, open_content
 from tokenstudy.readers.reader import OpenFile, Reader
 from tokenstudy.readers.records import record_columns
-from tokenstudy.study.sources import ReaderSpec
+from tokenstudy.study.sources import CorpusSpec, ReaderSpec, TaskSpec
 
 READERS: plugins.Registry[Reader] = plugins.Registry(
     plugins.READERS,
@@ -23,10 +24,19 @@ READERS: plugins.Registry[Reader] = plugins.Registry(
         "text": plain.READER,
     },
 )
-LIBRARIES = ("chardet", "xopen", *(name for reader in READERS.built_in.values() for name in reader.libraries))
+# Decompression and Parquet leave a library no choice, so its version cannot shape a document.
+LIBRARIES = ("chardet", "ijson", "openpyxl")
 
 
-def added_readers(spec: ReaderSpec, suffixes: Iterable[str] | None) -> list[str]:
+def added_versions(spec: CorpusSpec | TaskSpec) -> dict[str, str]:
+    """For a fingerprint: the versions of the other packages that read any of a corpus's or a task's files."""
+    suffixes = (
+        format_suffix(file.name) for location in spec.locations for file in find_files([location], spec.package)
+    )
+    return plugins.versions(plugins.READERS, _added_readers(spec, suffixes if spec.locations else None))
+
+
+def _added_readers(spec: ReaderSpec, suffixes: Iterable[str] | None) -> list[str]:
     """Those of other packages that files with these suffixes would get. None stands for any suffix."""
     names = [name for name in READERS if name not in READERS.built_in]
     if spec.format or not names:
@@ -46,7 +56,7 @@ def open_columns(file: InputFile, spec: ReaderSpec, wanted: Sequence[str], notes
 
 def _reader_of(opened: OpenFile) -> Reader:
     spec, built_in = opened.spec, READERS.built_in.values()
-    if added := added_readers(spec, [opened.file.suffix]):
+    if added := _added_readers(spec, [opened.file.suffix]):
         return READERS[added[0]]
     if binary := [reader for reader in built_in if opened.content.head.startswith(reader.signature)]:
         return binary[0]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from tokenstudy.report import plots
 from tokenstudy.tables.formats import display
 from tokenstudy.tables.lookup import Row
 
@@ -53,8 +55,13 @@ class Grid:
 @dataclass(frozen=True)
 class Plot:
     name: str  # of its SVG file
-    svg: str
+    chart: Any
     caption: str
+
+    @cached_property
+    def svg(self) -> str:
+        """The chart, drawn."""
+        return plots.to_svg(self.chart)
 
 
 @dataclass(frozen=True)
@@ -120,7 +127,7 @@ def shade(strength: float) -> str:
 
 
 def plots_in(blocks: Iterable[Block]) -> list[Plot]:
-    plots = []
+    found = []
     for block in blocks:
-        plots += [block] if isinstance(block, Plot) else plots_in(block.blocks) if isinstance(block, Group) else []
-    return plots
+        found += [block] if isinstance(block, Plot) else plots_in(block.blocks) if isinstance(block, Group) else []
+    return found

@@ -1,23 +1,19 @@
 """Writes the report: one HTML file that needs nothing else, and its plots and tables as files beside it."""
 
 import base64
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import jinja2
 import polars as pl
-from markupsafe import Markup
 
-from tokenstudy import inert
-from tokenstudy.report.blocks import plots_in
+from tokenstudy.report.blocks import Section, plots_in
 from tokenstudy.report.findings import find
 from tokenstudy.report.sections import cost as cost_sections
 from tokenstudy.report.sections import decision as decision_sections
 from tokenstudy.report.sections import models as model_sections
 from tokenstudy.report.sections.records import records
+from tokenstudy.report.templating import template
 from tokenstudy.store.files import write_json
 from tokenstudy.tables import formats
 from tokenstudy.tables.lookup import Tables
@@ -47,13 +43,12 @@ class Download:
     address: str
 
 
-def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
-    """Returns the findings, which are also in findings.json."""
-    findings = find(tables, subject.withheld)
+def sections_of(tables: Tables, alpha: float) -> list[Section]:
+    """Those that have something to show, in the page's order."""
     sections = [
         decision_sections.standings(tables),
         decision_sections.hypotheses(tables),
-        decision_sections.comparisons(tables, subject.alpha),
+        decision_sections.comparisons(tables, alpha),
         decision_sections.sweeps(tables),
         cost_sections.atlas(tables),
         cost_sections.token_gap(tables),
@@ -65,7 +60,13 @@ def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
         cost_sections.audits(tables),
         records(tables),
     ]
-    sections = [section for section in sections if section.blocks]
+    return [section for section in sections if section.blocks]
+
+
+def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
+    """Returns the findings, which are also in findings.json."""
+    findings = find(tables, subject.withheld)
+    sections = sections_of(tables, subject.alpha)
     for section in sections:
         for plot in plots_in(section.blocks):
             _write(folder / "plots" / f"{plot.name}.svg", plot.svg)
@@ -74,7 +75,7 @@ def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
         for name, frame in tables.items()
         if name != "cuts"  # a row for each token; the page shows them whole
     }
-    page = _template().render(subject=subject, findings=findings, sections=sections, downloads=downloads)
+    page = template("report.html").render(subject=subject, findings=findings, sections=sections, downloads=downloads)
     _write(folder / "report.html", page)
     write_json(folder / "findings.json", findings.paragraphs)
     return findings.paragraphs
@@ -95,21 +96,3 @@ def _export(name: str, frame: pl.DataFrame, folder: Path) -> list[Download]:
             content = base64.b64encode(text.encode()).decode()
             downloads.append(Download(label, file, f"data:{media_type};charset=utf-8;base64,{content}"))
     return downloads
-
-
-def _visible(value: Any) -> Any:
-    return inert.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("tokenstudy.report"),
-        autoescape=True,
-        finalize=_visible,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["anchor"] = lambda title: re.sub(r"\W+", "-", title.lower()).strip("-")
-    environment.filters["class_name"] = lambda block: type(block).__name__
-    return environment.get_template("report.html")

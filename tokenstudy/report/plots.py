@@ -1,4 +1,4 @@
-"""The report's plots as SVG. Each is about as wide as a phone, so its text stays readable when it is not scaled."""
+"""The report's plots as Altair charts. Each is about as wide as a phone, so its text is readable unscaled."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,6 +8,7 @@ import altair as alt
 import vl_convert
 from altair.utils.schemapi import debug_mode
 
+from tokenstudy.analysis.decision.wording import percent
 from tokenstudy.tables.lookup import Row
 
 INK, MUTED, ACCENT, RULE = "#1d2733", "#66727f", "#1f6fb2", "#e4e8ec"
@@ -35,8 +36,17 @@ _CONFIG = {
 _unchecked = partial(debug_mode, False)
 
 
-def _svg(chart: Any) -> str:
+def to_svg(chart: Any) -> str:
+    """Nothing is fetched while it is drawn."""
     return vl_convert.vegalite_to_svg({**chart.to_dict(validate=False), "config": _CONFIG}, allowed_base_urls=[])
+
+
+@_unchecked()
+def together(charts: dict[str, Any]) -> Any:
+    """One chart in the report's style, or several under their names."""
+    titled = [alt.vconcat(chart, title=name) for name, chart in charts.items()]
+    whole = alt.vconcat(*titled).resolve_scale(color="independent") if len(charts) > 1 else next(iter(charts.values()))
+    return whole.configure(**_CONFIG)
 
 
 def _chart(rows: Sequence[Row]) -> alt.Chart:
@@ -53,7 +63,7 @@ def _series(field: str, rows: Sequence[Row], **options: Any) -> dict[str, Any]:
 
 
 @_unchecked()
-def forest(panels: dict[str, list[Row]], axis: str) -> str:
+def forest(panels: dict[str, list[Row]], axis: str) -> Any:
     """A panel for each title. Rows: run, value, low, high and decided."""
     ends = [0.0, *(row[end] for rows in panels.values() for row in rows for end in ("low", "high"))]
     margin = (max(ends) - min(ends)) * 0.05 or 0.01
@@ -74,11 +84,11 @@ def forest(panels: dict[str, list[Row]], axis: str) -> str:
             _chart(rows).mark_point(size=60, opacity=1).encode(x=x, y=y, stroke=colour, fill=fill),
         )
         charts.append(chart.properties(title=title, width=WIDTH, height=ROW_HEIGHT * len(rows)))
-    return _svg(alt.vconcat(*charts, spacing=14))
+    return alt.vconcat(*charts, spacing=14)
 
 
 @_unchecked()
-def curves(rows: Sequence[Row], x: str, y: str, *, level: tuple[str, float] | None = None, log: bool = False) -> str:
+def curves(rows: Sequence[Row], x: str, y: str, *, level: tuple[str, float] | None = None, log: bool = False) -> Any:
     """Rows: x, y, series, and line where a series has several. `level` is a named, dashed reference."""
     horizontal = _free("x", x, **({"type": "log", "nice": False, "padding": 8} if log else {}))
     if log:
@@ -90,7 +100,7 @@ def curves(rows: Sequence[Row], x: str, y: str, *, level: tuple[str, float] | No
         reference = _chart([{"y": level[1]}]).encode(y=_free("y", y))
         layers.append(reference.mark_rule(color=MUTED, strokeDash=[4, 3]))
         layers.append(reference.mark_text(text=level[0], x=WIDTH, align="right", dy=-7, color=MUTED, fontSize=12))
-    return _svg(alt.layer(*layers).properties(width=WIDTH, height=HEIGHT))
+    return alt.layer(*layers).properties(width=WIDTH, height=HEIGHT)
 
 
 def _on_frontier() -> dict[str, Any]:
@@ -98,17 +108,17 @@ def _on_frontier() -> dict[str, Any]:
 
 
 @_unchecked()
-def along_sweep(rows: Sequence[Row], field: str, title: str) -> str:
+def along_sweep(rows: Sequence[Row], field: str, title: str) -> Any:
     """One column of the `sweeps` table against the swept setting."""
     angle = 0 if sum(len(row["setting"]) + 2 for row in rows) < 45 else -40
     x = _series("setting", rows, title=rows[0]["options"], axis={"labelAngle": angle})
     base = _chart(rows).encode(x=x, y=_free(field, title, padding=12))
     points = base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_on_frontier())
-    return _svg(alt.layer(base.mark_line(color=RULE), points).properties(width=WIDTH, height=HEIGHT))
+    return alt.layer(base.mark_line(color=RULE), points).properties(width=WIDTH, height=HEIGHT)
 
 
 @_unchecked()
-def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> str:
+def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> Any:
     """Quality against cost, with a line through the frontier and the labels on its free side."""
     x = _free("cost", rows[0]["cost_unit"], padding=24) | {"axis": {"format": "~s"}}
     position = {"x": x, "y": _free("value", title, padding=18)}
@@ -120,4 +130,23 @@ def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> str:
             text={"field": "setting", "type": "nominal"}
         ),
     )
-    return _svg(chart.properties(width=WIDTH, height=HEIGHT))
+    return chart.properties(width=WIDTH, height=HEIGHT)
+
+
+@_unchecked()
+def atlas(rows: Sequence[Row]) -> Any:
+    """A panel for each corpus, with each arm's tax and its interval. What an arm loses is written beside it."""
+    rows = [row | {"loss": f"loses {percent(row['lost_share'])}" if row["lost_share"] else ""} for row in rows]
+    x = _free("tax", f"tokens over {rows[0]['baseline']} (left is cheaper)", padding=12) | {"axis": {"format": "+~%"}}
+    base = alt.Chart().encode(x=x, y=_series("arm", rows, title=None, axis={"ticks": False, "domain": False}))
+    tips = [{"field": name, "type": "nominal"} for name in ("arm", "tokens", "chars_per_token", "lost_characters")]
+    layers = alt.layer(
+        alt.Chart().mark_rule(color=MUTED).encode(x={"datum": 0}),
+        base.mark_rule(strokeWidth=2, color=ACCENT).encode(x=x | {"field": "tax_low"}, x2={"field": "tax_high"}),
+        base.mark_point(size=50, filled=True, opacity=1, color=ACCENT).encode(tooltip=tips),
+        base.mark_text(align="left", dx=6, color=PALETTE[1]).encode(
+            x={"value": WIDTH}, text={"field": "loss", "type": "nominal"}
+        ),
+        data={"values": rows},
+    )
+    return layers.properties(width=WIDTH).facet(_series("corpus", rows, title=None), columns=2)

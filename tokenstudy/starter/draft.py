@@ -1,19 +1,21 @@
 """The text of a first study, and an account of what was guessed for it."""
 
+import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from tokenstudy.errors import InputError
 from tokenstudy.readers.notes import listed, shown
 from tokenstudy.starter import sizing
 from tokenstudy.starter.sample import Sample, take_sample
 from tokenstudy.starter.sources import Sources, sort_sources
-from tokenstudy.starter.spelling import spelled
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
+from tokenstudy.study.text import HELD_OUT
 from tokenstudy.tasks.splits import Task, load_task
 
 MIN_BYTES = 2_000
@@ -21,7 +23,6 @@ MIN_DOCUMENTS = 2
 
 _SMALL_BYTES = 100_000
 _HELD_OUT_BYTES = 100_000  # what the share aims for, within 2% and 10%
-_LINE_WIDTH = 110
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def draft_study(files: Sequence[str], folder: Path, reader: dict[str, Any], labe
     arms = sizing.choose_arms(sample, machine, sources.has_code)
     tuning = sizing.choose_fine_tuning(tasks, arms, sample, machine) if tasks else None
     plan = _Plan(sources, sample, tasks, machine, arms, tuning)
-    return Draft("\n".join(_lines(plan, folder)) + "\n", [*sources.remarks, *_guesses(plan)])
+    return Draft(_as_yaml(plan, folder), [*sources.remarks, *_guesses(plan)])
 
 
 def _load_within_limits(entry: dict[str, Any], machine: sizing.Machine) -> Task:
@@ -68,70 +69,70 @@ def _load_within_limits(entry: dict[str, Any], machine: sizing.Machine) -> Task:
     return task
 
 
-def _lines(plan: _Plan, folder: Path) -> Iterator[str]:
-    spell = partial(spelled, folder=folder)
+def _as_yaml(plan: _Plan, folder: Path) -> str:
+    def relative(dumper: yaml.SafeDumper, path: Path) -> yaml.Node:
+        near = Path(os.path.relpath(path, folder.resolve()))
+        return dumper.represent_str((near if near.parts.count("..") <= 2 else path).as_posix())
+
+    dumper = type("Dumper", (yaml.SafeDumper,), {"ignore_aliases": lambda self, data: True})
+    yaml.add_multi_representer(Path, relative, dumper)
+    style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "sort_keys": False, "width": 110}
+    # A mapping of plain values alone would be written between braces, so the name goes with the corpora.
+    return "\n".join(f"# {remark}\n{yaml.dump(keys, Dumper=dumper, **style)}" for remark, keys in _sections(plan))
+
+
+def _sections(plan: _Plan) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The study's keys, in groups that each have a comment."""
     share = min(max(round(_HELD_OUT_BYTES / plan.sample.bytes, 2), 0.02), 0.1)
     name = re.sub(r"[^A-Za-z0-9]+", "-", next(iter(plan.sources.corpora))).strip("-")
-    yield "# Written by `tokenstudy init`. Paths are relative to this file."
-    yield f"name: {spell(f'{name}-study' if name else 'first-study')}"
-    yield "\ncorpora:"
-    yield from (f"  {spell(name)}: {spell(_short(entry))}" for name, entry in plan.sources.corpora.items())
-    yield "\n# Tokenizers and models learn from this, less the held-out text and any test rows."
-    yield f"train: {spell(sizing.choose_train(plan.sample, plan.machine))}"
-    yield f"held_out: {spell({'share': share})}"
-    yield "\n# The candidates. To add an existing one:  gpt2: {kind: pretrained, source: openai-community/gpt2}"
-    yield "arms:"
-    yield from (f"  {name}: {spell(options)}" for name, options in plan.arms.items())
-    yield "\n# Cost and loss are counted on text that no arm has seen."
-    yield "atlas: {corpora: [held-out], baseline: bpe}"
-    yield from _training_lines(plan, spell)
-    if plan.tasks:
-        yield from _task_lines(plan, spell)
+    corpora = {name: _short(entry) for name, entry in plan.sources.corpora.items()}
+    yield (
+        "Written by `tokenstudy init`. Paths are relative to this file.",
+        {"name": f"{name or 'first'}-study", "corpora": corpora},
+    )
+    text = {"train": sizing.choose_train(plan.sample, plan.machine), "held_out": {"share": share}}
+    yield "Tokenizers and models learn from this, less the held-out text and any test rows.", text
+    example = "gpt2: {kind: pretrained, source: openai-community/gpt2}"
+    yield f"The candidates. To add an existing one:  {example}", {"arms": plan.arms}
+    yield (
+        "Cost and loss are counted on text that no arm has seen.",
+        {"atlas": {"corpora": [HELD_OUT], "baseline": "bpe"}},
+    )
+    yield _training(plan)
+    tasks = {name: _short(plan.sources.tasks[name]) | _options(task) for name, task in plan.tasks.items()}
+    if tasks:
+        yield "A model reads each label as an option. `options: {label: words}` gives it other words.", {"tasks": tasks}
 
 
-def _training_lines(plan: _Plan, spell: Callable[[Any], str]) -> Iterator[str]:
-    yield f"\n# One small model for each arm, sized for a first run on {plan.machine.description}."
-    yield "training:"
-    if plan.tuning is None:
-        yield "  objective: causal  # with no labels, arms are compared by bits per byte"
-    elif plan.tuning.arms != list(plan.arms):
-        yield f"  arms: {spell(plan.tuning.arms)}  # the others need a far longer context for the options"
-    yield f"  model: {spell(plan.machine.model)}"
-    yield f"  tokens: {sizing.choose_tokens(plan.sample, plan.machine)}  # of the coarsest arm; more is surer"
-    yield "  budgets: [equal-text]  # every arm reads the same text"
-    if plan.tuning:
-        yield f"  seeds: {spell(plan.tuning.seeds)}"
-        yield "  finetune:"
-        yield f"    context: {spell(plan.tuning.contexts)}  # every option, and most texts whole"
-        yield f"    max_steps: {plan.tuning.max_steps}"
+def _training(plan: _Plan) -> tuple[str, dict[str, Any]]:
+    tokens = sizing.choose_tokens(plan.sample, plan.machine)
+    keys: dict[str, Any] = {"model": plan.machine.model, "tokens": tokens, "budgets": ["equal-text"]}
+    remarks = [
+        f"One small model for each arm, sized for a first run on {plan.machine.description}.",
+        "Every arm reads the same text: `tokens` tokens of the coarsest arm. More is surer.",
+    ]
+    if (tuning := plan.tuning) is None:
+        remarks.append("With no labels, arms are compared by bits per byte, which takes the causal objective.")
+        return "\n# ".join(remarks), {"training": {"objective": "causal", **keys}}
+    remarks.append("The fine-tuning context holds every option, and most texts whole.")
+    if tuning.arms != list(plan.arms):
+        remarks.append("The arms that are not listed need a far longer context for the options.")
+        keys = {"arms": tuning.arms, **keys}
+    keys |= {"seeds": tuning.seeds, "finetune": {"context": tuning.contexts, "max_steps": tuning.max_steps}}
+    return "\n# ".join(remarks), {"training": keys}
 
 
-def _task_lines(plan: _Plan, spell: Callable[[Any], str]) -> Iterator[str]:
-    yield "\n# A model reads each label as an option. `options: {label: words}` gives it other words for one."
-    yield "tasks:"
-    for name, task in plan.tasks.items():
-        yield f"  {spell(name)}:"
-        yield from (f"    {key}: {spell(value)}" for key, value in _short(plan.sources.tasks[name]).items())
-        options = [f"{spell(key)}: {spell(words)}" for key, words in sizing.option_words(task).items() if words != key]
-        if options:
-            yield from ("    options: {", *_wrapped(options, " " * 6), "    }")
+def _options(task: Task) -> dict[str, Any]:
+    options = {label: words for label, words in sizing.option_words(task).items() if words != label}
+    return {"options": options} if options else {}
 
 
 def _short(entry: dict[str, Any]) -> dict[str, Any]:
-    """Without defaults, and with column numbers as numbers."""
+    """Without defaults, with column numbers as numbers, and with a single file out of its list."""
     columns: dict[str, str] = {key: entry[key] for key in ("text", "label") if key in entry}
     numbers = {key: int(name) for key, name in columns.items() if re.fullmatch(r"[1-9][0-9]*", name)}
-    return {key: value for key, value in (entry | numbers).items() if columns.get(key) != key}
-
-
-def _wrapped(items: list[str], indent: str) -> Iterator[str]:
-    line = indent
-    for item in items:
-        if line != indent and len(line) + len(item) > _LINE_WIDTH:
-            yield line.rstrip()
-            line = indent
-        line += f"{item}, "
-    yield line.rstrip()
+    single = {key: value[0] for key, value in entry.items() if isinstance(value, list) and len(value) == 1}
+    return {key: value for key, value in (entry | numbers | single).items() if columns.get(key) != key}
 
 
 def _guesses(plan: _Plan) -> Iterator[str]:

@@ -6,10 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tokenstudy.arms.cores import cores
-from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
+from tokenstudy.arms.registry import arm_model, load_tokenizer, make_arm
 from tokenstudy.corpora.documents import DOCUMENTS, write_documents
 from tokenstudy.modelling.prompt import MARKERS
+from tokenstudy.pools import cores
 from tokenstudy.starter.sample import Sample
 from tokenstudy.tasks.splits import Task
 from tokenstudy.training.hardware import gpu_count
@@ -117,7 +117,7 @@ def _sequence_lengths(tasks: dict[str, Task], arms: Arms, sample: Sample) -> dic
         for arm, options in arms.items():
             # Falling back on characters, a word arm is never longer than they are, and they need no segmenter.
             stand_in = arms["char"] if options.get("unknown") == "chars" else options
-            train_tokenizer(arm_model(stand_in["kind"])(**stand_in), documents, Path(scratch, arm))
+            make_arm(arm_model(stand_in["kind"])(**stand_in), documents, Path(scratch, arm))
             encode = load_tokenizer(Path(scratch, arm)).encode_batch
             lengths[arm] = {}
             for name, task in tasks.items():

@@ -36,6 +36,11 @@ class Recipe:
     def fingerprint(self) -> str:
         return json_digest(asdict(self))
 
+    @property
+    def outside_version(self) -> str:
+        """A hash of only what comes from the study file and from the source."""
+        return json_digest([self.settings, self.source])[:20]
+
 
 @dataclass(frozen=True)
 class FileEntry:

@@ -36,14 +36,18 @@ def read_with_ancestors(file: Path, descendants: tuple[Path, ...] = ()) -> dict[
         names = " -> ".join(link.name for link in chain)
         problem = "form a cycle" if file in descendants else f"go over {MAX_EXTENDS} files deep"
         raise InputError(f"{descendants[-1]}: the `extends` keys {problem} ({names}). Remove one of them.")
-    own = read_study_file(file)
+    return with_ancestors(read_study_file(file), file, chain)
+
+
+def with_ancestors(own: dict[str, Any], place: Path | str, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """The sections of `own`, laid over those of the study that it extends."""
     parent = own.pop("extends", None)
     if parent is None:
         return {section: value for section, value in own.items() if value is not None}
     try:
         parent_file = find_study(parent)
     except InputError as error:
-        raise InputError(f"{file}: extends {error}") from None
+        raise InputError(f"{place}: extends {error}") from None
     return _overlay(read_with_ancestors(parent_file, chain), own)
 
 

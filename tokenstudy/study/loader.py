@@ -1,6 +1,6 @@
-"""From a study file to a valid Study."""
+"""From a study file, or the same as a dict, to a valid Study."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.consistency import check_consistency
-from tokenstudy.study.inheritance import find_study, read_with_ancestors
+from tokenstudy.study.inheritance import find_study, read_with_ancestors, with_ancestors
 from tokenstudy.study.model import Study, StudySections, Sweep
 from tokenstudy.study.problems import Problems, nearest
 from tokenstudy.study.sweeps import expand
@@ -17,16 +17,19 @@ from tokenstudy.study.sweeps import expand
 _ARM_LISTS = (("training", "arms"), ("gates", "retrain"))
 
 
-def read_study(reference: str | Path, kinds: Collection[str], model_of: Callable[[str], type[ArmSpec]]) -> Study:
+def read_study(reference: str | Path | dict[str, Any], kinds: Mapping[str, type[ArmSpec]]) -> Study:
     """The kinds of arm are passed in because their options are declared beside their code, in a higher layer."""
-    file = find_study(reference)
-    written = read_with_ancestors(file)
-    problems = Problems(file, written)
+    file = None if isinstance(reference, dict) else find_study(reference)
+    written = (
+        with_ancestors(reference, "the study")
+        if isinstance(reference, dict)
+        else read_with_ancestors(find_study(reference))
+    )
+    problems = Problems(file or "the study", written)
     values = dict(written)
     sweeps: dict[str, Sweep] = {}
     if isinstance(written.get("arms"), dict):
-        values["arms"], sweeps = _read_arms(written["arms"], kinds, model_of, problems)
-        problems.raise_if_any()
+        values["arms"], sweeps = read_arms(written["arms"], kinds, problems)
     for section, key in _ARM_LISTS:
         if isinstance(values.get(section), dict) and isinstance(names := values[section].get(key), list):
             expanded = [arm for name in names for arm in (sweeps[name].arms if str(name) in sweeps else [name])]
@@ -42,8 +45,8 @@ def read_study(reference: str | Path, kinds: Collection[str], model_of: Callable
     return study
 
 
-def _read_arms(
-    entries: dict[str, Any], kinds: Collection[str], model_of: Callable[[str], type[ArmSpec]], problems: Problems
+def read_arms(
+    entries: dict[str, Any], kinds: Mapping[str, type[ArmSpec]], problems: Problems
 ) -> tuple[dict[str, ArmSpec], dict[str, Sweep]]:
     arms: dict[str, ArmSpec] = {}
     sweeps: dict[str, Sweep] = {}
@@ -55,7 +58,7 @@ def _read_arms(
         if kind not in kinds:
             problems.add(("arms", name, "kind"), f"unknown kind {str(kind)!r}. {nearest(kind, kinds)}")
             continue
-        model = model_of(kind)
+        model = kinds[kind]
         try:
             expanded, sweep = expand(name, entry, model)
             for arm, options in expanded.items():
@@ -68,4 +71,5 @@ def _read_arms(
             problems.add(("arms", name), str(error))
         else:
             sweeps |= {str(name): sweep} if sweep else {}
+    problems.raise_if_any()
     return arms, sweeps

@@ -1,5 +1,6 @@
 """A whole study, and the questions that the rest of the code asks of it."""
 
+from html import escape
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from tokenstudy.study.schedule import ScheduleSpec
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
 from tokenstudy.study.text import HeldOutSpec, TrainSpec
 from tokenstudy.study.training import RetrofitSpec, TrainingSpec
+from tokenstudy.tables.formats import to_html
 
 _SWITCHES: dict[bool | str, Any] = {True: {}, "on": {}, "yes": {}, False: None, "off": None, "no": None}
 
@@ -74,6 +76,22 @@ class StudySections(Section):
 class Study(StudySections):
     file: Path | None = None
     sweeps: dict[str, Sweep] = {}
+
+    def _repr_html_(self) -> str:
+        import polars as pl
+
+        parts = {"corpus": self.corpora, "task": self.tasks, "arm": self.arms, "": {"training": self.training}}
+        rows = [
+            (
+                f"{part} {name}",
+                ", ".join(f"{k}: {v}" for k, v in spec.model_dump(mode="json", exclude_unset=True).items()),
+            )
+            for part, specs in parts.items()
+            for name, spec in specs.items()  # type: ignore[attr-defined]
+            if spec
+        ]
+        table = to_html(pl.DataFrame(rows, ["part", "settings"], orient="row"))
+        return f"<h3>{escape(self.name)}</h3><p>{escape(self.description)}</p>{table}"
 
     @property
     def baseline(self) -> str:

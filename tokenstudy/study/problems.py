@@ -24,7 +24,7 @@ def nearest(word: str, valid: Iterable[str]) -> str:
 class Problems:
     """Collects them, so that a user sees several at once."""
 
-    def __init__(self, file: Path, values: dict[str, Any]) -> None:
+    def __init__(self, file: Path | str, values: dict[str, Any]) -> None:
         self.file = file
         self.values = values
         self.messages: list[str] = []

@@ -136,6 +136,11 @@ class CorpusSpec(ReaderSpec):
     max_bytes: Bytes | None = None
     optional: bool = False
 
+    @property
+    def locations(self) -> list[Location]:
+        """Its local files, folders and globs."""
+        return self.path
+
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         if bool(self.path) == bool(self.hub):
@@ -175,6 +180,11 @@ class TaskSpec(ReaderSpec):
         if ALL_ROWS in self.slices:
             raise ValueError("the slice `all` is every row, and always exists. Choose another name")
         return self
+
+    @property
+    def locations(self) -> list[Location]:
+        """Its files, folders and globs."""
+        return [*self.train, *self.test, *(each for files in self.by_label.values() for each in files)]
 
     def row_settings(self) -> dict[str, Any]:
         """The settings that decide the rows, without those that only say how a model is asked and scored."""

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tokenstudy import inert
@@ -11,22 +12,8 @@ from tokenstudy import inert
 if TYPE_CHECKING:
     import polars as pl
 
-_LATEX = str.maketrans(
-    {
-        **{character: "\\" + character for character in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # The `\\` that ends the row before would take either of these as its own argument.
-        "[": "{[}",
-        "*": "{*}",
-        "≈": r"$\approx$",
-        "×": r"$\times$",
-    }
-)
+# What tabulate leaves unescaped. The `\\` that ends the row before would take `[` or `*` as its own argument.
+_LATEX = str.maketrans({"[": "{[}", "*": "{*}", "|": r"\textbar{}", "≈": r"$\approx$", "×": r"$\times$"})
 
 
 def display(value: Any) -> str:
@@ -66,29 +53,24 @@ def _csv_cell(value: Any) -> str:
 
 
 def to_markdown(frame: "pl.DataFrame") -> str:
-    header = [inert.markdown(name) for name in frame.columns]
-    rule = ["---:" if dtype.is_numeric() else "---" for dtype in frame.dtypes]
-    rows = [
-        [display(value) if isinstance(value, int | float) else inert.markdown(display(value)) for value in row]
-        for row in frame.iter_rows()
-    ]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in (header, rule, *rows))
+    """A pipe table."""
+    return _typeset(frame, "pipe", inert.markdown)
 
 
 def to_latex(frame: "pl.DataFrame") -> str:
     """A `tabular` for the booktabs package. Text outside Latin scripts needs XeLaTeX or LuaLaTeX."""
+    return _typeset(frame, "latex_booktabs", inert.visible).translate(_LATEX)
 
-    def line(values: Any) -> str:
-        return " & ".join(inert.visible(display(value)).translate(_LATEX) for value in values) + r" \\"
 
-    alignment = "".join("r" if dtype.is_numeric() else "l" for dtype in frame.dtypes)
-    lines = [
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        line(frame.columns),
-        r"\midrule",
-        *map(line, frame.iter_rows()),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+def to_html(frame: "pl.DataFrame") -> str:
+    """A `<table>`, with every row."""
+    return _typeset(frame, "html", inert.visible)
+
+
+def _typeset(frame: "pl.DataFrame", style: str, defuse: Callable[[str], str]) -> str:
+    from tabulate import tabulate
+
+    rows = [[display(v) if isinstance(v, int | float) else defuse(display(v)) for v in row] for row in frame.rows()]
+    sides = ["right" if dtype.is_numeric() else "left" for dtype in frame.dtypes] if rows else None
+    header = list(map(defuse, frame.columns))
+    return f"{tabulate(rows, header, style, disable_numparse=True, colalign=sides, preserve_whitespace=True)}\n"

@@ -1,20 +1,28 @@
 """A study's result tables by name, and the ways of picking rows that every conclusion shares."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
+from tokenstudy.tables import catalogue  # noqa: F401  (importing it registers the tables)
+from tokenstudy.tables.result_table import TABLES, Row
 
-Row = dict[str, Any]
+if TYPE_CHECKING:
+    import polars as pl
 
 
-class Tables(Mapping[str, pl.DataFrame]):
-    """Only the tables that have rows: a study without tasks and a study whose arms all failed look alike."""
+class Tables(Mapping[str, "pl.DataFrame"]):
+    """Only the tables that have rows: a study without tasks and a study whose arms all failed look alike.
 
-    def __init__(self, frames: Mapping[str, pl.DataFrame]) -> None:
-        self._frames = {name: frame for name, frame in frames.items() if not frame.is_empty()}
+    A name that is not among `readable` is an error, so a mistyped one cannot pass for an empty table.
+    """
 
-    def __getitem__(self, name: str) -> pl.DataFrame:
+    def __init__(self, frames: Mapping[str, "pl.DataFrame"], readable: Collection[str] = TABLES) -> None:
+        self._frames = {name: frames[name] for name in TABLES if name in frames and not frames[name].is_empty()}
+        self._readable = readable
+
+    def __getitem__(self, name: str) -> "pl.DataFrame":
+        if name not in self._readable:
+            raise ValueError(f"{name!r} is not among the tables that can be read here: {', '.join(self._readable)}")
         return self._frames[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -29,7 +37,7 @@ class Tables(Mapping[str, pl.DataFrame]):
             return []
         frame = self[name]
         for column, value in equal.items():
-            frame = frame.filter(pl.col(column).is_null() if value is None else pl.col(column) == value)
+            frame = frame.filter(frame[column].is_null() if value is None else frame[column] == value)
         return frame.to_dicts()
 
     def failed(self, check: str) -> list[Row]:

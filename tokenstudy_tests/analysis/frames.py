@@ -10,6 +10,7 @@ from tokenstudy.analysis.decision.predictors import judge_predictors
 from tokenstudy.analysis.decision.rankings import rank
 from tokenstudy.analysis.decision.recommendation import recommend
 from tokenstudy.study.decision import DecisionSpec
+from tokenstudy.tables.catalogue import PRETRAINING
 from tokenstudy.tables.lookup import Tables
 
 LABELS = ["down", "flat", "up"]
@@ -64,7 +65,7 @@ def counted(arms):
 
 
 def pretraining(runs, arms, pretrain_seeds, comparable):
-    return pl.DataFrame(
+    return PRETRAINING.frame(
         {
             "arm": name,
             "budget": budget,

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from tokenstudy.api.tokenizers import open_tokenizer
-from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
+from tokenstudy.arms.registry import arm_model, load_tokenizer, make_arm
 from tokenstudy.corpora.documents import write_documents
 from tokenstudy.readers.locating import package_folder
 from tokenstudy_tests.conftest import SHARED
@@ -82,7 +82,7 @@ def make(folder, documents, **options):
     """Train an arm into `folder / "arm"`, and give the tokenizer and the notices."""
     folder.mkdir(parents=True, exist_ok=True)
     write_documents(folder / "text.parquet", documents)
-    notices = train_tokenizer(arm_model(options["kind"])(**options), folder / "text.parquet", folder / "arm")
+    notices = make_arm(arm_model(options["kind"])(**options), folder / "text.parquet", folder / "arm")
     return load_tokenizer(folder / "arm"), notices
 
 

@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import constants
 
 from tokenstudy.api.tokenizers import open_tokenizer
-from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
+from tokenstudy.arms.registry import arm_model, load_tokenizer, make_arm
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy_tests.arms.making import arm, folder_of
 
@@ -76,7 +76,7 @@ def test_a_branch_is_followed_and_a_pin_is_not(hub, tmp_path):
     assert (before["commit"], after["commit"], list(after["files"])) == (FIRST, SECOND, ["tokenizer.model"])
     hub.requests = 0
     assert spec(revision=FIRST).observe() == before
-    train_tokenizer(spec(), None, tmp_path / "arm", before)
+    make_arm(spec(), None, tmp_path / "arm", before)
     assert load_tokenizer(tmp_path / "arm").encode("the text") == arm("byte-bpe").encode("the text")
     assert hub.requests == 0
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.arms.published.files import on_hub
-from tokenstudy.arms.registry import arm_model, load_tokenizer, train_tokenizer
+from tokenstudy.arms.registry import arm_model, load_tokenizer, make_arm
 from tokenstudy.errors import InputError
 from tokenstudy.measure.loss import lost_characters
 from tokenstudy_tests.arms.making import (
@@ -31,7 +31,7 @@ from tokenstudy_tests.conftest import SHARED
 
 
 def copied(folder, **options):
-    notices = train_tokenizer(arm_model("pretrained")(**options), None, folder)
+    notices = make_arm(arm_model("pretrained")(**options), None, folder)
     return load_tokenizer(folder), notices
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from tokenstudy.api import counting
 from tokenstudy.api.compare import compare
 from tokenstudy.corpora import documents
 from tokenstudy.errors import InputError
+from tokenstudy.measure import counts as counting
 from tokenstudy_tests.measure.tools import BERT, GPT2, MISTRAL, XLMR
 from tokenstudy_tests.studies import cli, rows, sentences
 

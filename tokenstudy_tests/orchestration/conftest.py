@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tokenstudy import run_study, status
+from tokenstudy_tests.built import built_once
 from tokenstudy_tests.studies import write_study, write_task, write_text
 
 COUNTING = {
@@ -57,13 +58,12 @@ class Lab:
         return {place: state for place, state in self.states().items() if state != "fresh"}
 
 
-def built_once(tmp_path_factory, study):
-    root = tmp_path_factory.mktemp("built")
-    write_inputs(root / "lab")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TOKENSTUDY_HOME", str(root / "home"))
+def run_once(tmp_path_factory, name, study):
+    def make(root):
+        write_inputs(root / "lab")
         run_study(write_study(root / "lab", study), jobs=1)
-    return root
+
+    return built_once(tmp_path_factory, name, make)
 
 
 def copied(root, study, tmp_path, home):
@@ -73,12 +73,12 @@ def copied(root, study, tmp_path, home):
 
 @pytest.fixture(scope="session")
 def _trained(tmp_path_factory):
-    return built_once(tmp_path_factory, TRAINING)
+    return run_once(tmp_path_factory, "trained", TRAINING)
 
 
 @pytest.fixture(scope="session")
 def _counted(tmp_path_factory):
-    return built_once(tmp_path_factory, COUNTING)
+    return run_once(tmp_path_factory, "counted", COUNTING)
 
 
 @pytest.fixture

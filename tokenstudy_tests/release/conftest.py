@@ -1,7 +1,7 @@
 import pytest
 
-from tokenstudy_tests.built import built_once
-from tokenstudy_tests.release.tiny_studies import STUDIES, build_without_dagster, write_lab
+from tokenstudy_tests.built import build_without_dagster, built_once
+from tokenstudy_tests.release.tiny_studies import STUDIES, write_lab
 
 
 @pytest.fixture

@@ -70,12 +70,13 @@ def measure(files):
     for study, file in files.items():
         results = Results(file)
         wiring = results.wiring
-        for name, asset in sorted(wiring.assets.items()):
-            artefacts = [artefact for node in asset.nodes if (artefact := results.statuses[node].artefact)]
+        for name, by_partition in sorted(wiring.assets.items()):
+            nodes = list(by_partition.values())
+            artefacts = [artefact for node in nodes if (artefact := results.statuses[node].artefact)]
             assert artefacts, f"{study}/{name} was not built"
-            trained = any(wiring.declaration(node).trains for node in wiring.with_ancestors(asset.nodes))
-            inputs = sorted({f"{study}/{parent.asset}" for node in asset.nodes for parent in wiring.parents(node)})
-            entry = {"version": asset.declaration.version, "trained": trained, "inputs": inputs}
+            trained = any(node.declared.trains for node in wiring.with_ancestors(nodes))
+            inputs = sorted({f"{study}/{parent.asset}" for node in nodes for parent in wiring.parents(node)})
+            entry = {"version": nodes[0].declared.version, "trained": trained, "inputs": inputs}
             found[f"{study}/{name}"] = entry | record(artefacts, file.parent, trained=trained)
     return found
 

@@ -12,8 +12,6 @@ import yaml
 import tokenstudy
 from tokenstudy_tests.studies import cli, rows
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*earlier release")
-
 
 @pytest.fixture
 def lab(tmp_path):
@@ -26,12 +24,13 @@ def stored_tables(lab):
     return {file.stem: pl.read_parquet(file) for file in lab.glob("home/studies/kept/latest/*.parquet")}
 
 
-def test_every_table_and_edition_of_a_released_home_opens(lab):
+def test_every_table_and_edition_of_a_released_home_opens(lab, caplog):
     study, stored = lab / "study.yaml", stored_tables(lab)
     assert len(stored) > 25
     for name, table in stored.items():
         assert tokenstudy.show(study, name).equals(table), name
         assert tokenstudy.show(study, name, edition=1).columns == table.columns
+    assert "an earlier release built corpus" in caplog.text
     assert tokenstudy.verify(study).problems == []
     moved = rows("diff", study)
     assert all(row in moved for row in json.loads((lab / "diff.json").read_bytes()))

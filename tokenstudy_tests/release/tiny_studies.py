@@ -7,10 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-from tokenstudy import load_study
-from tokenstudy.orchestration.planning.staleness import Statuses
-from tokenstudy.orchestration.running.building import build
-from tokenstudy.orchestration.running.definitions import StudyGraph
+from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.studies import write_encoder, write_study, write_task, write_text
 
 MIXED = [
@@ -85,16 +82,6 @@ def write_lab(folder):
     write_encoder(folder / "encoder")
     (folder / "mixed.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in MIXED))
     return {name: write_study(folder, {"name": name} | study, f"{name}.yaml") for name, study in STUDIES.items()}
-
-
-def build_without_dagster(file):
-    """Each step in this process, which takes a fraction of the time of a run for each."""
-    graph = StudyGraph(load_study(file))
-    statuses = Statuses(graph.wiring)
-    for node in graph.nodes:
-        statuses.refresh()
-        if statuses[node].ready:
-            build(statuses, node, statuses[node].work)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tokenstudy.api.studies import load_study
-from tokenstudy.arms.registry import load_tokenizer, train_tokenizer
+from tokenstudy.arms.registry import load_tokenizer, make_arm
 from tokenstudy.corpora.documents import write_documents
 from tokenstudy.corpora.reading import read_texts
 from tokenstudy.starter import sizing
@@ -34,7 +34,7 @@ def trained_arms(study, folder):
     documents = [text for spec in study.corpora.values() for text in read_texts(spec, [])]
     write_documents(folder / "text.parquet", [text for n, text in enumerate(documents) if n % 10 < 7])
     for name, spec in study.arms.items():
-        train_tokenizer(spec, folder / "text.parquet", folder / name)
+        make_arm(spec, folder / "text.parquet", folder / name)
     return {name: load_tokenizer(folder / name) for name in study.arms}
 
 

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import polars as pl
 from hypothesis import given, settings
@@ -23,13 +24,14 @@ def test_csv_reads_back_once_one_apostrophe_is_removed(text):
 
 
 def test_markdown_keeps_a_cell_in_its_cell():
-    assert to_markdown(FRAME).splitlines()[1:4] == ["| --- | ---: |", r"| \=1\+1 | -0.1235 |", r"| a\|\<b\>\\n |  |"]
+    lines = re.sub(r"( |-)\1+", r"\1", to_markdown(FRAME)).splitlines()
+    assert lines[1:4] == ["|:-|-:|", r"| \=1\+1 | -0.1235 |", r"| a\|\<b\>\\n | |"]
 
 
 def test_latex_runs_no_command():
     lines = to_latex(FRAME).splitlines()
     assert lines[0] == r"\begin{tabular}{lr}"
-    assert lines[6] == r"{[}\textbackslash{}input\{x\}\% & 1,234 \\"
+    assert " ".join(lines[6].split()) == r"{[}\textbackslash{}input\{x\}\% & 1,234 \\"
 
 
 def test_a_small_value_never_reads_as_zero():

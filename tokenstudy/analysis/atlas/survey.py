@@ -1,22 +1,11 @@
 """The survey: how coarse each tokenizer is, and what it does with Chinese and with digits."""
 
 from collections import defaultdict
-from typing import Any
 
 import polars as pl
 
 from tokenstudy.measure.audits.digits import digit_policy
-
-_SCHEMA: dict[str, Any] = {
-    "arm": pl.String,
-    "corpus": pl.String,
-    "vocab_size": pl.Int64,
-    "chars_per_token": pl.Float64,
-    "lost_share": pl.Float64,
-    "han_characters_per_token": pl.Float64,
-    "multi_character_share": pl.Float64,
-    "digit_policy": pl.String,
-}
+from tokenstudy.tables.catalogue import SURVEY
 
 
 def survey_table(atlas: pl.DataFrame, audits: pl.DataFrame) -> pl.DataFrame:
@@ -33,4 +22,4 @@ def survey_table(atlas: pl.DataFrame, audits: pl.DataFrame) -> pl.DataFrame:
         }
         for row in atlas.iter_rows(named=True)
     ]
-    return pl.DataFrame(rows, _SCHEMA)
+    return SURVEY.frame(rows)

@@ -11,27 +11,7 @@ import polars as pl
 from tokenstudy.analysis.atlas.bootstrap import Sums, percentile_interval, ratio, resampled_sums
 from tokenstudy.measure.counts import Counts
 from tokenstudy.measure.words import CorpusSize
-
-ATLAS_SCHEMA: dict[str, Any] = {
-    "arm": pl.String,
-    "corpus": pl.String,
-    "documents": pl.Int64,
-    "characters": pl.Int64,
-    "bytes": pl.Int64,
-    "words": pl.Int64,
-    "word_rule": pl.String,
-    "tokens": pl.Int64,
-    "tokens_per_word": pl.Float64,
-    "chars_per_token": pl.Float64,
-    "unknown_tokens": pl.Int64,
-    "lost_characters": pl.Int64,
-    "lost_share": pl.Float64,
-    "round_trip": pl.Float64,
-    "baseline": pl.String,
-    "tax": pl.Float64,
-    "tax_low": pl.Float64,
-    "tax_high": pl.Float64,
-}
+from tokenstudy.tables.catalogue import ATLAS, ATLAS_OMISSIONS
 
 
 @dataclass(frozen=True)
@@ -71,8 +51,7 @@ class Measurements:
 
 
 def atlas_table(measured: Measurements) -> pl.DataFrame:
-    rows = [_row(measured, arm, corpus) for arm in measured.counts for corpus in measured.corpora]
-    return pl.DataFrame(rows, ATLAS_SCHEMA)
+    return ATLAS.frame(_row(measured, arm, corpus) for arm in measured.counts for corpus in measured.corpora)
 
 
 def _row(measured: Measurements, arm: str, corpus: str) -> dict[str, Any]:
@@ -108,14 +87,13 @@ def _rate(numerator: int, denominator: int) -> float | None:
 def write_atlas(measured: Measurements, arms: Mapping[str, str], corpora: Mapping[str, str], out: Path) -> list[str]:
     """Write the atlas, and beside it the `arms` and `corpora` that it lacks, each with its reason. Returns notices."""
     empty = {corpus: "it has no documents" for corpus in measured.sizes if corpus not in measured.corpora}
-    omissions: list[tuple[str | None, str | None, str]] = [(arm, None, reason) for arm, reason in arms.items()]
-    omissions += [(None, corpus, reason) for corpus, reason in {**corpora, **empty}.items()]
-    schema = {"arm": pl.String, "corpus": pl.String, "reason": pl.String}
-    atlas_table(measured).write_parquet(out / "atlas.parquet")
-    pl.DataFrame(omissions, schema, orient="row").write_parquet(out / "atlas_omissions.parquet")
+    omissions = [{"arm": arm, "reason": reason} for arm, reason in arms.items()]
+    omissions += [{"corpus": corpus, "reason": reason} for corpus, reason in {**corpora, **empty}.items()]
+    ATLAS.write(out, atlas_table(measured))
+    ATLAS_OMISSIONS.write(out, omissions)
     notices = [
-        f"The atlas has no rows for these {kind}: {', '.join(names)}. The table atlas_omissions says why."
-        for kind, names in (("arms", arms), ("corpora", {**corpora, **empty}))
+        f"The atlas has no rows for these {what}: {', '.join(names)}. The table atlas_omissions says why."
+        for what, names in (("arms", arms), ("corpora", {**corpora, **empty}))
         if names
     ]
     if measured.baseline in arms:

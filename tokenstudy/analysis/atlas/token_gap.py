@@ -14,14 +14,10 @@ from tokenstudy.measure.audits.suite import Audited
 from tokenstudy.measure.characters import text_kind
 from tokenstudy.measure.counts import Counts, read_counts
 from tokenstudy.measure.usage import Usage, load_usage
+from tokenstudy.tables.catalogue import TOKEN_GAP, TOKEN_GAP_DOCUMENTS, TOKEN_GAP_STRINGS
 
 TOP = 10  # strings and documents, in each direction
 
-_PAIR = dict.fromkeys(("arm", "against", "corpus"), pl.String)
-_GAP = dict.fromkeys(("tokens", "against_tokens", "gap"), pl.Int64)
-_KINDS: dict[str, Any] = {**_PAIR, "kind": pl.String, **_GAP, "tax_part": pl.Float64, "lost_characters": pl.Int64}
-_STRINGS: dict[str, Any] = {**_PAIR, "string": pl.String, "kind": pl.String, "occurrences": pl.Int64, **_GAP}
-_DOCUMENTS: dict[str, Any] = {**_PAIR, "document": pl.Int64, **_GAP, "excerpt": pl.String}
 
 Rows = Iterator[dict[str, Any]]
 
@@ -61,7 +57,7 @@ def explain_gaps(pairs: Sequence[tuple[Spending, Spending]], corpora: Mapping[st
         excerpts = _excerpts(path, {row["document"] for row in rows})
         for row in rows:
             row["excerpt"] = excerpts[row["document"]]
-    return TokenGap(pl.DataFrame(kinds, _KINDS), pl.DataFrame(strings, _STRINGS), pl.DataFrame(documents, _DOCUMENTS))
+    return TokenGap(TOKEN_GAP.frame(kinds), TOKEN_GAP_STRINGS.frame(strings), TOKEN_GAP_DOCUMENTS.frame(documents))
 
 
 def _gap(tokens: int, against_tokens: int) -> dict[str, Any]:

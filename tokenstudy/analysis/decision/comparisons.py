@@ -29,37 +29,13 @@ from tokenstudy.analysis.decision.paired import (
 )
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import EQUAL_TEXT
+from tokenstudy.tables.catalogue import COMPARISONS, LINEUPS
 from tokenstudy.tables.lookup import Row
 
 CONTEST = ["task", "variant", "slice", "metric"]
 LINEUP = [*CONTEST, "budget"]
 
 SURVIVES, DOES_NOT_SURVIVE, NOT_RUN = "survives", "does not survive", "not run"
-
-LINEUPS_SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys([*LINEUP, "arm", "arm_budget"], pl.String),
-        **dict.fromkeys(["value", "seed_sd", "passes"], pl.Float64),
-        **dict.fromkeys(["control", "deciding"], pl.Boolean),
-        **dict.fromkeys(["same_as", "sampled"], pl.String),
-        "pretrain_seeds": pl.Int64,
-    }
-)
-SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys([*LINEUP, "arm", "arm_budget", "other", "other_budget"], pl.String),
-        **dict.fromkeys(["difference", "low", "high"], pl.Float64),
-        "verdict": pl.String,
-        "detectable": pl.Float64,
-        "to_settle": pl.String,
-        "family": pl.Int64,
-        **dict.fromkeys(["sampled", "repeats"], pl.String),
-        **dict.fromkeys(["passes", "other_passes"], pl.Float64),
-        "unequal_passes": pl.Boolean,
-        "equal_text": pl.String,
-        **dict.fromkeys(["equal_text_difference", "equal_text_passes", "equal_text_other_passes"], pl.Float64),
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -109,7 +85,7 @@ def compare(evidence: Evidence, exposure: Exposure, rules: Rules) -> tuple[pl.Da
         compared = [row for field in ours for row in _rows(field, sizes[family(field)], settled, exposure, rules)]
         rows += [row | _equal_text(row, compared) for row in compared]
         entries += [entry for field in ours for entry in _entries(field, ours, exposure, rules)]
-    return pl.DataFrame(rows, schema=SCHEMA), pl.DataFrame(entries, schema=LINEUPS_SCHEMA)
+    return COMPARISONS.frame(rows), LINEUPS.frame(entries)
 
 
 def _fields(contest: Contest, evidence: Evidence, exposure: Exposure, rules: Rules) -> Iterator[_Field]:

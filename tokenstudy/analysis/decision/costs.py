@@ -22,11 +22,12 @@ class Cost:
         return self.flops_per_byte * self.charged_tokens / self.tokens if self.flops_per_byte and self.tokens else None
 
 
-def arm_costs(tables: Tables, corpora: list[str]) -> dict[str, Cost]:
+def arm_costs(tables: Tables, corpora: list[str], *, with_flops: bool = True) -> dict[str, Cost]:
     costs = {}
     for (arm,), rows in grouped([row for row in tables.rows("atlas") if row["corpus"] in corpora], "arm").items():
         characters, tokens, lost = (sum(row[c] for row in rows) for c in ("characters", "tokens", "lost_characters"))
-        runs = [run for run in tables.rows("pretraining", arm=arm) if run["flops"] and run["bytes"]]
+        runs = tables.rows("pretraining", arm=arm) if with_flops else []
+        runs = [run for run in runs if run["flops"] and run["bytes"]]
         flops = sum(run["flops"] for run in runs) / sum(run["bytes"] for run in runs) if runs else None
         costs[arm] = Cost(1000 * tokens / characters, lost / characters, flops)
     return costs

@@ -6,19 +6,10 @@ import polars as pl
 
 from tokenstudy.analysis.decision.costs import arm_costs
 from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
+from tokenstudy.tables.catalogue import SWEEPS
 from tokenstudy.tables.lookup import Row, Tables
 
 FLOPS, ENTRIES = "FLOPs per byte", "vocabulary entries"
-
-SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys(["sweep", "arm", "options", "setting", "metric"], pl.String),
-        **dict.fromkeys(["value", "seed_sd", "tokens_per_1000_characters", "lost_share"], pl.Float64),
-        "cost_unit": pl.String,
-        "cost": pl.Float64,
-        "frontier": pl.Boolean,
-    }
-)
 
 
 def frontier(points: Sequence[tuple[float, float]]) -> list[bool]:
@@ -62,4 +53,4 @@ def sweep_table(
             }
             for arm, (cost, _), efficient in zip(arms, points, frontier(points), strict=True)
         ]
-    return pl.DataFrame(rows, schema=SCHEMA)
+    return SWEEPS.frame(rows)

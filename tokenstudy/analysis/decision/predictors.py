@@ -12,18 +12,11 @@ from tokenstudy.analysis.decision.rankings import probe_scores
 from tokenstudy.study.probe import arm_of
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import DEFAULT_VARIANT
+from tokenstudy.tables.catalogue import PREDICTORS
 from tokenstudy.tables.lookup import Row, Tables, grouped, part
 
 MIN_ARMS = 3  # two arms always correlate perfectly, one way or the other
 
-SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys(["task", "metric", "budget", "measure"], pl.String),
-        "arms": pl.Int64,
-        "correlation": pl.Float64,
-        **dict.fromkeys(["decided_pairs", "predicted_pairs"], pl.Int64),
-    }
-)
 
 # (audit, measure) -> its name here, and whether more of it is usually taken to be better.
 _AUDITED = {
@@ -59,7 +52,7 @@ def judge_predictors(tables: Tables, corpora: list[str]) -> pl.DataFrame:
                     "predicted_pairs": sum(values[winner] > values[loser] for winner, loser in pairs),
                 }
             )
-    return pl.DataFrame(rows, schema=SCHEMA)
+    return PREDICTORS.frame(rows)
 
 
 def spearman(first: list[float], second: list[float]) -> float | None:
@@ -70,7 +63,7 @@ def spearman(first: list[float], second: list[float]) -> float | None:
 
 
 def _measures(tables: Tables, contest: Row, corpora: list[str]) -> Iterator[tuple[str, dict[str, float]]]:
-    costs = arm_costs(tables, corpora)
+    costs = arm_costs(tables, corpora, with_flops=False)
     yield "fewer tokens", {arm: -cost.tokens for arm, cost in costs.items()}
     yield "less text lost", {arm: -cost.lost_share for arm, cost in costs.items()}
     yield "larger vocabulary", {row["arm"]: row["vocab_size"] for row in tables.rows("arms")}

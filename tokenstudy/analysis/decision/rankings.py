@@ -6,22 +6,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from tokenstudy.analysis.decision.comparisons import LINEUP, LINEUPS_SCHEMA
+from tokenstudy.analysis.decision.comparisons import LINEUP
 from tokenstudy.analysis.decision.evidence import score
 from tokenstudy.analysis.decision.wording import run_name
 from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.tables.catalogue import RANKINGS
 from tokenstudy.tables.lookup import Row, Tables, grouped
-
-SCHEMA = pl.Schema(
-    {
-        **LINEUPS_SCHEMA,
-        "rank": pl.Int64(),
-        **dict.fromkeys(["run", "relation", "beaten_by"], pl.String()),
-        "probe": pl.Float64(),
-        "probe_features": pl.String(),
-        "majority": pl.Float64(),
-    }
-)
 
 
 def majority_score(metric: str, train_labels: Sequence[str], test_labels: Sequence[str]) -> float | None:
@@ -60,4 +50,4 @@ def rank(tables: Tables, majority: Mapping[str, float | None]) -> pl.DataFrame:
             relation = following and (">" if (name, following) in wins else "≈")
             beaten_by = ", ".join(winner for winner, loser in wins if loser == name) or None
             rows.append(entry | {"rank": position, "run": name, "relation": relation, "beaten_by": beaten_by} | beside)
-    return pl.DataFrame(rows, schema=SCHEMA)
+    return RANKINGS.frame(rows)

@@ -9,19 +9,10 @@ from tokenstudy.analysis.decision.comparisons import DOES_NOT_SURVIVE, LINEUP
 from tokenstudy.analysis.decision.costs import Cost, arm_costs
 from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS
 from tokenstudy.study.decision import DecisionSpec
+from tokenstudy.tables.catalogue import RECOMMENDATION
 from tokenstudy.tables.lookup import Row, Tables, part
 
 STANDINGS = ("best", "tied", "worse", "excluded")
-
-SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys(["arm", "standing", "reason"], pl.String),
-        "chosen": pl.Boolean,
-        "metric": pl.String,
-        **dict.fromkeys(["value", "tokens_per_1000_characters", "lost_share", "flops_per_byte"], pl.Float64),
-        "vocab_size": pl.Int64,
-    }
-)
 
 
 def recommend(tables: Tables, spec: DecisionSpec, corpora: list[str]) -> pl.DataFrame:
@@ -57,7 +48,7 @@ def recommend(tables: Tables, spec: DecisionSpec, corpora: list[str]) -> pl.Data
                 "flops_per_byte": cost.flops_per_byte,
             }
         rows.append(row | {"vocab_size": arms[name]["vocab_size"]})
-    return pl.DataFrame(rows, schema=SCHEMA)
+    return RECOMMENDATION.frame(rows)
 
 
 def stands(comparison: Row) -> bool:

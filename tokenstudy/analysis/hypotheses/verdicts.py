@@ -14,6 +14,7 @@ import polars as pl
 from tokenstudy.analysis.atlas.table import Measurements
 from tokenstudy.analysis.hypotheses.endpoints import Estimate, estimate, exactly
 from tokenstudy.study.hypotheses import Bin, Bounds, HypothesisSpec, Rule, judging_order
+from tokenstudy.tables.catalogue import ENDPOINTS, VERDICTS
 
 UNDECIDED = "undecided"
 
@@ -23,20 +24,6 @@ _RELATIONS = {
     "equals": operator.eq,
     "at_least": operator.ge,
     "above": operator.gt,
-}
-_INTERVAL = dict.fromkeys(("value", "low", "high"), pl.Float64)
-_VERDICTS: dict[str, Any] = {
-    "name": pl.String,
-    **_INTERVAL,
-    "verdict": pl.String,
-    "lost_characters": pl.Int64,
-    **dict.fromkeys(("statement", "rule", "detail"), pl.String),
-}
-_ENDPOINTS: dict[str, Any] = {
-    **dict.fromkeys(("hypothesis", "endpoint", "part", "measure", "arm", "against"), pl.String),
-    **_INTERVAL,
-    "lost_characters": pl.Int64,
-    "note": pl.String,
 }
 
 Estimates = Mapping[str, list[Estimate]]  # by endpoint
@@ -111,7 +98,7 @@ def verdict_tables(
         for endpoint, spec in hypothesis.endpoints.items()
         for part in estimates[name][endpoint]
     ]
-    return pl.DataFrame(verdict_rows, _VERDICTS), pl.DataFrame(endpoint_rows, _ENDPOINTS)
+    return VERDICTS.frame(verdict_rows), ENDPOINTS.frame(endpoint_rows)
 
 
 def _columns(part: Estimate) -> dict[str, Any]:

@@ -16,9 +16,9 @@ import pyarrow as pa
 import sentencepiece
 from numpy.typing import NDArray
 
-from tokenstudy.arms.cores import threads
 from tokenstudy.arms.engines.sentencepiece_model import ModelType, PieceType, parse_model
 from tokenstudy.arms.notation import SPACE_MARK
+from tokenstudy.pools import threads
 
 MAX_REMEMBERED_BYTES = 40_000_000
 _ENTRY_BYTES, _CHARACTER_BYTES = 150, 4  # roughly: two objects and a slot; a character and its share of an id

@@ -9,11 +9,11 @@ import sentencepiece
 import tokenizers
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
-from tokenstudy.arms.cores import threads
 from tokenstudy.arms.engines.conversion import convert
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
 from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
 from tokenstudy.arms.notation import BYTE_OF_PIECE, SPACE_MARK, continues_a_character
+from tokenstudy.pools import threads
 
 if TYPE_CHECKING:
     from tokenstudy.arms.engines.memo import Memo
@@ -25,7 +25,7 @@ MEMO_FROM_CHARACTERS = 50_000  # in a batch; in less, too few words repeat
 class SentencePieceTokenizer(Tokenizer):
     space_mark = SPACE_MARK
 
-    def __init__(self, content: bytes, converted: Path | None = None) -> None:
+    def __init__(self, content: bytes, converted: str | None = None) -> None:
         self._processor = sentencepiece.SentencePieceProcessor()
         self._processor.LoadFromSerializedProto(content)  # the constructor would take an empty file for no model yet
         self._model = parse_model(content)
@@ -40,7 +40,7 @@ class SentencePieceTokenizer(Tokenizer):
     @classmethod
     def from_folder(cls, folder: Path) -> Self:
         """A trained arm: the model, and the conversion that was saved beside it."""
-        return cls((folder / MODEL_FILE).read_bytes(), folder / FAST_FILE)
+        return cls((folder / MODEL_FILE).read_bytes(), (folder / FAST_FILE).read_text("utf-8"))
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         if sum(map(len, texts)) >= MEMO_FROM_CHARACTERS and self.memo:
@@ -90,7 +90,7 @@ class SentencePieceTokenizer(Tokenizer):
     def to_fast(self) -> tokenizers.Tokenizer:
         if self._converted is None:
             return convert(self._model)
-        pipeline = tokenizers.Tokenizer.from_file(str(self._converted))
+        pipeline = tokenizers.Tokenizer.from_str(self._converted)
         pipeline.encode_special_tokens = True
         return pipeline
 

@@ -16,10 +16,10 @@ from typing import Any, Self
 import tiktoken
 import tokenizers
 
-from tokenstudy.arms.cores import shares, threads
 from tokenstudy.arms.engines.pipeline import steps
 from tokenstudy.arms.notation import from_byte_level, to_byte_level
 from tokenstudy.arms.patterns import GPT2_AFTER_SINGLE_DIGITS, KNOWN_PATTERNS, split_pattern
+from tokenstudy.pools import shares, threads
 
 
 @dataclass(frozen=True)

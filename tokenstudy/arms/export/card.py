@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tabulate import tabulate
+
 from tokenstudy import inert
-from tokenstudy.arms.base import Preparation
-from tokenstudy.store.outcome import Check
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.store.artefact import library_version
 
 CARD_FILE = "README.md"
 # A card is often read as plain text, so escapes are taken back where they can start no markup and no link.
@@ -18,29 +20,26 @@ Rows = list[dict[str, Any]]
 
 @dataclass(frozen=True)
 class Card:
-    title: str
-    provenance: dict[str, Any]
-    checks: list[Check]
-    notices: list[str]
+    tokenizer: Tokenizer
     figures: dict[str, Rows | None]  # by table; None where it was not up to date
     compared_texts: int
-    preparation: Preparation | None
     model: dict[str, Any] | None
 
     def markdown(self) -> str:
         return "\n\n".join(self._blocks()) + "\n"
 
     def _blocks(self) -> Iterator[str]:
-        yield f"# {_cell(self.title)}"
+        origin, preparation = self.tokenizer.origin, self.tokenizer.preparation()
+        yield f"# {_cell(origin.name)}"
         yield "## Use"
-        if self.preparation:
+        if preparation:
             yield (
                 "**This tokenizer takes text that is already cut into words**, because a `tokenizer.json` cannot hold "
                 "the segmenter. Pass every text through `prepare`. Any other text raises an error."
             )
-        yield _code(self._usage())
+        yield _code(_usage(preparation.source if preparation else None))
         yield (
-            f"After it was written, this folder was reloaded with `AutoTokenizer` and gave the study's ids on "
+            f"After it was written, this folder was reloaded with `AutoTokenizer` and gave the same ids on "
             f"{self.compared_texts:,} texts. Text that looks like a special token is text. If you open "
             "`tokenizer.json` with `tokenizers` itself, set `encode_special_tokens = True` to keep it so."
         )
@@ -49,23 +48,24 @@ class Card:
             yield "`tokenstudy predict FOLDER TEXT` gives an option and the probability of each."
             yield _facts(self.model)
         yield "## Provenance"
-        yield _facts(self.provenance)
-        yield from map(_cell, self.notices)
-        yield "## Gates"
-        yield _table([{"gate": each.name, "passed": each.passed, "detail": each.detail} for each in self.checks])
+        versions = {name: library_version(name) for name in ("tokenstudy", "tokenizers", "transformers")}
+        facts = {"entries": self.tokenizer.vocab_size} | origin.facts
+        yield _facts(facts | {"versions": versions | origin.facts.get("versions", {})})
+        yield from map(_cell, origin.outcome.notices)
+        if checks := origin.outcome.checks:
+            yield "## Gates"
+            yield _table([{"gate": each.name, "passed": each.passed, "detail": each.detail} for each in checks])
         for name, rows in self.figures.items():
             if rows != []:
                 yield f"## {name.capitalize()}"
                 yield _table(rows) if rows else "This table was not up to date when the arm was exported."
 
-    def _usage(self) -> str:
-        prepare = f"{self.preparation.source}\n" if self.preparation else ""
-        text = "prepare(text)" if self.preparation else "text"
-        return (
-            f"from transformers import AutoTokenizer\n{prepare or chr(10)}"
-            "tokenizer = AutoTokenizer.from_pretrained(folder)\n"
-            f'ids = tokenizer({text}, add_special_tokens=False)["input_ids"]'
-        )
+
+def _usage(prepare: str | None) -> str:
+    return (
+        f"from transformers import AutoTokenizer\n{prepare or ''}\ntokenizer = AutoTokenizer.from_pretrained(folder)\n"
+        f'ids = tokenizer({"prepare(text)" if prepare else "text"}, add_special_tokens=False)["input_ids"]'
+    )
 
 
 def _code(source: str) -> str:
@@ -78,8 +78,8 @@ def _facts(facts: dict[str, Any]) -> str:
 
 
 def _table(rows: Rows) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(map(_cell, row.values()) for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    cells = [[_cell(value) for value in row.values()] for row in rows]
+    return tabulate(cells, list(rows[0]), "pipe", disable_numparse=True)
 
 
 def _cell(value: Any) -> str:

@@ -1,19 +1,22 @@
 """Writes a tokenizer as a folder that `AutoTokenizer.from_pretrained` loads, and checks that it gives the same ids."""
 
+import json
 import shutil
-from collections.abc import Sequence
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tokenizers
 
-from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.base import ARM_FILE, Tokenizer
 from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.arms.engines.fast import FAST_FILE
+from tokenstudy.arms.export.card import CARD_FILE, Card, Rows
 from tokenstudy.arms.published.files import CONFIG_FILE
-from tokenstudy.arms.registry import load_tokenizer, model_content
-from tokenstudy.errors import TokenstudyError
-from tokenstudy.store.files import read_json, write_json
+from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.store.files import write_json
 
 ARM_FOLDER = "arm"  # the arm's own files, which tokenstudy reads back exactly
 _ROLES = {
@@ -26,15 +29,58 @@ _ROLES = {
 }
 
 
-def export_tokenizer(arm: Path, out: Path, texts: Sequence[str]) -> int:
-    """Export the tokenizer in the folder `arm`. Returns on how many texts the reloaded export was found equal."""
-    tokenizer = load_tokenizer(arm)
+@dataclass(frozen=True)
+class Export:
+    """A finished export."""
+
+    folder: Path
+    compared_texts: int  # on which the reloaded tokenizer gave the study's ids
+    needs_preparation: bool
+
+
+def export_folder(
+    tokenizer: Tokenizer,
+    folder: str | Path,
+    replace: bool,
+    figures: dict[str, Rows | None] | None = None,
+    add_model: Callable[[Path], dict[str, Any]] | None = None,
+) -> Export:
+    """The folder appears whole or not at all. `add_model` writes a task model into it, and gives facts for the card."""
+    folder = Path(folder).expanduser().resolve()
+    _check_free(folder, replace)
+    draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        compared = write_tokenizer(tokenizer, draft, tokenizer.origin.sample)
+        card = Card(tokenizer, figures or {}, compared, add_model(draft) if add_model else None)
+        (draft / CARD_FILE).write_text(card.markdown(), encoding="utf-8")
+        _check_free(folder, replace)
+        if folder.exists() and any(folder.iterdir()):
+            shutil.rmtree(folder)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return Export(folder, compared, tokenizer.preparation() is not None)
+
+
+def _check_free(folder: Path, replace: bool) -> None:
+    if folder == Path.cwd():
+        raise InputError(f"{folder}: an export cannot take the place of the working folder. Name a folder inside it.")
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / ARM_FOLDER / ARM_FILE).exists():
+        raise InputError(f"{folder}: it exists, and is not an export. Name a new or empty folder.")
+    if not replace:
+        raise InputError(f"{folder}: it holds an earlier export. Add --replace, or name a new folder.")
+
+
+def write_tokenizer(tokenizer: Tokenizer, out: Path, texts: Sequence[str]) -> int:
+    """Returns on how many texts the reloaded export was found equal."""
     pipeline = tokenizer.to_fast()
     (out / ARM_FOLDER).mkdir(parents=True)
-    for name in model_content(arm):
-        shutil.copyfile(arm / name, out / ARM_FOLDER / name)
+    for name, content in tokenizer.origin.files.items():
+        (out / ARM_FOLDER / name).write_bytes(content)
     pipeline.save(str(out / FAST_FILE))
-    published = read_json(arm / CONFIG_FILE) if (arm / CONFIG_FILE).exists() else {}
+    published = json.loads(tokenizer.origin.files.get(CONFIG_FILE, "{}"))
     config = {
         # A model's own class, such as LlamaTokenizer, would replace the saved pipeline with its idea of one.
         "tokenizer_class": "PreTrainedTokenizerFast",

@@ -1,14 +1,15 @@
 """`pretrained`: someone else's tokenizer, from the hub, a folder, a file or an installed package."""
 
+import json
 import shutil
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.base import ARM_FILE, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
-from tokenstudy.arms.published.files import RANKS_FILE, Published, could_be_hub_id, on_disk, on_hub
+from tokenstudy.arms.published.files import RANKS_FILE, Published, could_be_hub_id, in_folder, on_disk, on_hub
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.readers.locating import AbsentError, package_folder
 from tokenstudy.store.files import read_json, write_json
@@ -16,6 +17,11 @@ from tokenstudy.store.hashing import file_digest
 from tokenstudy.study.fields import Unhashed, expand_variables, resolve_path
 
 OPTIONS_FILE = "pretrained.json"
+
+
+def arm_files(files: dict[str, bytes], pattern: str | None = None) -> dict[str, bytes]:
+    """A published tokenizer's files, with those that make them an arm's folder."""
+    return files | {ARM_FILE: b'{"kind": "pretrained"}', OPTIONS_FILE: json.dumps({"pattern": pattern}).encode()}
 
 
 class Pretrained(Kind):
@@ -70,14 +76,15 @@ class Pretrained(Kind):
         published = self._find(observed.get("commit", self.revision), latest=False)
         if self.pattern and RANKS_FILE not in published.files:
             raise InputError(f"{published.label}: `pattern` is for tiktoken rank files, and this is none. Remove it.")
-        published.open(self.pattern, shop.notices)
+        if ARM_FILE not in published.files:
+            published.open(self.pattern, shop.notices)
+            write_json(shop.out / OPTIONS_FILE, {"pattern": self.pattern})
         for name, path in published.files.items():
             shutil.copyfile(path, shop.out / name)
-        write_json(shop.out / OPTIONS_FILE, {"pattern": self.pattern})
 
     @classmethod
     def load(cls, folder: Path) -> Tokenizer:
-        return on_disk(folder).open(read_json(folder / OPTIONS_FILE)["pattern"], notices=[])
+        return in_folder(folder).open(read_json(folder / OPTIONS_FILE)["pattern"], notices=[])
 
     def _find(self, revision: str | None, *, latest: bool) -> Published:
         if self.remote:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.base import ARM_FILE, Tokenizer
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
 from tokenstudy.arms.engines.native import MODEL_FILE, SentencePieceTokenizer
 from tokenstudy.arms.engines.ranks import RankTokenizer, likely_pattern, looks_like_ranks, read_ranks
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.readers.locating import AbsentError
+from tokenstudy.store.artefact import RECORD
 
 RANKS_FILE = "ranks.tiktoken"
 CONFIG_FILE = "tokenizer_config.json"
@@ -90,11 +91,20 @@ def could_be_hub_id(source: str) -> bool:
     return bool(_HUB_ID.fullmatch(source)) and not source.endswith(_FILE_SUFFIXES)
 
 
+def in_folder(path: Path) -> Published:
+    """The best layout that the folder has."""
+    if files := _first_file_set(lambda name: path / name if (path / name).is_file() else None):
+        return Published(str(path), files)
+    raise AbsentError(f"{path}: this folder has no {_WANTED}. Name the tokenizer's file itself.")
+
+
 def on_disk(path: Path) -> Published:
+    if (path / ARM_FILE).is_file():
+        return Published(
+            str(path), {file.name: file for file in sorted(path.iterdir()) if file.is_file() and file.name != RECORD}
+        )
     if path.is_dir():
-        if files := _first_file_set(lambda name: path / name if (path / name).is_file() else None):
-            return Published(str(path), files)
-        raise AbsentError(f"{path}: this folder has no {_WANTED}. Name the tokenizer's file itself.")
+        return in_folder(path)
     if not path.is_file():
         raise AbsentError(f"{path}: there is no such file or folder. Correct the path.")
     files = {_role(path): path}

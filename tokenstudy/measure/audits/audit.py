@@ -1,6 +1,6 @@
-"""What audits read, and what they yield."""
+"""What an audit is, what it reads, and what it yields."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -26,6 +26,8 @@ class Example:
 
 
 Remarks = Iterator[Figure | Example]
+Figures = Mapping[str, float]
+Clauses = Iterator[str]
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,38 @@ class Cut:
 class CutCorpus:
     cuts: list[Cut]  # of the sample
     usage: Usage  # over the whole corpus
+    characters: int = 0  # likewise
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A look at a tokenizer. Each function is optional, and the first two yield `Figure`s and `Example`s.
+
+        def longest(tokenizer):
+            yield Figure("longest_entry", max(map(len, tokenizer.entries().values()), default=0))
+
+        AUDIT = Audit(of_tokenizer=longest)
+
+    Args:
+        of_tokenizer: is called once, with the tokenizer.
+        on_corpus: is called for each corpus, with the tokenizer and a `CutCorpus`.
+        wording: turns its figures, by name, into the clauses of the sentence that `tokenstudy audit` prints.
+    """
+
+    of_tokenizer: Callable[[Tokenizer], Remarks] = lambda tokenizer: iter(())
+    on_corpus: Callable[[Tokenizer, CutCorpus], Remarks] = lambda tokenizer, corpus: iter(())
+    wording: Callable[[Figures], Clauses] = lambda figures: (f"{name} {n:,.6g}" for name, n in figures.items())
+
+
+def clauses(*templates: tuple[str, str]) -> Callable[[Figures], Clauses]:
+    """Each template is used if the figure named before it was measured, or with a `+`, if it is above zero."""
+
+    def worded(figures: Figures) -> Clauses:
+        for needed, template in templates:
+            if needed in figures or figures.get(needed.removeprefix("+")):
+                yield template.format_map(figures)
+
+    return worded
 
 
 def cut_documents(tokenizer: Tokenizer, documents: Sequence[Document]) -> list[Cut]:

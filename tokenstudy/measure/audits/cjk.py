@@ -4,10 +4,12 @@ import regex
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.measure.audits.audit import (
+    Audit,
     CutCorpus,
     Example,
     Figure,
     Remarks,
+    clauses,
     cut_texts,
     excerpt,
     share,
@@ -47,3 +49,12 @@ def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
         yield Figure("han_characters", characters)
         yield Figure("han_characters_per_token", share(characters, tokens))
         yield Figure("han_unknown_share", unknown / characters)
+
+
+_wording = clauses(
+    ("han_entries", "{han_entries:,.0f} entries hold Han, {multi_character_entries:,.0f} more than one character"),
+    ("han_characters_per_token", "{han_characters_per_token:.2f} Han characters a token"),
+    ("+han_unknown_share", "{han_unknown_share:.1%} of them are unknown"),
+)
+
+AUDIT = Audit(of_tokenizer, on_corpus, wording=_wording)

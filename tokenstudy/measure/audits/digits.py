@@ -6,7 +6,18 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import Cut, Example, Figure, Remarks, boundaries, cut_texts, shown
+from tokenstudy.measure.audits.audit import (
+    Audit,
+    Clauses,
+    Cut,
+    Example,
+    Figure,
+    Figures,
+    Remarks,
+    boundaries,
+    cut_texts,
+    shown,
+)
 
 SET_SIZE = 200
 _ZEROS = {"full_width": "０", "arabic_indic": "٠", "persian": "۰", "devanagari": "०", "bengali": "০", "thai": "๐"}
@@ -86,3 +97,13 @@ def digit_policy(figures: Mapping[str, float]) -> str:
         if figures[f"grouped_from_{side}_share"] == 1:
             return f"groups of {figures['longest_group']:.0f} from the {side}"
     return f"irregular groups of up to {figures['longest_group']:.0f}"
+
+
+def _wording(figures: Figures) -> Clauses:
+    yield f"{digit_policy(figures)}, {figures['big_integers_tokens_per_digit']:.2f} tokens a digit in long numbers"
+    lossy = [name.removesuffix("_lost_share") for name, value in figures.items() if "lost" in name and value]
+    if lossy:
+        yield f"loses some of: {', '.join(lossy).replace('_', ' ')}"
+
+
+AUDIT = Audit(of_tokenizer, wording=_wording)

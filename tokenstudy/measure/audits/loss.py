@@ -6,11 +6,15 @@ from collections.abc import Sequence
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.measure.audits.audit import (
     EXAMPLES,
+    Audit,
+    Clauses,
     Cut,
     CutCorpus,
     Example,
     Figure,
+    Figures,
     Remarks,
+    clauses,
     cut_texts,
     excerpt,
     share,
@@ -84,3 +88,16 @@ def _collisions(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Remarks:
 def same_ids_as(others: Sequence[str]) -> str:
     more = f" and {len(others) - EXAMPLES:,} more" if len(others) > EXAMPLES else ""
     return f"the same ids as {', '.join(repr(excerpt(other)) for other in others[:EXAMPLES])}{more}"
+
+
+def _wording(figures: Figures) -> Clauses:
+    where = "of the hard texts' characters" if "contrasts" in figures else "of the characters"
+    causes = [f"{figures[f'lost_to_{cause}']:,.0f} to {cause}" for cause in CAUSES if figures[f"lost_to_{cause}"]]
+    yield f"loses {figures['lost_share']:.1%} {where} ({', '.join(causes)})" if causes else f"loses none {where}"
+    yield from clauses(
+        ("+contrasts_confused", "{contrasts_confused:.0f} of {contrasts:.0f} contrasting pairs get the same ids"),
+        ("+colliding_groups", "{colliding_strings:,.0f} strings share their ids with another"),
+    )(figures)
+
+
+AUDIT = Audit(of_tokenizer, on_corpus, wording=_wording)

@@ -7,7 +7,17 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import EXAMPLES, Cut, CutCorpus, Example, Figure, Remarks, excerpt
+from tokenstudy.measure.audits.audit import (
+    EXAMPLES,
+    Audit,
+    Cut,
+    CutCorpus,
+    Example,
+    Figure,
+    Remarks,
+    clauses,
+    excerpt,
+)
 from tokenstudy.measure.audits.digits import quantity
 from tokenstudy.measure.audits.loss import same_ids_as
 
@@ -62,3 +72,11 @@ def _silently_changed(tokenizer: Tokenizer, numbers: set[str]) -> dict[str, Ids]
         for number, ids, decoded in zip(ordered, encoded, tokenizer.decode_batch(encoded), strict=True)
         if tokenizer.unknown_id not in ids and quantity(decoded) != quantity(number)
     }
+
+
+_wording = clauses(
+    ("numbers", "destroys {lost_share:.1%} of {numbers:,.0f} numbers"),
+    ("+colliding_groups", "{colliding_numbers:,.0f} different quantities share their ids with another"),
+)
+
+AUDIT = Audit(on_corpus=on_corpus, wording=_wording)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tokenstudy.errors import InputError
-from tokenstudy.measure.audits.audit import Example, Figure, share
+from tokenstudy.measure.audits.audit import Audit, Example, Figure, clauses, share
 from tokenstudy.measure.counts import Counts
 from tokenstudy.measure.words import CorpusSize
 
@@ -35,3 +35,11 @@ def of_languages(
     dearest = max(counts, key=lambda name: counts[name].tokens)
     detail = f"costs the most: {counts[dearest].tokens:,} tokens, where {reference} takes {counts[reference].tokens:,}"
     yield None, Example(dearest, detail)
+
+
+_wording = clauses(
+    ("gini", "Gini coefficient {gini:.3f} over the languages' costs"),
+    ("cost", "{cost:.2f}× the reference's tokens, losing {lost_share:.1%} of the characters"),
+)
+
+AUDIT = Audit(wording=_wording)

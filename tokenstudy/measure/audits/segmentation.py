@@ -5,11 +5,13 @@ from itertools import accumulate
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.measure.audits.audit import (
     EXAMPLES,
+    Audit,
     CutCorpus,
     Example,
     Figure,
     Remarks,
     boundaries,
+    clauses,
     excerpt,
     share,
     shown,
@@ -36,3 +38,11 @@ def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     yield Figure("boundary_recall", share(correct, wanted))
     yield Figure("boundary_f1", share(2 * correct, proposed + wanted))
     yield from examples
+
+
+_wording = clauses(
+    ("boundary_precision", "boundary precision {boundary_precision:.3f}"),
+    ("boundary_recall", "recall {boundary_recall:.3f}"),
+)
+
+AUDIT = Audit(on_corpus=on_corpus, wording=_wording)

@@ -2,7 +2,7 @@
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.segmenters import segmenter
-from tokenstudy.measure.audits.audit import CutCorpus, Example, Figure, Remarks, excerpt
+from tokenstudy.measure.audits.audit import Audit, CutCorpus, Example, Figure, Remarks, clauses, excerpt
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
@@ -14,3 +14,10 @@ def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
     yield Figure("most_sentences", most)
     if most > 1:
         yield Example(excerpt(texts[counts.index(most)]), f"this row holds {most} sentences")
+
+
+_wording = clauses(
+    ("sentences_per_row", "{sentences_per_row:.2f} sentences a row; {one_sentence_share:.0%} of rows hold one")
+)
+
+AUDIT = Audit(on_corpus=on_corpus, wording=_wording)

@@ -5,7 +5,7 @@ from itertools import product
 from statistics import median_high
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import Example, Figure, Remarks, cut_texts, shown
+from tokenstudy.measure.audits.audit import Audit, Clauses, Example, Figure, Figures, Remarks, cut_texts, shown
 
 SEPARATORS = "\u00a0\u202f\u2212"
 _PAIRS = list(product("123456789", "0123456789"))
@@ -23,3 +23,12 @@ def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
         yield Figure(f"kept_u{ord(separator):04x}", kept)
         name = f"U+{ord(separator):04X} {unicodedata.name(separator).lower()}"
         yield Example(cut.text, f"{shown(tokenizer, cut.tokens)} ({name}{'' if kept else ' is lost'})")
+
+
+def _wording(figures: Figures) -> Clauses:
+    for code in (f"{ord(separator):04x}" for separator in SEPARATORS):
+        lost = "" if figures[f"kept_u{code}"] else " and is lost"
+        yield f"U+{code.upper()} adds {figures[f'tokens_u{code}']:.0f}{lost}"
+
+
+AUDIT = Audit(of_tokenizer, wording=_wording)

@@ -1,69 +1,34 @@
 """Runs every audit on one tokenizer."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
-from tokenstudy import progress
+from tokenstudy import plugins, progress
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.display import readable
-from tokenstudy.measure.audits import (
-    cjk,
-    digits,
-    loss,
-    numbers,
-    offsets,
-    parallel,
-    segmentation,
-    sentences,
-    separators,
-    variants,
-    vocabulary,
-)
-from tokenstudy.measure.audits.audit import CutCorpus, Example, Figure, Remarks, cut_documents
+from tokenstudy.measure.audits import parallel, vocabulary
+from tokenstudy.measure.audits.audit import Audit, CutCorpus, Example, Figure, cut_documents
 from tokenstudy.measure.audits.showcase import showcase
 from tokenstudy.measure.audits.strings import tokens_by_string
 from tokenstudy.measure.counts import read_counts
 from tokenstudy.measure.profile import Profile
 from tokenstudy.measure.usage import load_usage
+from tokenstudy.tables import catalogue
 
-OF_TOKENIZER: dict[str, Callable[[Tokenizer], Remarks]] = {
-    "vocabulary": vocabulary.of_tokenizer,
-    "variants": variants.of_tokenizer,
-    "digits": digits.of_tokenizer,
-    "separators": separators.of_tokenizer,
-    "cjk": cjk.of_tokenizer,
-    "loss": loss.of_tokenizer,
-    "offsets": offsets.of_tokenizer,
-}
-ON_CORPUS: dict[str, Callable[[Tokenizer, CutCorpus], Remarks]] = {
-    "vocabulary": vocabulary.on_corpus,
-    "variants": variants.on_corpus,
-    "numbers": numbers.on_corpus,
-    "cjk": cjk.on_corpus,
-    "loss": loss.on_corpus,
-    "offsets": offsets.on_corpus,
-    "sentences": sentences.on_corpus,
-    "segmentation": segmentation.on_corpus,
-}
-
-SCHEMAS: dict[str, dict[str, Any]] = {
-    "figures": {"audit": pl.String, "measure": pl.String, "corpus": pl.String, "value": pl.Float64},
-    "examples": {"audit": pl.String, "corpus": pl.String, "example": pl.String, "detail": pl.String},
-    "strings": {"corpus": pl.String, "string": pl.String, "occurrences": pl.Int64, "tokens": pl.Int64},
-    "cuts": {
-        "corpus": pl.String,
-        "sentence": pl.String,
-        "position": pl.Int64,
-        "piece": pl.String,
-        "text": pl.String,
-        "id": pl.Int64,
-        "unknown": pl.Boolean,
-    },
-}
+# In the order of their rows. Each is the `AUDIT` of the module of that name.
+_OURS = "sample vocabulary variants digits separators numbers cjk loss offsets sentences segmentation parallel"
+AUDITS = plugins.Registry(
+    plugins.AUDITS, Audit, {name: import_module(f"{__package__}.{name}").AUDIT for name in _OURS.split()}
+)
+# The parts of an `Audited` that become result tables, under a column for the arm.
+PARTS = {"figures": catalogue.AUDITS, "examples": catalogue.AUDIT_EXAMPLES, "cuts": catalogue.CUTS}
+SCHEMAS: dict[str, dict[str, Any]] = {part: dict(list(table.columns.items())[1:]) for part, table in PARTS.items()}
+SCHEMAS["strings"] = {"corpus": str, "string": str, "occurrences": int, "tokens": int}
 
 
 @dataclass(frozen=True)
@@ -89,7 +54,7 @@ class Audited:
 def stacked(arms: Mapping[str, Audited], part: str) -> pl.DataFrame:
     """One part of every arm's audit, under an `arm` column."""
     frames = [getattr(audited, part).select(pl.lit(arm).alias("arm"), pl.all()) for arm, audited in arms.items()]
-    return pl.concat([pl.DataFrame(schema={"arm": pl.String, **SCHEMAS[part]}), *frames], rechunk=True)
+    return pl.concat([PARTS[part].frame(), *frames], rechunk=True)
 
 
 def audit_tokenizer(
@@ -114,17 +79,16 @@ def audit_tokenizer(
 
     usage = load_usage(counted)
     audited = [name for name in audited if profiles[name].size.documents]
-    for audit, of_tokenizer in OF_TOKENIZER.items():
-        record(audit, None, of_tokenizer(tokenizer))
+    for audit in AUDITS:
+        record(audit, None, AUDITS[audit].of_tokenizer(tokenizer))
     if used := {token for name in audited for token in usage[name].ids}:
         record("vocabulary", None, vocabulary.unused(tokenizer, used))
     for done, name in enumerate(audited):
         progress.advance(done, len(audited))
         sample = profiles[name].sample
-        corpus = CutCorpus(cut_documents(tokenizer, sample), usage[name])
-        record("sample", name, _sample_size(corpus, profiles[name]))
-        for audit, on_corpus in ON_CORPUS.items():
-            record(audit, name, on_corpus(tokenizer, corpus))
+        corpus = CutCorpus(cut_documents(tokenizer, sample), usage[name], profiles[name].size.characters)
+        for audit in AUDITS:
+            record(audit, name, AUDITS[audit].on_corpus(tokenizer, corpus))
         rows["strings"] += [(name, *row) for row in tokens_by_string(corpus.cuts)]
         rows["cuts"] += [
             (name, sentence, position, token.piece, readable(tokenizer, token), token.id, token.unknown)
@@ -137,10 +101,3 @@ def audit_tokenizer(
         for language, remark in parallel.of_languages(read_counts(counted, languages), sizes):
             record("parallel", language, [remark])
     return Audited(**{name: pl.DataFrame(rows[name], schema, orient="row") for name, schema in SCHEMAS.items()})
-
-
-def _sample_size(corpus: CutCorpus, profile: Profile) -> Remarks:
-    characters = sum(len(cut.text) for cut in corpus.cuts)
-    yield Figure("documents", len(corpus.cuts))
-    yield Figure("characters", characters)
-    yield Figure("share_of_corpus", characters / profile.size.characters)

@@ -9,10 +9,12 @@ import regex
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.measure.audits.audit import (
     EXAMPLES,
+    Audit,
     CutCorpus,
     Example,
     Figure,
     Remarks,
+    clauses,
     share,
     shown,
     whole_entries,
@@ -82,3 +84,15 @@ def _forms(tokenizer: Tokenizer, words: Sequence[str]) -> Remarks:
     # The most telling words are those that are one token in their usual form.
     for word, cuts in islice(sorted(differing, key=lambda found: len(found[1][0])), EXAMPLES):
         yield Example(word, ", ".join(repr(shown(tokenizer, tokens)) for tokens in cuts))
+
+
+_wording = clauses(
+    (
+        "redundant_entries",
+        "{redundant_entries:,.0f} entries ({redundant_share:.0%}) repeat another but for case or a leading space",
+    ),
+    ("cut_differently_share", "{cut_differently_share:.0%} of words are cut differently in their six forms"),
+    ("all_capitals_cost", "capitals cost {all_capitals_cost:+.0%}"),
+)
+
+AUDIT = Audit(of_tokenizer, on_corpus, wording=_wording)

@@ -9,12 +9,14 @@ import regex
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.measure.audits.audit import (
     EXAMPLES,
+    Audit,
     Cut,
     CutCorpus,
     Example,
     Figure,
     Remarks,
     boundaries,
+    clauses,
     cut_texts,
     excerpt,
     shown,
@@ -84,3 +86,16 @@ def _marks(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Remarks:
         yield Figure("marks", counts["marks"])
         yield Figure("marks_cut_share", counts["parted"] / counts["marks"])
         yield from examples
+
+
+_wording = clauses(
+    ("entries", "{entries:,.0f} entries"),
+    ("+not_utf8_entries", "{not_utf8_entries:,.0f} are not UTF-8"),
+    ("unused_share", "{unused_share:.1%} of the entries go unused"),
+    ("renyi_efficiency", "Rényi efficiency {renyi_efficiency:.3f}"),
+    ("+byte_fallback_share", "{byte_fallback_share:.1%} of tokens are fallback bytes"),
+    ("attached_mark_entries", "{attached_mark_entries:,.0f} join a mark to a letter"),
+    ("+marks_cut_share", "{marks_cut_share:.0%} of {marks:,.0f} marks are cut from their letters"),
+)
+
+AUDIT = Audit(of_tokenizer, on_corpus, wording=_wording)

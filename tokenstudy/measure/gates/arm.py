@@ -1,6 +1,6 @@
 """Makes one arm's tokenizer and puts it through its gates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +8,7 @@ from typing import Any
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.display import readable
-from tokenstudy.arms.registry import load_tokenizer, train_tokenizer
+from tokenstudy.arms.registry import load_tokenizer, make_arm
 from tokenstudy.corpora.documents import read_batches, read_documents
 from tokenstudy.errors import InputError
 from tokenstudy.measure.gates import declared
@@ -23,19 +23,19 @@ SHOWN_DOCUMENTS, SHOWN_CHARACTERS = 3, 80
 @dataclass(frozen=True)
 class ArmJob:
     spec: ArmSpec
-    gates: GatesSpec  # only those that cover this arm
-    has_separators: bool
     training_text: Path | None
     sample: Path
-    observed: Any  # what was seen of the arm's own files, or else of the reference's
-    reference: ArmSpec | None
+    gates: GatesSpec = field(default_factory=GatesSpec)  # only those that cover this arm
+    has_separators: bool = False
+    observed: Any = None  # what was seen of the arm's own files, or else of the reference's
+    reference: ArmSpec | None = None
 
 
 def make_and_gate(job: ArmJob, out: Path) -> Outcome:
     spec = job.spec
     summary: dict[str, Any] = {"kind": spec.kind, "vocab_size": None, "promises_round_trip": spec.promises_round_trip}
     try:
-        notices = train_tokenizer(spec, job.training_text, out, job.observed)
+        notices = make_arm(spec, job.training_text, out, job.observed)
     except InputError as error:
         if spec.learns or not spec.optional:
             raise
@@ -70,7 +70,7 @@ def _reference(job: ArmJob) -> Tokenizer | str | None:
         return None
     with TemporaryDirectory() as folder:
         try:
-            train_tokenizer(job.reference, None, Path(folder), job.observed)
+            make_arm(job.reference, None, Path(folder), job.observed)
         except InputError as error:
             if not job.reference.optional:
                 raise

@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 
 from tokenstudy import progress
 from tokenstudy.measure.metrics import classifier_scores
-from tokenstudy.measure.probe.recorded import FIT_SCHEMA
 from tokenstudy.study.probe import ProbeSpec
+from tokenstudy.tables.catalogue import PROBE
 
 TUNING_FOLDS = 5
 # Folds are held out until this many rows have been scored: one slice of a small task would choose C by chance.
@@ -51,7 +51,7 @@ def run_probe(
         for metric, value in classifier_scores(test.labels, probabilities.argmax(axis=1), probabilities).items():
             results.append((size, metric, fitted.counts.shape[1], c, value))
         progress.advance(sum(sizes[: point + 1]), sum(sizes))
-    return pl.DataFrame(results, schema=FIT_SCHEMA, orient="row")
+    return pl.DataFrame(results, dict(list(PROBE.columns.items())[2:]), orient="row")  # without task and features
 
 
 def _count(cuts: Iterable[Iterable[Hashable]]) -> sparse.csr_matrix:

@@ -1,4 +1,4 @@
-"""The `probe` table, and its check against scores recorded elsewhere."""
+"""The check of the `probe` table against scores recorded elsewhere."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,6 @@ import polars as pl
 
 from tokenstudy.store.outcome import Check
 from tokenstudy.study.probe import RecordedScore, arm_of
-
-FIT_SCHEMA = pl.Schema(
-    {"train_rows": pl.Int64, "metric": pl.String, "dimensions": pl.Int64, "c": pl.Float64, "value": pl.Float64}
-)
-SCHEMA = pl.Schema({"task": pl.String(), "features": pl.String(), **FIT_SCHEMA})
-
-
-def probe_table(fits: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(schema=SCHEMA) if fits.is_empty() else fits.select(SCHEMA.names())
 
 
 def recorded_checks(table: pl.DataFrame, recorded: Sequence[RecordedScore]) -> list[Check]:

@@ -1,34 +1,47 @@
 """The tokenizers, each stored with the verdicts of its gates."""
 
+from typing import Any
+
+import dagster as dg
+
+from tokenstudy import plugins
 from tokenstudy.arms.kind import Kind
-from tokenstudy.arms.registry import as_kind
+from tokenstudy.arms.registry import KINDS, as_kind
 from tokenstudy.errors import InputError
 from tokenstudy.measure.gates.declared import CONVERSION, LAYOUT, SEPARATORS, SINGLE_DIGITS
 from tokenstudy.measure.gates.round_trip import AVAILABLE, ROUND_TRIP, UNKNOWNS
-from tokenstudy.orchestration.assets.declaration import Checked, Need, Source, Step, study_asset
-from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.declaration import (
+    Source,
+    only_if,
+    study_asset,
+    where,
+)
 from tokenstudy.orchestration.assets.partitions import Key, by_arm
+from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome
-from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
 
 _IF_PROMISED = "It blocks an arm that promises a round trip, and warns about any other."
-_CHECKS = [
-    Checked(UNKNOWNS, f"No id is the unknown id. {_IF_PROMISED}", gate=True),
-    Checked(ROUND_TRIP, f"Ids decode to exactly their source. {_IF_PROMISED}", gate=True),
-    Checked(AVAILABLE, "An optional arm loads.", when=lambda study: any(arm.optional for arm in study.arms.values())),
-    Checked(LAYOUT, "The pipeline and ids are as declared.", gate=True, when=lambda study: study.gates.layout),
-    Checked(SINGLE_DIGITS, "Each digit is a token.", gate=True, when=lambda study: study.gates.single_digits),
-    Checked(CONVERSION, "The fast tokenizer gives the same ids.", gate=True, when=lambda study: study.gates.conversion),
-    Checked(
-        SEPARATORS, "Separators have entries where declared.", gate=True, when=lambda study: study.gates.separators
-    ),
-]
+
+
+def _gate(name: str, description: str, section: str | None = None) -> dg.AssetCheckSpec:
+    """`section` is the key under `gates` that declares it."""
+    metadata = only_if(lambda study: section is None or getattr(study.gates, section))
+    return dg.AssetCheckSpec(name, asset="tokenizer", description=description, blocking=True, metadata=metadata)
+
+
+def added_kinds(step: Step) -> dict[str, str]:
+    """The version of the package that adds the kind of this partition's arm, whose code cuts its text."""
+    arms = [step.key["arm"]] if "arm" in step.key else step.by("tokenizer", "arm")
+    return plugins.versions(plugins.ARMS, {step.study.arms[arm].kind for arm in arms} - KINDS.built_in.keys())
 
 
 def _learns_from(study: Study, ours: Key, text: Key) -> bool:
     arm = study.arms[ours["arm"]]
     return arm.learns and text["text"] == (f"arm:{ours['arm']}" if arm.train else "study")
+
+
+OWN_TRAINING_TEXT = dg.AssetDep("training_text", metadata=where(_learns_from))
 
 
 def _reference(study: Study, name: str) -> Kind | None:
@@ -42,41 +55,60 @@ def _reference(study: Study, name: str) -> Kind | None:
     return reference
 
 
-def _outside_files(study: Study, key: Key) -> Source | None:
-    arm = _reference(study, key["arm"]) or as_kind(study.arms[key["arm"]])
+def _outside_files(step: Step) -> Source | None:
+    arm = _reference(step.study, step.key["arm"]) or as_kind(step.study.arms[step.key["arm"]])
     return Source(arm.observe, arm.remote) if arm.reads_source else None
 
 
-@study_asset(
-    stage="tokenizers",
-    partitions=by_arm,
-    needs=[Need("training_text", where=_learns_from), Need("held_out")],
-    checks=_CHECKS,
-    source=_outside_files,
-)
-def tokenizer(study: Study, key: Key, inputs: Inputs) -> Step:
-    """An arm's tokenizer, trained or copied, and its gates. A failed blocking gate stops all that builds on the arm."""
-    name = key["arm"]
-    arm, reference = as_kind(study.arms[name]), _reference(study, name)
-    gates = study.gates.of_arm(name, arm)
-    has_separators = gates.separators is not None and name in gates.separators.present_in
-
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.corpora.documents import DOCUMENTS
-        from tokenstudy.corpora.held_out import SAMPLE
-        from tokenstudy.measure.gates.arm import ArmJob, make_and_gate
-
-        text = inputs.one("training_text") / DOCUMENTS if arm.learns else None
-        sample = inputs.one("held_out") / SAMPLE
-        try:
-            return make_and_gate(ArmJob(arm, gates, has_separators, text, sample, inputs.source, reference), work.out)
-        except InputError as error:
-            raise InputError(f"arms.{name}: {error}") from error
-
-    settings = {
+def _settings(step: Step) -> dict[str, Any]:
+    name, arm = step.key["arm"], step.study.arms[step.key["arm"]]
+    gates, reference = step.study.gates.of_arm(name, arm), _reference(step.study, name)
+    return {
         "arm": arm.settings(),
         "gates": gates.settings(),
-        "has_separators": has_separators,
+        "has_separators": gates.separators is not None and name in gates.separators.present_in,
         "reference": reference and reference.settings(),
     }
-    return Step(build, settings, arm.libraries)
+
+
+@study_asset(
+    "tokenizer",
+    version=1,
+    stage="tokenizers",
+    partitions=by_arm,
+    deps=[OWN_TRAINING_TEXT, "held_out"],
+    check_specs=[
+        _gate(UNKNOWNS, f"No id is the unknown id. {_IF_PROMISED}"),
+        _gate(ROUND_TRIP, f"Ids decode to exactly their source. {_IF_PROMISED}"),
+        dg.AssetCheckSpec(
+            AVAILABLE,
+            asset="tokenizer",
+            description="An optional arm loads.",
+            metadata=only_if(lambda study: any(arm.optional for arm in study.arms.values())),
+        ),
+        _gate(LAYOUT, "The pipeline and ids are as declared.", "layout"),
+        _gate(SINGLE_DIGITS, "Each digit is a token.", "single_digits"),
+        _gate(CONVERSION, "The fast tokenizer gives the same ids.", "conversion"),
+        _gate(SEPARATORS, "Separators have entries where declared.", "separators"),
+    ],
+    settings=_settings,
+    libraries=lambda step: as_kind(step.study.arms[step.key["arm"]]).libraries,
+    plugins=added_kinds,
+    source=_outside_files,
+    observed_as=dg.AssetSpec("arm_settings", description="Each arm as written, with the files of a pretrained one."),
+)
+def tokenizer(step: Step) -> Outcome:
+    """An arm's tokenizer, trained or copied, and its gates. A failed blocking gate stops all that builds on the arm."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.corpora.held_out import SAMPLE
+    from tokenstudy.measure.gates.arm import ArmJob, make_and_gate
+
+    study, name, arm = step.study, step.key["arm"], step.study.arms[step.key["arm"]]
+    text, sample = step.one("training_text") / DOCUMENTS if arm.learns else None, step.one("held_out") / SAMPLE
+    gates, separators = study.gates.of_arm(name, arm), step.settings["has_separators"]
+    try:
+        return make_and_gate(
+            ArmJob(arm, text, sample, gates, separators, step.source, _reference(study, name)), step.out
+        )
+    except InputError as error:
+        raise InputError(f"arms.{name}: {error}") from error

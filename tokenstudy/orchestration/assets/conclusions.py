@@ -1,48 +1,17 @@
 """From the result tables to comparisons, a recommendation and the report."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
-from tokenstudy.orchestration.assets.declaration import Need, Step, study_asset
-from tokenstudy.orchestration.assets.inputs import Inputs
-from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.declaration import (
+    partial,
+    study_asset,
+)
+from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
-from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT
-
-if TYPE_CHECKING:
-    from tokenstudy.tables.lookup import Tables
-
-REPORTED = (
-    *("recommendation", "rankings", "comparisons", "predictors", "verdicts", "registration"),
-    *("atlas", "token_gap", "survey", "audits", "probe"),
-    *("scores", "pretraining", "budgets", "context", "cost", "retrofit"),
-    *("arms", "checks", "notices", "corpora", "tasks"),
-)
-# A row for each prediction or document. Only the comparisons read them.
-_ROW_LEVEL = ("predictions", "held_out_bits", "slice_rows")
-
-
-def _needs(*assets: str) -> list[Need]:
-    """Conclusions are drawn from whatever the gates let through."""
-    return [Need(asset, partial=True) for asset in assets]
-
-
-def _tables(inputs: Inputs, *assets: str, without: tuple[str, ...] = _ROW_LEVEL) -> "Tables":
-    """The tables of these assets, each followed by those that lie beside it."""
-    import polars as pl
-
-    from tokenstudy.tables.lookup import Tables
-
-    frames = {}
-    for asset in assets:
-        if artefact := inputs.maybe(asset):
-            names = [asset, *(file.removesuffix(".parquet") for file in artefact.files if file.endswith(".parquet"))]
-            for name in dict.fromkeys(names):
-                if name not in without:
-                    frames[name] = pl.read_parquet(artefact / f"{name}.parquet")
-    return Tables(frames)
+from tokenstudy.tables import catalogue as tables
 
 
 def cost_corpora(study: Study) -> list[str]:
@@ -54,106 +23,100 @@ def cost_corpora(study: Study) -> list[str]:
 
 
 @study_asset(
-    stage="tables",
-    table=True,
-    needs=_needs("scores", "pretraining", "atlas", "arms", "task", "token_counts"),
+    "comparisons",
+    version=1,
+    deps=partial("scores", "pretraining", "atlas", "arms", "task", "token_counts"),
+    tables=[tables.COMPARISONS, tables.LINEUPS],
+    settings=lambda step: [
+        step.study.decision.settings(without=("lossless", "max_vocab_size", "max_tax")),
+        step.study.training.budgets if step.study.training else [],
+        cost_corpora(step.study),
+    ],
+    libraries=["numpy", "scipy"],
 )
-def comparisons(study: Study, key: Key, inputs: Inputs) -> Step:
-    """Paired differences between arms, with intervals corrected for the number of comparisons."""
-    spec, corpora = study.decision, cost_corpora(study)
-    budgets = study.training.budgets if study.training else []
+def comparisons(step: Step) -> Outcome:
+    from tokenstudy.analysis.decision.gathering import compare_study
+    from tokenstudy.analysis.decision.lineups import budget_preference
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.analysis.decision.gathering import compare_study
-        from tokenstudy.analysis.decision.lineups import budget_preference
-
-        table, lineups = compare_study(
-            _tables(inputs, "scores", "pretraining", "atlas", "arms", without=()),
-            {name: read_json(task / "task.json")["labels"] for name, task in inputs.by("task", "task").items()},
-            lambda: inputs.stacked("token_counts", "counts.parquet"),
-            spec,
-            budget_preference(spec.budget, budgets),
-            corpora,
-        )
-        table.write_parquet(work / "comparisons.parquet")
-        lineups.write_parquet(work / "lineups.parquet")
-        return Outcome(summary={"pairs": len(table), "decided": len(table.filter(verdict="better"))})
-
-    constraints = ("lossless", "max_vocab_size", "max_tax")
-    return Step(build, [spec.settings(without=constraints), budgets, corpora], ["scipy"])
+    spec, (_, budgets, corpora) = step.study.decision, step.settings
+    pairs, lineups = compare_study(
+        step.tables(unreported=True),
+        {name: read_json(task / "task.json")["labels"] for name, task in step.by("task", "task").items()},
+        lambda: step.stacked("token_counts", "counts.parquet"),
+        spec,
+        budget_preference(spec.budget, budgets),
+        corpora,
+    )
+    tables.COMPARISONS.write(step.out, pairs)
+    tables.LINEUPS.write(step.out, lineups)
+    return Outcome(summary={"pairs": len(pairs), "decided": len(pairs.filter(verdict="better"))})
 
 
-@study_asset(stage="tables", table=True, needs=_needs("comparisons", "probe", "task"))
-def rankings(study: Study, key: Key, inputs: Inputs) -> Step:
-    """The order of the arms on each task and budget, beside the probe and the majority class."""
+@study_asset("rankings", version=1, deps=partial("comparisons", "probe", "task"), tables=[tables.RANKINGS])
+def rankings(step: Step) -> None:
+    from tokenstudy.analysis.decision.rankings import majority_score, rank
+    from tokenstudy.modelling.task_tokens import read_splits
 
-    def build(work: Workspace) -> Outcome:
-        import polars as pl
-
-        from tokenstudy.analysis.decision.rankings import majority_score, rank
-
-        tables = _tables(inputs, "comparisons", "probe")
-        metrics = {row["task"]: row["metric"] for row in tables.rows("lineups")}
-        majority = {}
-        for name, task in inputs.by("task", "task").items():
-            if name in metrics:
-                train, test = (pl.read_parquet(task / f"{split}.parquet")["label"] for split in ("train", "test"))
-                majority[name] = majority_score(metrics[name], train.to_list(), test.to_list())
-        rank(tables, majority).write_parquet(work / "rankings.parquet")
-        return Outcome()
-
-    return Step(build)
+    results, majority = step.tables(), {}
+    metrics = {row["task"]: row["metric"] for row in results.rows("lineups")}
+    for name, task in step.by("task", "task").items():
+        if name in metrics:
+            train, test = (rows["label"].to_list() for rows in read_splits(task.folder).values())
+            majority[name] = majority_score(metrics[name], train, test)
+    tables.RANKINGS.write(step.out, rank(results, majority))
 
 
-_PREDICTED_FROM = ("comparisons", "atlas", "arms", "audits", "context", "probe")
+@study_asset(
+    "predictors",
+    version=1,
+    when=lambda study: study.training_arms,
+    deps=partial("comparisons", "atlas", "arms", "audits", "context", "probe"),
+    tables=[tables.PREDICTORS],
+    settings=lambda step: cost_corpora(step.study),
+    libraries=["numpy"],
+)
+def predictors(step: Step) -> None:
+    from tokenstudy.analysis.decision.predictors import judge_predictors
+
+    tables.PREDICTORS.write(step.out, judge_predictors(step.tables(), step.settings))
 
 
-@study_asset(stage="tables", table=True, when=lambda study: study.training_arms, needs=_needs(*_PREDICTED_FROM))
-def predictors(study: Study, key: Key, inputs: Inputs) -> Step:
-    """How well each cheap measure predicted the trained results."""
-    corpora = cost_corpora(study)
+@study_asset(
+    "recommendation",
+    version=1,
+    deps=partial("comparisons", "atlas", "arms", "checks", "pretraining"),
+    tables=[tables.RECOMMENDATION, tables.SWEEPS],
+    settings=lambda step: [
+        step.study.decision.settings(),
+        cost_corpora(step.study),
+        [(name, (sweep.options, list(sweep.arms))) for name, sweep in step.study.sweeps.items()],
+    ],
+)
+def recommendation(step: Step) -> Outcome:
+    from tokenstudy.analysis.decision.frontier import sweep_table
+    from tokenstudy.analysis.decision.recommendation import recommend
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.analysis.decision.predictors import judge_predictors
-
-        judge_predictors(_tables(inputs, *_PREDICTED_FROM), corpora).write_parquet(work / "predictors.parquet")
-        return Outcome()
-
-    return Step(build, corpora)
-
-
-_DECIDED_FROM = ("comparisons", "atlas", "arms", "checks", "pretraining")
-
-
-@study_asset(stage="tables", table=True, needs=_needs(*_DECIDED_FROM))
-def recommendation(study: Study, key: Key, inputs: Inputs) -> Step:
-    """Each arm's standing and the reason for it, under the study's goal and constraints."""
-    corpora = cost_corpora(study)
-    sweeps = {name: (sweep.options, list(sweep.arms)) for name, sweep in study.sweeps.items()}
-
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.analysis.decision.frontier import sweep_table
-        from tokenstudy.analysis.decision.recommendation import recommend
-
-        tables = _tables(inputs, *_DECIDED_FROM)
-        table = recommend(tables, study.decision, corpora)
-        table.write_parquet(work / "recommendation.parquet")
-        sweep_table(tables, sweeps, corpora).write_parquet(work / "sweeps.parquet")
-        return Outcome(summary={"chosen": next(iter(table.filter("chosen")["arm"]), "none")})
-
-    return Step(build, [study.decision.settings(), corpora, list(sweeps.items())])
+    results, (_, corpora, sweeps) = step.tables(), step.settings
+    standings = recommend(results, step.study.decision, corpora)
+    tables.RECOMMENDATION.write(step.out, standings)
+    tables.SWEEPS.write(step.out, sweep_table(results, dict(sweeps), corpora))
+    return Outcome(summary={"chosen": next(iter(standings.filter("chosen")["arm"]), "none")})
 
 
-@study_asset(stage="tables", needs=_needs(*REPORTED))
-def report(study: Study, key: Key, inputs: Inputs) -> Step:
+def _subject(step: Step) -> list[Any]:
+    withheld = {asset: reason for asset, reasons in step.stopped.items() for reason in reasons.values()}
+    return [step.study.name, step.study.description, step.study.decision.alpha, withheld]
+
+
+@study_asset(
+    "report",
+    version=2,
+    deps=lambda assets: partial(*(asset.name for asset in assets if asset.tables)),
+    settings=_subject,
+    libraries=["altair", "vl-convert-python", "jinja2", "tabulate"],
+)
+def report(step: Step) -> Outcome:
     """One self-contained HTML file with the answer first, and its plots and tables as files."""
-    withheld = {asset: reason for asset in REPORTED for reason in inputs.left_out(asset).values()}
+    from tokenstudy.report.page import Subject, write_report
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.report.page import Subject, write_report
-
-        subject = Subject(study.name, study.description, study.decision.alpha, withheld)
-        paragraphs = write_report(subject, _tables(inputs, *REPORTED), work.out)
-        return Outcome(summary={"recommendation": paragraphs[0]})
-
-    return Step(build, [study.name, study.description, study.decision.alpha, withheld], ["altair", "vl-convert-python"])
+    return Outcome(summary={"recommendation": write_report(Subject(*step.settings), step.tables(), step.out)[0]})

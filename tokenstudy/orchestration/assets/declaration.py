@@ -1,48 +1,56 @@
-"""How an asset is declared: its partitions, what it needs, and the step that it stands for.
+"""How an asset is declared: as in Dagster, with what its fingerprint needs beside it.
 
-    @study_asset(stage="measure", partitions=by_arm, needs=[Need("tokenizer"), Need("held_out")])
-    def held_out_tokens(study: Study, key: Key, inputs: Inputs) -> Step:
+    @study_asset(
+        "held_out_tokens",
+        version=1,
+        stage="measure",
+        partitions=by_arm,
+        deps=["tokenizer", "held_out"],
+        libraries=RUNTIME_LIBRARIES,
+    )
+    def held_out_tokens(step: Step) -> Outcome:
         '''The description shown in Dagster.'''
-        return Step(lambda work: count(inputs.one("tokenizer").folder, inputs.one("held_out").folder, work.out))
+        return count(step.one("tokenizer").folder, step.one("held_out").folder, step.out)
 
-The function only plans. `status` calls it for every partition to learn the fingerprint, so it reads no large file and
-imports no slow library; `Step.build` does the work. `graph.py` turns the declarations into Dagster assets.
+The deps and check specs name assets without their study. `running/definitions.py` binds them to one, with its
+partitions. Every command imports these modules, so an asset imports slow libraries inside its function.
 """
 
+import importlib
 import inspect
+import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
-from tokenstudy.orchestration.assets.inputs import Inputs
+import dagster as dg
+
 from tokenstudy.orchestration.assets.partitions import Key
-from tokenstudy.store.store import Build
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.store.artefact import library_version
+from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
+from tokenstudy.tables.result_table import ResultTable
 
-# In place of an asset's name, for the assets that keep the study's records.
-EVERY_CHECKED_ASSET = "every asset that has checks"
-EVERY_OTHER_ASSET = "every asset that does not build on this one"
+GPU_POOL = "gpu"
+_DECLARED: dict[str, "Asset"] = {}
 
-
-@dataclass(frozen=True)
-class Step:
-    build: Build
-    settings: Any = None  # JSON: every value that `build` takes from the study or the key, and no other
-    libraries: Sequence[str] = ()  # the distributions whose versions shape the result
+# Metadata of an AssetDep. With none, a partition reads those that agree with it on every axis that they share.
+PARTIAL = {"partial": True}  # go on without the partitions that a gate stopped or that are unavailable
+RECORDS = PARTIAL | {"records": True}  # and read summaries, notices and checks too, also of stopped partitions
+CONSULTED = PARTIAL | {"consulted": True}  # read only to work out the settings, so its content is not fingerprinted
 
 
-@dataclass(frozen=True)
-class Need:
-    """A dependency on the partitions of `asset` that agree with ours on every axis that we share.
+def where(reads: Callable[[Study, Key, Key], bool]) -> dict[str, Any]:
+    """Metadata of an AssetDep: `reads(study, ours, theirs)` chooses the upstream partitions."""
+    return {"where": reads}
 
-    A need of an asset that the study does not have is dropped.
-    """
 
-    asset: str
-    where: Callable[[Study, Key, Key], bool] | None = None  # (study, ours, theirs): replaces the rule above
-    partial: bool = False  # go on without the partitions that a gate stopped or that are unavailable
-    records: bool = False  # read summaries, notices and checks too, also of stopped partitions; implies `partial`
-    consulted: bool = False  # read only to work out `Step.settings`, so its content is not in the fingerprint
+def only_if(applies: Callable[[Study], object]) -> dict[str, Any]:
+    """Metadata of an AssetCheckSpec that only some studies have."""
+    return {"only_if": applies}
 
 
 @dataclass(frozen=True)
@@ -55,70 +63,87 @@ class Source:
     remote: Any = None
 
 
-@dataclass(frozen=True)
-class Checked:
-    """A check that a step can report. `name:qualifier` is reported under `name`."""
-
-    name: str
-    description: str
-    gate: bool = False  # it can stop what builds on the partition; otherwise it only warns
-    when: Callable[[Study], object] = lambda study: True  # whether this study has it
-
-
 class PendingError(Exception):
-    """Raised while planning when a consulted input that decides the settings is itself out of date."""
+    """Raised by `settings` when a consulted input that decides them is itself out of date."""
 
 
-Plan = Callable[[Study, Key, Inputs], Step]
-
-
-@dataclass(frozen=True)
-class Declaration:
-    plan: Plan
-    stage: str
-    version: int
-    partitions: Callable[[Study], list[Key]] | None
-    needs: Sequence[Need]
-    checks: Sequence[Checked]
-    when: Callable[[Study], object] | None
-    source: Callable[[Study, Key], Source | None] | None
-    table: bool
-    trains: bool
-    alone: bool
-
-    @property
-    def name(self) -> str:
-        return self.plan.__name__
-
-    @property
-    def description(self) -> str:
-        return inspect.getdoc(self.plan) or ""
-
-    def checks_of(self, study: Study) -> list[Checked]:
-        return [check for check in self.checks if check.when(study)]
-
-
-def study_asset(
-    *,
-    stage: str,
-    version: int = 1,
-    partitions: Callable[[Study], list[Key]] | None = None,
-    needs: Sequence[Need] = (),
-    checks: Sequence[Checked] = (),
-    when: Callable[[Study], object] | None = None,
-    source: Callable[[Study, Key], Source | None] | None = None,
-    table: bool = False,
-    trains: bool = False,
-    alone: bool = False,
-) -> Callable[[Plan], Declaration]:
-    """Declare the asset `STUDY/<function name>`.
+@dataclass
+class Asset:
+    """Declare the asset `STUDY/name`, whose function writes into `step.out`.
 
     Args:
-        stage: names its job, `STUDY_STAGE`. A Dagster job takes one shape of partitions, so a stage does too.
         version: raise it when the step's code gives other results.
+        stage: names its job, `STUDY_STAGE`. A Dagster job takes one shape of partitions, so a stage does too.
         partitions: its keys. With an empty list, or a false `when`, the study does not have the asset.
-        table: it writes the result table `<name>.parquet`. Any other Parquet file beside it is a table too.
-        trains: it trains a model, so it takes a slot in the GPU pool and goes to the `gpu` queue.
-        alone: it takes timings, so `run` starts nothing beside it.
+        deps: assets or `AssetDep`s, or a function that picks them from all the other assets.
+        check_specs: a check reported as `name:qualifier` is shown under `name`.
+        tables: the result tables that it writes, its own first.
+        settings: as JSON, every value that the function takes from the study or the key, and no other.
+        libraries: the distributions whose code computes the result.
+        plugins: the versions of the other packages' arms, audits or readers that it runs.
+        observed_as: a spec for an observable asset above it, through which the web UI shows an edit as stale.
+        pool: `GPU_POOL` if it trains a model, which also sends it to the `gpu` queue.
+        alone: it takes timings, so nothing runs beside it.
     """
-    return lambda plan: Declaration(plan, stage, version, partitions, needs, checks, when, source, table, trains, alone)
+
+    name: str
+    version: int
+    stage: str = "tables"
+    partitions: Callable[[Study], list[Key]] | None = None
+    when: Callable[[Study], object] = lambda study: True
+    deps: Sequence[str | dg.AssetDep] | Callable[[list["Asset"]], list[dg.AssetDep]] = ()
+    check_specs: Sequence[dg.AssetCheckSpec] = ()
+    tables: Sequence[ResultTable] = ()
+    settings: Callable[[Step], Any] = lambda step: None
+    libraries: Sequence[str] | Callable[[Step], Sequence[str]] = ()
+    plugins: Callable[[Step], dict[str, str]] = lambda step: {}
+    source: Callable[[Step], Source | None] | None = None
+    observed_as: dg.AssetSpec | None = None
+    pool: str | None = None
+    alone: bool = False
+
+    def __call__(self, build: Callable[[Step], Outcome | None]) -> "Asset":
+        self.build, self.trains = build, self.pool == GPU_POOL
+        self.description = inspect.getdoc(build) or self.tables[0].about
+        if _DECLARED.setdefault(self.name, self) is not self:
+            raise ValueError(f"there is an asset named {self.name!r} already")
+        return self
+
+    @cached_property
+    def dependencies(self) -> list[dg.AssetDep]:
+        """Its deps in any study. A mistyped name is an error."""
+        listed = self.deps([a for a in all_assets().values() if a is not self]) if callable(self.deps) else self.deps
+        deps = [dg.AssetDep(dep) if isinstance(dep, str) else dep for dep in listed]
+        if unknown := [name_of(dep) for dep in deps if name_of(dep) not in all_assets()]:
+            raise ValueError(f"{self.name} depends on {unknown[0]!r}, which is no asset")
+        return deps
+
+    def versions(self, step: Step) -> dict[str, str]:
+        """Of the libraries and plugins that shape this partition."""
+        named = self.libraries(step) if callable(self.libraries) else self.libraries
+        return {name: library_version(name) for name in (*named, *["polars"] * bool(self.tables))} | self.plugins(step)
+
+    def checks_of(self, study: Study) -> list[dg.AssetCheckSpec]:
+        """The checks that this study has."""
+        return [spec for spec in self.check_specs if spec.metadata.get("only_if", bool)(study)]
+
+
+study_asset = Asset  # as a decorator
+
+
+@cache
+def all_assets() -> dict[str, Asset]:
+    """Those of every module in this package, in the order of the modules' names."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        importlib.import_module(f"{__package__}.{module.name}")
+    return dict(sorted(_DECLARED.items(), key=lambda item: item[1].build.__module__))
+
+
+def name_of(dep: dg.AssetDep) -> str:
+    """The name of the asset that is depended on."""
+    return dep.asset_key.path[-1]
+
+
+def partial(*assets: str) -> list[dg.AssetDep]:
+    """Deps on whatever the gates let through of these assets."""
+    return [dg.AssetDep(asset, metadata=PARTIAL) for asset in assets]

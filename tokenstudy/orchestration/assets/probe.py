@@ -1,67 +1,80 @@
 """The cheap probe on each task, and its table."""
 
+import dagster as dg
+
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES
-from tokenstudy.orchestration.assets.declaration import Checked, Need, Step, study_asset
-from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.arms import added_kinds
+from tokenstudy.orchestration.assets.declaration import (
+    only_if,
+    partial,
+    study_asset,
+    where,
+)
 from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome
-from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
 from tokenstudy.study.probe import ARM_FEATURES, TEXT_FEATURES, arm_of
+from tokenstudy.tables import catalogue as tables
+
+_CUTTERS = {"char": (), "word": ("jieba", "icu4py", "regex"), "tokens": RUNTIME_LIBRARIES}
 
 
-def by_task_and_features(study: Study) -> list[Key]:
-    if not study.probe.enabled:
-        return []
+def _by_task_and_features(study: Study) -> list[Key]:
     features = study.probe.features or [*TEXT_FEATURES, *(ARM_FEATURES + arm for arm in study.arms)]
-    return [Key(task=task, features=name) for task in study.tasks for name in dict.fromkeys(features)]
+    return [Key(task=task, features=name) for task in study.tasks for name in features if study.probe.enabled]
+
+
+def _features(step: Step) -> str:
+    return "tokens" if arm_of(step.key["features"]) else step.key["features"]
 
 
 @study_asset(
+    "probe_fit",
+    version=1,
     stage="probe",
-    partitions=by_task_and_features,
-    needs=[Need("task"), Need("tokenizer", where=lambda _, ours, theirs: arm_of(ours["features"]) == theirs["arm"])],
+    partitions=_by_task_and_features,
+    deps=[
+        "task",
+        dg.AssetDep("tokenizer", metadata=where(lambda _, ours, theirs: arm_of(ours["features"]) == theirs["arm"])),
+    ],
+    settings=lambda step: {"features": _features(step), **step.study.probe.settings()},
+    libraries=lambda step: ["scikit-learn", "scipy", "numpy", *_CUTTERS[_features(step)]],
+    plugins=added_kinds,
 )
-def probe_fit(study: Study, key: Key, inputs: Inputs) -> Step:
+def probe_fit(step: Step) -> Outcome:
     """TF-IDF into logistic regression on one set of features, with C tuned on held-out training rows."""
-    features = "tokens" if arm_of(key["features"]) else key["features"]
+    from tokenstudy.measure.probe.features import cut
+    from tokenstudy.measure.probe.fitting import run_probe
+    from tokenstudy.modelling.task_tokens import read_splits
 
-    def build(work: Workspace) -> Outcome:
-        import polars as pl
-
-        from tokenstudy.measure.probe.features import cut
-        from tokenstudy.measure.probe.fitting import run_probe
-
-        train, test = (pl.read_parquet(inputs.one("task") / f"{split}.parquet") for split in ("train", "test"))
-        arm = inputs.maybe("tokenizer")
-        rule, cuts = cut([*train["text"], *test["text"]], features, arm.folder if arm else None)
-        scores = run_probe(cuts, train["label"].to_list(), test["label"].to_list(), study.probe)
-        scores.write_parquet(work / "scores.parquet")
-        capped = f"The probe used {study.probe.max_rows:,} of {len(train):,} training rows (`probe.max_rows`)."
-        return Outcome(
-            summary={"cut_by": rule, "scores": scores.to_dicts()},
-            notices=[capped] if len(train) > study.probe.max_rows else [],
-        )
-
-    cutters = {"char": (), "word": ("jieba", "icu4py"), "tokens": RUNTIME_LIBRARIES}[features]
-    return Step(build, {"features": features, **study.probe.settings()}, ["scikit-learn", *cutters])
+    (train, test), arm, spec = read_splits(step.one("task").folder).values(), step.maybe("tokenizer"), step.study.probe
+    rule, cuts = cut([*train["text"], *test["text"]], _features(step), arm.folder if arm else None)
+    scores = run_probe(cuts, train["label"].to_list(), test["label"].to_list(), spec)
+    scores.write_parquet(step.out / "scores.parquet")
+    capped = f"The probe used {spec.max_rows:,} of {len(train):,} training rows (`probe.max_rows`)."
+    return Outcome({"cut_by": rule, "scores": scores.to_dicts()}, notices=[capped] * (len(train) > spec.max_rows))
 
 
 @study_asset(
-    stage="tables",
-    table=True,
-    when=by_task_and_features,
-    needs=[Need("probe_fit", partial=True)],
-    checks=[Checked("recorded_score", "Scores are near those recorded.", when=lambda study: study.probe.recorded)],
+    "probe",
+    version=1,
+    when=_by_task_and_features,
+    deps=partial("probe_fit"),
+    check_specs=[
+        dg.AssetCheckSpec(
+            "recorded_score",
+            asset="probe",
+            description="Scores are near those recorded.",
+            metadata=only_if(lambda study: study.probe.recorded),
+        )
+    ],
+    tables=[tables.PROBE],
+    settings=lambda step: [score.settings() for score in step.study.probe.recorded],
 )
-def probe(study: Study, key: Key, inputs: Inputs) -> Step:
-    """The probe's scores for each task, set of features and number of training rows."""
+def probe(step: Step) -> Outcome:
+    from tokenstudy.measure.probe.recorded import recorded_checks
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.measure.probe.recorded import probe_table, recorded_checks
-
-        table = probe_table(inputs.stacked("probe_fit", "scores.parquet"))
-        table.write_parquet(work / "probe.parquet")
-        return Outcome(checks=recorded_checks(table, study.probe.recorded))
-
-    return Step(build, [score.settings() for score in study.probe.recorded])
+    scores = tables.PROBE.frame(step.stacked("probe_fit", "scores.parquet"))
+    tables.PROBE.write(step.out, scores)
+    return Outcome(checks=recorded_checks(scores, step.study.probe.recorded))

@@ -1,25 +1,44 @@
 """Text coming in: corpora, tasks, the held-out text and the frozen training texts."""
 
 from pathlib import Path
+from typing import Any
+
+import dagster as dg
 
 from tokenstudy.corpora.quotas import bytes_needed
 from tokenstudy.errors import InputError
-from tokenstudy.orchestration.assets.declaration import Checked, Need, Source, Step, study_asset
-from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.declaration import (
+    PARTIAL,
+    RECORDS,
+    Source,
+    study_asset,
+    where,
+)
+from tokenstudy.orchestration.assets.measured import atlas_corpora, texts_of
 from tokenstudy.orchestration.assets.partitions import Key, by_corpus, by_task
-from tokenstudy.orchestration.assets.writing import write_table
+from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.readers import hub
 from tokenstudy.readers.locating import AbsentError, observe_files
+from tokenstudy.readers.registry import LIBRARIES as READING_LIBRARIES
+from tokenstudy.readers.registry import added_versions
 from tokenstudy.store.outcome import Outcome
-from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
+from tokenstudy.study.sources import CorpusSpec
 from tokenstudy.study.text import TrainSpec
+from tokenstudy.tables import catalogue as tables
 
 STUDY_TEXT = "study"
 
 
-def _corpus_source(study: Study, key: Key) -> Source:
-    spec = study.corpora[key["corpus"]]
+def _corpus_spec(step: Step) -> CorpusSpec:
+    spec = step.study.corpora[step.key["corpus"]]
+    if spec.hub and spec.max_bytes is None:
+        return spec.model_copy(update={"max_bytes": bytes_needed(step.study, step.key["corpus"])})
+    return spec
+
+
+def _corpus_source(step: Step) -> Source:
+    spec = step.study.corpora[step.key["corpus"]]
 
     def observe() -> str | None:
         try:
@@ -37,23 +56,27 @@ def _corpus_source(study: Study, key: Key) -> Source:
     return Source(observe, remote=[spec.hub, spec.revision, spec.settings() if spec.optional else None])
 
 
-@study_asset(stage="corpora", partitions=by_corpus, source=_corpus_source)
-def corpus(study: Study, key: Key, inputs: Inputs) -> Step:
+@study_asset(
+    "corpus",
+    version=2,
+    stage="corpora",
+    partitions=by_corpus,
+    settings=lambda step: _corpus_spec(step).settings(),
+    libraries=READING_LIBRARIES,
+    plugins=lambda step: added_versions(_corpus_spec(step)) if step.source else {},
+    source=_corpus_source,
+    observed_as=dg.AssetSpec("corpus_source", description="Each corpus's files or hub revision, and how it is read."),
+)
+def corpus(step: Step) -> Outcome:
     """A corpus's documents, read from its files or from the hub and frozen."""
-    spec = study.corpora[key["corpus"]]
-    if spec.hub and spec.max_bytes is None:
-        spec = spec.model_copy(update={"max_bytes": bytes_needed(study, key["corpus"])})
+    from tokenstudy.corpora.corpus import freeze_corpus
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.corpora.corpus import freeze_corpus
-
-        return freeze_corpus(spec, inputs.source if spec.hub else None, work.out)
-
-    return Step(build, spec.settings())
+    spec = _corpus_spec(step)
+    return freeze_corpus(spec, step.source if spec.hub else None, step.out)
 
 
-def _task_source(study: Study, key: Key) -> Source:
-    spec = study.tasks[key["task"]]
+def _task_source(step: Step) -> Source:
+    spec = step.study.tasks[step.key["task"]]
     return Source(
         lambda: {
             "train": observe_files(spec.train, spec.package),
@@ -63,40 +86,46 @@ def _task_source(study: Study, key: Key) -> Source:
     )
 
 
-@study_asset(stage="tasks", partitions=by_task, source=_task_source)
-def task(study: Study, key: Key, inputs: Inputs) -> Step:
+@study_asset(
+    "task",
+    version=2,
+    stage="tasks",
+    partitions=by_task,
+    settings=lambda step: step.study.tasks[step.key["task"]].row_settings(),
+    libraries=READING_LIBRARIES,
+    plugins=lambda step: added_versions(step.study.tasks[step.key["task"]]),
+    source=_task_source,
+    observed_as=dg.AssetSpec("task_source", description="Each task's files, and how they are read and split."),
+)
+def task(step: Step) -> Outcome:
     """A task's training and test rows, without repeats, conflicting labels or overlap."""
-    spec = study.tasks[key["task"]]
+    from tokenstudy.tasks.splits import build_task
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.tasks.splits import build_task
-
-        return build_task(spec, work.out)
-
-    return Step(build, spec.row_settings())
+    return build_task(step.study.tasks[step.key["task"]], step.out)
 
 
-def _documents(inputs: Inputs) -> dict[str, Path]:
+def _documents(step: Step) -> dict[str, Path]:
     from tokenstudy.corpora.documents import DOCUMENTS
 
-    return {name: artefact / DOCUMENTS for name, artefact in inputs.by("corpus", "corpus").items()}
+    return {name: artefact / DOCUMENTS for name, artefact in step.by("corpus", "corpus").items()}
 
 
 def _is_split(study: Study, ours: Key, theirs: Key) -> bool:
     return theirs["corpus"] in (study.training_corpora or study.corpora)
 
 
-@study_asset(stage="text", needs=[Need("corpus", _is_split, partial=True)])
-def held_out(study: Study, key: Key, inputs: Inputs) -> Step:
+@study_asset(
+    "held_out",
+    version=1,
+    stage="text",
+    deps=[dg.AssetDep("corpus", metadata=PARTIAL | where(_is_split))],
+    settings=lambda step: step.study.held_out.settings() if step.study.held_out and step.study.mixtures else None,
+)
+def held_out(step: Step) -> Outcome:
     """Documents split from the training corpora by content hash. No tokenizer or model trains on them."""
-    spec = study.held_out if study.training_corpora else None
+    from tokenstudy.corpora.held_out import hold_out
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.corpora.held_out import hold_out
-
-        return hold_out(spec, _documents(inputs), work.out)
-
-    return Step(build, spec and spec.settings())
+    return hold_out(step.study.held_out if step.settings else None, _documents(step), step.out)
 
 
 def _mixtures(study: Study) -> dict[str, TrainSpec]:
@@ -112,80 +141,59 @@ def _is_mixed(study: Study, ours: Key, theirs: Key) -> bool:
     return theirs["corpus"] in _mixtures(study)[ours["text"]].mix
 
 
-@study_asset(
-    stage="training_text",
-    partitions=_by_text,
-    needs=[Need("corpus", _is_mixed, partial=True), Need("held_out"), Need("task")],
-)
-def training_text(study: Study, key: Key, inputs: Inputs) -> Step:
-    """The text that tokenizers and models learn from: a prefix of each corpus, without held-out text or test rows."""
-    train = _mixtures(study)[key["text"]]
-    for absent, reason in inputs.left_out("corpus").items():
+def _mixture_settings(step: Step) -> dict[str, Any]:
+    for absent, reason in step.left_out("corpus").items():
         raise InputError(f"The corpus {absent['corpus']} is trained on, so it cannot be left out. It is {reason}")
-
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.corpora.documents import DOCUMENTS
-        from tokenstudy.corpora.training_text import freeze_training_text
-        from tokenstudy.tasks.splits import TEST
-
-        tests = [artefact / TEST for artefact in inputs.each("task").values()]
-        return freeze_training_text(train, _documents(inputs), inputs.one("held_out") / DOCUMENTS, tests, work.out)
-
-    return Step(build, train.settings())
-
-
-def _is_measured(study: Study, ours: Key, theirs: Key) -> bool:
-    return theirs["corpus"] in study.atlas_corpora
+    return _mixtures(step.study)[step.key["text"]].settings()
 
 
 @study_asset(
+    "training_text",
+    version=1,
     stage="training_text",
     partitions=_by_text,
-    needs=[Need("training_text"), Need("corpus", _is_measured, partial=True)],
-    checks=[Checked("evaluation_overlap", "The atlas's corpora are not in the training text.")],
-    when=lambda study: any(name in study.corpora for name in study.atlas_corpora),
+    deps=[dg.AssetDep("corpus", metadata=PARTIAL | where(_is_mixed)), "held_out", "task"],
+    settings=_mixture_settings,
+    observed_as=dg.AssetSpec("mixture_settings", description="Each training mixture as the study file has it."),
 )
-def overlap(study: Study, key: Key, inputs: Inputs) -> Step:
+def training_text(step: Step) -> Outcome:
+    """The text that tokenizers and models learn from: a prefix of each corpus, without held-out text or test rows."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.corpora.training_text import freeze_training_text
+    from tokenstudy.tasks.splits import TEST
+
+    train, tests = _mixtures(step.study)[step.key["text"]], [task / TEST for task in step.each("task").values()]
+    return freeze_training_text(train, _documents(step), step.one("held_out") / DOCUMENTS, tests, step.out)
+
+
+@study_asset(
+    "overlap",
+    version=1,
+    stage="training_text",
+    partitions=_by_text,
+    when=lambda study: any(name in study.corpora for name in study.atlas_corpora),
+    deps=["training_text", texts_of(atlas_corpora)[0]],
+    check_specs=[
+        dg.AssetCheckSpec("evaluation_overlap", asset="overlap", description="The atlas's text is not trained on.")
+    ],
+)
+def overlap(step: Step) -> Outcome:
     """How much of each corpus in the atlas is also in a training text."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.corpora.overlap import measure_overlap
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.corpora.documents import DOCUMENTS
-        from tokenstudy.corpora.overlap import measure_overlap
-
-        return measure_overlap(inputs.one("training_text") / DOCUMENTS, _documents(inputs), work.out)
-
-    return Step(build)
+    return measure_overlap(step.one("training_text") / DOCUMENTS, _documents(step), step.out)
 
 
-def _write_summaries(work: Workspace, table: str, inputs: Inputs, asset: str, columns: dict[str, type]) -> None:
-    rows = [
-        {asset: name, **{column: artefact.summary.get(column) for column in columns}}
-        for name, artefact in inputs.by(asset, asset).items()
-        if not artefact.outcome.unavailable
-    ]
-    write_table(work, table, rows, {asset: str, **columns})
+@study_asset("corpora", version=1, deps=[dg.AssetDep("corpus", metadata=RECORDS)], tables=[tables.CORPORA])
+def corpora(step: Step) -> Outcome:
+    absent = step.left_out("corpus")
+    tables.CORPORA.write(
+        step.out, ({**key, **a.summary} for key, a in step.each("corpus").items() if key not in absent)
+    )
+    return Outcome(notices=[f"The optional corpus {each['corpus']} is unavailable." for each in absent])
 
 
-@study_asset(stage="tables", needs=[Need("corpus", records=True)], table=True)
-def corpora(study: Study, key: Key, inputs: Inputs) -> Step:
-    """The size of each corpus, and the commit of those that come from the hub."""
-
-    def build(work: Workspace) -> Outcome:
-        columns = {"documents": int, "characters": int, "bytes": int, "revision": str}
-        _write_summaries(work, "corpora", inputs, "corpus", columns)
-        absent = inputs.left_out("corpus")
-        return Outcome(notices=[f"The optional corpus {each['corpus']} is unavailable." for each in absent])
-
-    return Step(build)
-
-
-@study_asset(stage="tables", needs=[Need("task", records=True)], when=lambda study: study.tasks, table=True)
-def tasks(study: Study, key: Key, inputs: Inputs) -> Step:
-    """The rows of each task, and how many were dropped as repeats, for conflicting labels or for overlap."""
-
-    def build(work: Workspace) -> Outcome:
-        counts = ("train_rows", "test_rows", "labels", "rows_read", "repeats", "conflicting", "overlap", "sampled_out")
-        _write_summaries(work, "tasks", inputs, "task", dict.fromkeys(counts, int))
-        return Outcome()
-
-    return Step(build)
+@study_asset("tasks", version=1, when=by_task, deps=[dg.AssetDep("task", metadata=RECORDS)], tables=[tables.TASKS])
+def tasks(step: Step) -> None:
+    tables.TASKS.write(step.out, ({**key, **artefact.summary} for key, artefact in step.each("task").items()))

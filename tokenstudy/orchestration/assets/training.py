@@ -1,31 +1,46 @@
 """Pretraining: id files, budgets, one model for each arm, budget and seed, and what training costs."""
 
+from typing import Any
+
+import dagster as dg
+
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
-from tokenstudy.modelling.budgets import BUDGET_COLUMNS, COST_COLUMNS, allowance, budget_rows, cost_rows, is_relative
+from tokenstudy.modelling.budgets import allowance, budget_rows, cost_rows, is_relative
 from tokenstudy.modelling.corpus_tokens import EncodedSize, encode_corpus
-from tokenstudy.orchestration.assets.declaration import Checked, Need, PendingError, Step, study_asset
-from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.arms import added_kinds
+from tokenstudy.orchestration.assets.declaration import (
+    CONSULTED,
+    GPU_POOL,
+    RECORDS,
+    PendingError,
+    partial,
+    study_asset,
+    where,
+)
 from tokenstudy.orchestration.assets.partitions import Key
-from tokenstudy.orchestration.assets.writing import write_stacked, write_table
+from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
-from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
 from tokenstudy.study.training import CostSpec, TrainingSpec
+from tokenstudy.tables import catalogue as tables
 from tokenstudy.training.runs import PretrainRun
 
-MODEL_LIBRARIES = ("torch", "transformers")
+MODEL_LIBRARIES = ("torch", "transformers", "numpy")
 
 
 def training_of(study: Study) -> TrainingSpec:
+    """The study's `training` section, or the defaults."""
     return study.training or TrainingSpec()
 
 
 def by_training_arm(study: Study) -> list[Key]:
+    """A key for each arm that a model is trained on."""
     return [Key(arm=arm) for arm in study.training_arms]
 
 
 def by_pretraining_run(study: Study) -> list[Key]:
+    """A key for each such arm, budget and pretraining seed."""
     spec = training_of(study)
     return [
         Key(arm=arm, budget=budget, pretrain_seed=seed)
@@ -35,144 +50,139 @@ def by_pretraining_run(study: Study) -> list[Key]:
     ]
 
 
-def corpus_sizes(inputs: Inputs) -> dict[str, EncodedSize]:
-    return {arm: EncodedSize.of(ids.summary) for arm, ids in inputs.by("training_tokens", "arm").items()}
+def _corpus_sizes(step: Step) -> dict[str, EncodedSize]:
+    return {arm: EncodedSize.of(ids.summary) for arm, ids in step.by("training_tokens", "arm").items()}
 
 
 @study_asset(
+    "training_tokens",
+    version=1,
     stage="training_tokens",
     partitions=by_training_arm,
-    needs=[
-        Need("tokenizer"),
-        Need("training_text", where=lambda study, ours, theirs: theirs["text"] == "study"),
-        Need("held_out"),
+    deps=[
+        "tokenizer",
+        dg.AssetDep("training_text", metadata=where(lambda study, ours, theirs: theirs["text"] == "study")),
+        "held_out",
     ],
+    libraries=RUNTIME_LIBRARIES,
+    plugins=added_kinds,
 )
-def training_tokens(study: Study, key: Key, inputs: Inputs) -> Step:
+def training_tokens(step: Step) -> Outcome:
     """The study's training and held-out text as one arm's ids, whatever text its tokenizer learned from."""
+    from tokenstudy.corpora.documents import DOCUMENTS
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.corpora.documents import DOCUMENTS
-
-        tokenizer, text = load_tokenizer(inputs.one("tokenizer").folder), inputs.one("training_text")
-        held_out = inputs.one("held_out") / DOCUMENTS
-        return encode_corpus(tokenizer, text / DOCUMENTS, held_out, work.out, text.summary["bytes"])
-
-    return Step(build, libraries=RUNTIME_LIBRARIES)
+    tokenizer, text = load_tokenizer(step.one("tokenizer").folder), step.one("training_text")
+    return encode_corpus(tokenizer, text / DOCUMENTS, step.one("held_out") / DOCUMENTS, step.out, text.summary["bytes"])
 
 
 @study_asset(
-    stage="tables",
-    needs=[Need("training_tokens", partial=True)],
-    checks=[Checked("passes", "No budget reads the text more than `max_passes` times.")],
-    when=lambda study: study.training_arms,
-    table=True,
+    "budgets",
+    version=1,
+    when=by_training_arm,
+    deps=partial("training_tokens"),
+    check_specs=[dg.AssetCheckSpec("passes", asset="budgets", description="No budget reads the text too often.")],
+    tables=[tables.BUDGETS],
+    settings=lambda step: {
+        "runs": budget_rows(training_of(step.study), _corpus_sizes(step)),
+        "max_passes": training_of(step.study).pretrain.max_passes,
+    },
 )
-def budgets(study: Study, key: Key, inputs: Inputs) -> Step:
-    """The plan, known before any model trains: each arm's tokens, passes and FLOPs under each of its budgets."""
-    spec, sizes = training_of(study), corpus_sizes(inputs)
-    rows = budget_rows(spec, sizes)
+def budgets(step: Step) -> Outcome:
+    from tokenstudy.modelling.pretraining import few_passes
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.pretraining import few_passes
-
-        write_table(work, "budgets", rows, BUDGET_COLUMNS)
-        return Outcome(checks=few_passes(rows, spec.pretrain.max_passes))
-
-    return Step(build, {"runs": rows, "max_passes": spec.pretrain.max_passes})
+    tables.BUDGETS.write(step.out, step.settings["runs"])
+    return Outcome(checks=few_passes(step.settings["runs"], step.settings["max_passes"]))
 
 
 def _sets_the_budget(study: Study, ours: Key, theirs: Key) -> bool:
     return is_relative(ours["budget"]) and theirs["arm"] != ours["arm"]
 
 
+def _run_settings(step: Step) -> dict[str, Any]:
+    spec = training_of(step.study)
+    allowed = allowance(spec, step.key["arm"], step.key["budget"], _corpus_sizes(step))
+    if ("training_tokens", Key(arm=allowed.set_by)) in step.outdated:
+        raise PendingError
+    return PretrainRun.of(spec, allowed.tokens, step.key["pretrain_seed"]).settings()
+
+
 @study_asset(
+    "pretrained_model",
+    version=1,
     stage="pretrain",
     partitions=by_pretraining_run,
-    needs=[Need("training_tokens"), Need("training_tokens", _sets_the_budget, partial=True, consulted=True)],
-    checks=[Checked("beats_unigram", "Held-out loss is below that of guessing from token frequencies.")],
-    trains=True,
+    deps=["training_tokens", dg.AssetDep("training_tokens", metadata=CONSULTED | where(_sets_the_budget))],
+    check_specs=[
+        dg.AssetCheckSpec("beats_unigram", asset="pretrained_model", description="It beats token frequencies.")
+    ],
+    settings=_run_settings,
+    libraries=MODEL_LIBRARIES,
+    pool=GPU_POOL,
 )
-def pretrained_model(study: Study, key: Key, inputs: Inputs) -> Step:
+def pretrained_model(step: Step) -> Outcome:
     """The same model for every arm, pretrained under one budget. Budgets that come to the same run share it."""
-    spec = training_of(study)
-    allowed = allowance(spec, key["arm"], key["budget"], corpus_sizes(inputs))
-    if ("training_tokens", Key(arm=allowed.set_by)) in inputs.outdated:
-        raise PendingError
-    run = PretrainRun.of(spec, allowed.tokens, key["pretrain_seed"])
+    from tokenstudy.modelling.pretraining import build_pretrained_model
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.pretraining import build_pretrained_model
-
-        ids = inputs.by("training_tokens", "arm")[key["arm"]].folder
-        return build_pretrained_model(ids, run, work, spec.pretrain.checkpoint_seconds)
-
-    return Step(build, run.settings(), MODEL_LIBRARIES)
+    ids, every = step.by("training_tokens", "arm")[step.key["arm"]], training_of(step.study).pretrain.checkpoint_seconds
+    return build_pretrained_model(ids.folder, PretrainRun(**step.settings), step.out, step.checkpoints, every)
 
 
 @study_asset(
-    stage="tables",
-    needs=[Need("pretrained_model", partial=True)],
-    checks=[Checked("identical_models", "Every arm has the same non-embedding parameters.", gate=True)],
-    when=lambda study: study.training_arms,
-    table=True,
+    "pretraining",
+    version=1,
+    when=by_training_arm,
+    deps=partial("pretrained_model"),
+    check_specs=[
+        dg.AssetCheckSpec(
+            "identical_models", asset="pretraining", description="Arms differ in embeddings only.", blocking=True
+        )
+    ],
+    tables=[tables.PRETRAINING, tables.LOSS_CURVES, tables.HELD_OUT_BITS],
 )
-def pretraining(study: Study, key: Key, inputs: Inputs) -> Step:
-    """What each model read, and its held-out loss. Loss is per token, so compare it only with its own unigram loss."""
+def pretraining(step: Step) -> Outcome:
+    from tokenstudy.modelling.pretraining import CURVE, DOCUMENT_BITS, RESULT, identical_models
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling import pretraining as pretraining_runs
-
-        models = inputs.each("pretrained_model")
-        rows = [
-            {**run, **read_json(model / pretraining_runs.RESULT), "seconds": model.summary["seconds"]}
-            for run, model in models.items()
-        ]
-        write_table(work, "pretraining", rows, pretraining_runs.PRETRAINING_COLUMNS)
-        curve_columns = pretraining_runs.RUN_COLUMNS | pretraining_runs.CURVE_COLUMNS
-        write_stacked(work, "loss_curves", inputs, "pretrained_model", pretraining_runs.CURVE, curve_columns)
-        if any(pretraining_runs.DOCUMENT_BITS in model.files for model in models.values()):
-            inputs.stacked("pretrained_model", pretraining_runs.DOCUMENT_BITS).write_parquet(
-                work / "held_out_bits.parquet"
-            )
-        return Outcome(checks=pretraining_runs.identical_models(rows))
-
-    return Step(build)
+    models = step.each("pretrained_model").items()
+    rows = [{**run, **read_json(model / RESULT), "seconds": model.summary["seconds"]} for run, model in models]
+    tables.PRETRAINING.write(step.out, rows)
+    tables.LOSS_CURVES.write(step.out, step.stacked("pretrained_model", CURVE))
+    if not (bits := step.stacked("pretrained_model", DOCUMENT_BITS)).is_empty():
+        tables.HELD_OUT_BITS.write(step.out, bits)
+    return Outcome(checks=identical_models(rows))
 
 
 def _is_timed(study: Study) -> bool:
     return bool(study.training_arms and training_of(study).cost)
 
 
+def _timed(step: Step) -> tuple[PretrainRun, CostSpec]:
+    return PretrainRun.of(training_of(step.study), 0), training_of(step.study).cost or CostSpec()
+
+
 @study_asset(
-    stage="timing", partitions=by_training_arm, needs=[Need("training_tokens")], when=_is_timed, trains=True, alone=True
+    "timing",
+    version=1,
+    stage="timing",
+    partitions=by_training_arm,
+    when=_is_timed,
+    deps=["training_tokens"],
+    settings=lambda step: {name: value for part in _timed(step) for name, value in part.settings().items()},
+    libraries=MODEL_LIBRARIES,
+    pool=GPU_POOL,
+    alone=True,
 )
-def timing(study: Study, key: Key, inputs: Inputs) -> Step:
+def timing(step: Step) -> Outcome:
     """One arm's training speed with nothing else running, with the output layer on masked positions and on all."""
-    spec = training_of(study)
-    length = spec.cost or CostSpec()
-    run = PretrainRun.of(spec, 0)
+    from tokenstudy.training.ids import TokenCorpus
+    from tokenstudy.training.timing import time_output_layers
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.training.ids import TokenCorpus
-        from tokenstudy.training.timing import time_output_layers
-
-        corpus = TokenCorpus.read(inputs.one("training_tokens").folder)
-        return Outcome({"speeds": time_output_layers(corpus, run, length), **run.runtime.settings()})
-
-    return Step(build, run.settings() | length.settings(), MODEL_LIBRARIES)
+    speeds = time_output_layers(TokenCorpus.read(step.one("training_tokens").folder), *_timed(step))
+    return Outcome({"speeds": speeds, **step.settings["runtime"]})
 
 
-@study_asset(stage="tables", needs=[Need("timing", records=True), Need("budgets")], when=_is_timed, table=True)
-def cost(study: Study, key: Key, inputs: Inputs) -> Step:
-    """Tokens a second, the output layer's share of the FLOPs, and the minutes that each budget would take."""
-
-    def build(work: Workspace) -> Outcome:
-        import polars as pl
-
-        speeds = {arm: timed.summary["speeds"] for arm, timed in inputs.by("timing", "arm").items()}
-        planned = pl.read_parquet(inputs.one("budgets") / "budgets.parquet").to_dicts()
-        write_table(work, "cost", cost_rows(planned, speeds), COST_COLUMNS)
-        return Outcome()
-
-    return Step(build)
+@study_asset(
+    "cost", version=1, when=_is_timed, deps=[dg.AssetDep("timing", metadata=RECORDS), "budgets"], tables=[tables.COST]
+)
+def cost(step: Step) -> None:
+    speeds = {arm: timed.summary["speeds"] for arm, timed in step.by("timing", "arm").items()}
+    tables.COST.write(step.out, cost_rows(step.tables().rows("budgets"), speeds))

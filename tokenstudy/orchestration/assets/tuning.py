@@ -2,191 +2,193 @@
 
 from typing import TYPE_CHECKING, Any
 
+import dagster as dg
+
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
-from tokenstudy.orchestration.assets.declaration import Checked, Need, Step, study_asset
-from tokenstudy.orchestration.assets.inputs import Inputs
-from tokenstudy.orchestration.assets.partitions import Key
-from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, by_pretraining_run, training_of
-from tokenstudy.orchestration.assets.writing import write_stacked, write_table
+from tokenstudy.orchestration.assets.arms import added_kinds
+from tokenstudy.orchestration.assets.declaration import (
+    GPU_POOL,
+    partial,
+    study_asset,
+)
+from tokenstudy.orchestration.assets.partitions import Key, by_arm, by_task
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, by_pretraining_run, by_training_arm, training_of
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
-from tokenstudy.store.store import Workspace
 from tokenstudy.study.model import Study
 from tokenstudy.study.sources import TaskSpec
 from tokenstudy.study.training import TuningSpec
+from tokenstudy.tables import catalogue as tables
 from tokenstudy.training.runs import FinetuneRun, finetune_rates
 
 if TYPE_CHECKING:
     from tokenstudy.modelling.task_tokens import EncodedTask
 
-VARIED_ANSWERS = Checked("varied_answers", "No model gives every test row the same answer.")
+
+def varied_answers_spec(asset: str) -> dg.AssetCheckSpec:
+    """The check on a table of task models' scores."""
+    return dg.AssetCheckSpec("varied_answers", asset=asset, description="No model gives every row the same answer.")
 
 
 def tasks_of(study: Study, tuning: TuningSpec) -> list[str]:
+    """The tasks that models are fine-tuned on."""
     return list(study.tasks) if tuning.tasks is None else tuning.tasks
 
 
-def _with_tasks(study: Study, keys: list[Key], tasks: list[str]) -> list[Key]:
-    contexts_of = training_of(study).contexts_of
-    return [Key(**key, task=task, variant=variant) for key in keys for task in tasks for variant in contexts_of(task)]
+def _with_tasks(study: Study, keys: list[Key], *, every_task: bool = False) -> list[Key]:
+    spec = training_of(study)
+    tasks = list(study.tasks) if every_task else tasks_of(study, spec.finetune)
+    return [Key(**key, task=task, variant=name) for key in keys for task in tasks for name in spec.contexts_of(task)]
 
 
-def by_arm_and_task(study: Study) -> list[Key]:
-    return _with_tasks(study, [Key(arm=arm) for arm in study.arms], list(study.tasks))
-
-
-def by_training_arm_and_task(study: Study) -> list[Key]:
-    arms = [Key(arm=arm) for arm in study.training_arms]
-    return _with_tasks(study, arms, tasks_of(study, training_of(study).finetune))
-
-
-def by_model_and_task(study: Study) -> list[Key]:
-    return _with_tasks(study, by_pretraining_run(study), tasks_of(study, training_of(study).finetune))
-
-
-def by_finetuning_run(study: Study) -> list[Key]:
-    return [Key(**key, seed=seed) for key in by_model_and_task(study) for seed in training_of(study).seeds]
+def _by_finetuning_run(study: Study) -> list[Key]:
+    keys = _with_tasks(study, by_pretraining_run(study))
+    return [Key(**key, seed=seed) for key in keys for seed in training_of(study).seeds]
 
 
 def question_settings(task: TaskSpec, tuning: TuningSpec, context: int) -> dict[str, Any]:
     """A `Question`'s fields. Labels that the study does not reword are added when the task is read."""
-    return {
-        "instruction": task.instruction or "",
-        "options": task.options,
-        "context": context,
-        "min_text_tokens": tuning.min_text_tokens,
-        "clip_options": tuning.clip_options,
-    }
+    asked = {"instruction": task.instruction or "", "options": task.options, "context": context}
+    return asked | {"min_text_tokens": tuning.min_text_tokens, "clip_options": tuning.clip_options}
 
 
-def _question(study: Study, key: Key) -> dict[str, Any]:
-    spec = training_of(study)
-    return question_settings(study.tasks[key["task"]], spec.finetune, spec.contexts_of(key["task"])[key["variant"]])
+def _question(step: Step) -> dict[str, Any]:
+    spec, task = training_of(step.study), step.key["task"]
+    return question_settings(step.study.tasks[task], spec.finetune, spec.contexts_of(task)[step.key["variant"]])
 
 
-def _encode(study: Study, key: Key, inputs: Inputs) -> "EncodedTask":
+def _encode(step: Step) -> "EncodedTask":
     from tokenstudy.modelling.task_tokens import EncodedTask, question_for, read_splits
     from tokenstudy.training.ids import SpecialIds
 
-    tokenizer, task = load_tokenizer(inputs.one("tokenizer").folder), inputs.one("task").folder
-    question = question_for(task, key["task"], _question(study, key))
+    tokenizer, task = load_tokenizer(step.one("tokenizer").folder), step.one("task").folder
+    question = question_for(task, step.key["task"], step.settings)
     return EncodedTask.of(read_splits(task), question, tokenizer.encode_batch, SpecialIds.after(tokenizer.vocab_size))
 
 
-@study_asset(stage="context", partitions=by_arm_and_task, needs=[Need("tokenizer"), Need("task")])
-def context_fit(study: Study, key: Key, inputs: Inputs) -> Step:
+@study_asset(
+    "context_fit",
+    version=1,
+    stage="context",
+    partitions=lambda study: _with_tasks(study, by_arm(study), every_task=True),
+    deps=["tokenizer", "task"],
+    settings=_question,
+    libraries=RUNTIME_LIBRARIES,
+    plugins=added_kinds,
+)
+def context_fit(step: Step) -> Outcome:
     """How a task's instruction, options and texts fit the context under one arm, whether or not it is trained."""
+    from tokenstudy.modelling.task_tokens import FIGURES
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.task_tokens import FIGURES
-
-        figures = _encode(study, key, inputs).figures()
-        write_json(work / FIGURES, figures)
-        return Outcome(figures)
-
-    return Step(build, _question(study, key), RUNTIME_LIBRARIES)
+    write_json(step.out / FIGURES, figures := _encode(step).figures())
+    return Outcome(figures)
 
 
-@study_asset(stage="tables", needs=[Need("context_fit", partial=True)], when=lambda study: study.tasks, table=True)
-def context(study: Study, key: Key, inputs: Inputs) -> Step:
-    """The context budget: tokens taken by the header, room left for text, and what is cut or made identical."""
+@study_asset("context", version=1, when=by_task, deps=partial("context_fit"), tables=[tables.CONTEXT])
+def context(step: Step) -> None:
+    from tokenstudy.modelling.task_tokens import FIGURES
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.task_tokens import CONTEXT_COLUMNS, FIGURES
-
-        rows = [{**fit, **read_json(figures / FIGURES)} for fit, figures in inputs.each("context_fit").items()]
-        write_table(work, "context", rows, CONTEXT_COLUMNS)
-        return Outcome()
-
-    return Step(build)
+    tables.CONTEXT.write(
+        step.out, ({**key, **read_json(fit / FIGURES)} for key, fit in step.each("context_fit").items())
+    )
 
 
-@study_asset(stage="task_tokens", partitions=by_training_arm_and_task, needs=[Need("tokenizer"), Need("task")])
-def task_tokens(study: Study, key: Key, inputs: Inputs) -> Step:
+@study_asset(
+    "task_tokens",
+    version=1,
+    stage="task_tokens",
+    partitions=lambda study: _with_tasks(study, by_training_arm(study)),
+    deps=["tokenizer", "task"],
+    settings=_question,
+    libraries=RUNTIME_LIBRARIES,
+    plugins=added_kinds,
+)
+def task_tokens(step: Step) -> Outcome:
     """A task's rows as the task model reads them. Options that do not fit the context are refused."""
-
-    def build(work: Workspace) -> Outcome:
-        encoded = _encode(study, key, inputs)
-        encoded.require_room(f"tasks.{key['task']} under the arm {key['arm']}", "training.finetune")
-        return encoded.write(work.out)
-
-    return Step(build, _question(study, key), RUNTIME_LIBRARIES)
+    encoded = _encode(step)
+    encoded.require_room(f"tasks.{step.key['task']} under the arm {step.key['arm']}", "training.finetune")
+    return encoded.write(step.out)
 
 
-def finetune_runs(study: Study, seed: int) -> list[FinetuneRun]:
+def finetune_runs(study: Study, seed: int = 0) -> list[FinetuneRun]:
     """A run for each candidate rate."""
     spec = training_of(study)
     return [FinetuneRun.of(spec, rate, seed) for rate in finetune_rates(spec)]
 
 
 @study_asset(
+    "tuned_rate",
+    version=1,
     stage="tune",
-    partitions=by_model_and_task,
-    needs=[Need("pretrained_model"), Need("task_tokens")],
+    partitions=lambda study: _with_tasks(study, by_pretraining_run(study)),
     when=lambda study: len(finetune_rates(training_of(study))) > 1,
-    trains=True,
+    deps=["pretrained_model", "task_tokens"],
+    settings=lambda step: {
+        "runs": [run.settings() for run in finetune_runs(step.study)],
+        "validation_share": training_of(step.study).finetune.validation_share,
+    },
+    libraries=MODEL_LIBRARIES,
+    pool=GPU_POOL,
 )
-def tuned_rate(study: Study, key: Key, inputs: Inputs) -> Step:
+def tuned_rate(step: Step) -> Outcome:
     """The fine-tuning rate that does best on validation rows split from the training rows. No test row is read."""
-    runs, share = finetune_runs(study, seed=0), training_of(study).finetune.validation_share
+    from tokenstudy.modelling.fine_tuned import tune_rate
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.fine_tuned import tune_rate
+    body, ids = step.one("pretrained_model").folder, step.one("task_tokens").folder
+    return tune_rate(body, ids, finetune_runs(step.study), step.settings["validation_share"], step.out)
 
-        return tune_rate(inputs.one("pretrained_model").folder, inputs.one("task_tokens").folder, runs, share, work.out)
 
-    return Step(build, {"runs": [run.settings() for run in runs], "validation_share": share}, MODEL_LIBRARIES)
+def _run(step: Step) -> FinetuneRun:
+    return finetune_runs(step.study, step.key["seed"])[0]
 
 
 @study_asset(
+    "fine_tuned_model",
+    version=1,
     stage="finetune",
-    partitions=by_finetuning_run,
-    needs=[Need("pretrained_model"), Need("task_tokens"), Need("tuned_rate")],
-    trains=True,
+    partitions=_by_finetuning_run,
+    deps=["pretrained_model", "task_tokens", "tuned_rate"],
+    settings=lambda step: _run(step).settings(without=("rate",) if step.each("tuned_rate") else ()),
+    libraries=MODEL_LIBRARIES,
+    pool=GPU_POOL,
 )
-def fine_tuned_model(study: Study, key: Key, inputs: Inputs) -> Step:
+def fine_tuned_model(step: Step) -> Outcome:
     """A task model, which scores each option at its own [MASK], and its prediction for every test row."""
-    run, tuned = finetune_runs(study, key["seed"])[0], inputs.maybe("tuned_rate")
+    from tokenstudy.modelling.fine_tuned import build_task_model
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling.fine_tuned import build_task_model
+    body, ids, tuned = step.one("pretrained_model").folder, step.one("task_tokens").folder, step.maybe("tuned_rate")
+    return build_task_model(body, ids, _run(step), tuned.folder if tuned else None, step.out)
 
-        pretrained, ids = inputs.one("pretrained_model").folder, inputs.one("task_tokens").folder
-        return build_task_model(pretrained, ids, run, tuned.folder if tuned else None, work.out)
 
-    return Step(build, run.settings(without=("rate",) if tuned else ()), MODEL_LIBRARIES)
+def _slices(step: Step) -> dict[str, Any]:
+    tasks = tasks_of(step.study, training_of(step.study).finetune)
+    return {task: list(step.study.tasks[task].slices.items()) for task in tasks}
 
 
 @study_asset(
-    stage="tables",
-    needs=[Need("fine_tuned_model", partial=True), Need("task", partial=True)],
-    checks=[VARIED_ANSWERS],
-    when=by_finetuning_run,
-    table=True,
+    "scores",
+    version=1,
+    when=_by_finetuning_run,
+    deps=partial("fine_tuned_model", "task"),
+    check_specs=[varied_answers_spec("scores")],
+    tables=[tables.SCORES, tables.PREDICTIONS, tables.SLICE_ROWS],
+    settings=_slices,
+    libraries=["scikit-learn"],
 )
-def scores(study: Study, key: Key, inputs: Inputs) -> Step:
-    """Accuracy, macro F1 and AUC of every task model, on all test rows and on each slice."""
-    slices = {task: study.tasks[task].slices for task in tasks_of(study, training_of(study).finetune)}
+def scores(step: Step) -> Outcome:
+    from tokenstudy.modelling.scores import PREDICTIONS, Scorer, varied_answers
 
-    def build(work: Workspace) -> Outcome:
-        from tokenstudy.modelling import scores as scoring
-
-        tasks = inputs.by("task", "task")
-        scorers = {name: scoring.Scorer.of(tasks[name].folder, slices[name]) for name in slices if name in tasks}
-        models = inputs.each("fine_tuned_model")
-        rows = [{**run, **row} for run, model in models.items() for row in scorers[run["task"]].rows(model.folder)]
-        write_table(work, "scores", rows, scoring.MODEL_COLUMNS | scoring.SCORE_COLUMNS)
-        columns = scoring.MODEL_COLUMNS | scoring.PREDICTION_COLUMNS
-        write_stacked(work, "predictions", inputs, "fine_tuned_model", scoring.PREDICTIONS, columns)
-        members = [(task, name, rows) for task, scorer in scorers.items() for name, rows in scorer.slices.items()]
-        listed = ({"task": task, "slice": name, "row": row} for task, name, rows in members for row in rows)
-        write_table(work, "slice_rows", listed, scoring.SLICE_COLUMNS)
-        empty = [
-            f"No test row of {task} is in the slice {name}, so it has no scores."
-            for task, name, rows in members
-            if not rows
-        ]
-        varied = scoring.varied_answers("scores", {run.name: model.folder for run, model in models.items()})
-        return Outcome(checks=[varied], notices=empty)
-
-    return Step(build, {task: list(patterns.items()) for task, patterns in slices.items()}, ["scikit-learn"])
+    tasks, models = step.by("task", "task"), step.each("fine_tuned_model")
+    scorers = {name: Scorer.of(tasks[name].folder, dict(each)) for name, each in step.settings.items() if name in tasks}
+    scored = ({**run, **row} for run, model in models.items() for row in scorers[run["task"]].rows(model.folder))
+    tables.SCORES.write(step.out, scored)
+    tables.PREDICTIONS.write(step.out, step.stacked("fine_tuned_model", PREDICTIONS))
+    members = [(task, name, rows) for task, scorer in scorers.items() for name, rows in scorer.slices.items()]
+    tables.SLICE_ROWS.write(
+        step.out, ({"task": t, "slice": name, "row": row} for t, name, rows in members for row in rows)
+    )
+    empty = [
+        f"No test row of {t} is in the slice {name}, so it has no scores." for t, name, rows in members if not rows
+    ]
+    return Outcome({}, [varied_answers("scores", {run.name: model.folder for run, model in models.items()})], empty)

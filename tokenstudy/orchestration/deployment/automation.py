@@ -12,29 +12,29 @@ import dagster as dg
 from tokenstudy.arms.studies import load_study
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.inert import visible
+from tokenstudy.orchestration.planning.planner import Attempt, plan
 from tokenstudy.orchestration.planning.sources import ask_again
 from tokenstudy.orchestration.planning.staleness import Statuses
-from tokenstudy.orchestration.planning.wiring import Node
+from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
 from tokenstudy.orchestration.running.instance import new_observations
 from tokenstudy.orchestration.running.liveness import RUN_TAG, close_dead_runs
-from tokenstudy.orchestration.running.scheduling import Queue
 from tokenstudy.store.hashing import json_digest
 
 ORDER = "order"  # the ledger's note that a build is under way
-MAX_ATTEMPTS = 3  # for a partition whose run is lost with its machine
-_WORK_TAG = "tokenstudy/work"
+_ORDER_TAG, _WORK_TAG = "tokenstudy/order", "tokenstudy/work"
+_LOST = "its runs were lost, or failed before the step began. See them in Dagster."
 
 
 def automation(graph: StudyGraph) -> dg.Definitions:
-    name = graph.study.name
+    name, wiring = graph.study.name, graph.wiring
 
     @dg.op(name=identifier(name, "order_build"))
     def order_build(context: dg.OpExecutionContext) -> None:
-        statuses = Statuses(graph.wiring)
-        for outage in ask_again(graph.wiring, graph.nodes, statuses.ledger):
+        statuses = Statuses(wiring)
+        for outage in ask_again(wiring, wiring.nodes, statuses.ledger):
             context.log.warning(visible(f"{outage.node}: {outage.error}"))
-        for node in graph.nodes:
+        for node in wiring.nodes:
             statuses.ledger.set_failure(node.asset, node.key.name, None)
         statuses.ledger.set_note(ORDER, context.run.run_id)
 
@@ -47,12 +47,12 @@ def automation(graph: StudyGraph) -> dg.Definitions:
     @dg.sensor(
         name=identifier(name, "builder"),
         description="Shows edits as stale, and starts each partition of an ordered build when its inputs are ready.",
-        asset_selection=[graph.asset_key(asset) for asset in graph.wiring.assets],
+        asset_selection=[graph.asset_key(asset) for asset in wiring.assets],
         minimum_interval_seconds=5,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def builder(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        return follow(graph, context.instance)
+        return follow(wiring, context.instance)
 
     schedules = []
     if graph.study.schedule:
@@ -63,27 +63,28 @@ def automation(graph: StudyGraph) -> dg.Definitions:
                 job=build_all,
                 cron_schedule=graph.study.schedule.cron,
                 execution_timezone=graph.study.schedule.timezone,
-                execution_fn=lambda _context: look_for_changes(graph),
+                execution_fn=lambda _context: look_for_changes(wiring),
                 default_status=dg.DefaultScheduleStatus.RUNNING,
             )
         )
     return dg.Definitions(jobs=[build_all], sensors=[builder], schedules=schedules)
 
 
-def _as_now_written(loaded: StudyGraph) -> StudyGraph:
+def _as_now_written(loaded: Wiring) -> Wiring:
     """A code server lives for weeks, while each run reads the study file afresh."""
     study = load_study(loaded.study.file or loaded.study)
-    return loaded if study == loaded.study else StudyGraph(study)
+    return loaded if study == loaded.study else Wiring(study)
 
 
-def look_for_changes(loaded: StudyGraph) -> dg.RunRequest | dg.SkipReason:
-    graph = _as_now_written(loaded)
-    statuses = Statuses(graph.wiring)
-    if outages := ask_again(graph.wiring, graph.nodes, statuses.ledger):
+def look_for_changes(loaded: Wiring) -> dg.RunRequest | dg.SkipReason:
+    """A tick of the schedule."""
+    wiring = _as_now_written(loaded)
+    statuses = Statuses(wiring)
+    if outages := ask_again(wiring, wiring.nodes, statuses.ledger):
         return dg.SkipReason(visible(f"{outages[0].node}: {outages[0].error}"))
-    if mistakes := statuses.mistakes(graph.nodes):
+    if mistakes := statuses.mistakes(wiring.nodes):
         return dg.SkipReason(visible(mistakes[0]))
-    changed = [node for node in graph.nodes if _source_changed(statuses, node)]
+    changed = [node for node in wiring.nodes if _source_changed(statuses, node)]
     if not changed:
         return dg.SkipReason("No source has changed.")
     return dg.RunRequest(tags={"tokenstudy/changed": ", ".join(map(str, changed))[:250]})
@@ -91,44 +92,54 @@ def look_for_changes(loaded: StudyGraph) -> dg.RunRequest | dg.SkipReason:
 
 def _source_changed(statuses: Statuses, node: Node) -> bool:
     status = statuses[node]
-    if not (status.ready and status.work and status.work.recipe.source):
+    if not (status.wanted and status.work and status.work.recipe.source):
         return False
     return not status.previous or json_digest(status.previous.recipe.source) != json_digest(status.work.recipe.source)
 
 
-def follow(loaded: StudyGraph, instance: dg.DagsterInstance) -> dg.SensorResult:
+def follow(loaded: Wiring, instance: dg.DagsterInstance) -> dg.SensorResult:
+    """A tick of the sensor."""
     close_dead_runs(instance)
     try:
-        graph = _as_now_written(loaded)
+        wiring = _as_now_written(loaded)
     except TokenstudyError as error:
         return dg.SensorResult(skip_reason=visible(str(error)))
-    if graph.nodes != loaded.nodes:
+    if wiring.nodes != loaded.nodes:
         return dg.SensorResult(skip_reason="The study's partitions have changed. Reload the code location.")
-    statuses = Statuses(graph.wiring)
+    statuses = Statuses(wiring)
     order = statuses.ledger.note(ORDER)
-    requests = list(_requests(graph, statuses, instance, order)) if order else []
-    return dg.SensorResult(run_requests=requests, asset_events=[*new_observations(instance, graph)])
+    # The runs first: one that ends between the two looks would seem to have built nothing.
+    attempts = list(_attempts(wiring, instance, order)) if order else []
+    requests = list(_requests(statuses, attempts, order)) if order else []
+    return dg.SensorResult(run_requests=requests, asset_events=[*new_observations(instance, statuses)])
 
 
-def _requests(
-    graph: StudyGraph, statuses: Statuses, instance: dg.DagsterInstance, order: str
-) -> Iterator[dg.RunRequest]:
-    under_way: set[str] = set()
-    for node in Queue(graph, graph.nodes).ready(statuses):
-        work = statuses[node].work
-        assert work
-        label = f"{order}/{node}/{work.recipe.fingerprint[:20]}"
-        runs = instance.get_runs(dg.RunsFilter(tags={_WORK_TAG: label}))
-        unfinished = any(not run.is_finished for run in runs)
-        if not unfinished and len(runs) >= MAX_ATTEMPTS:
-            continue
-        if not unfinished and work.recipe.fingerprint not in under_way:
-            yield dg.RunRequest(
-                run_key=f"{label}/{len(runs)}",
-                asset_selection=[graph.asset_key(node.asset)],
-                partition_key=node.key.name or None,
-                tags={_WORK_TAG: label, RUN_TAG: graph.study.name},
-            )
-        under_way.add(work.recipe.fingerprint)
-    if not under_way and statuses.ledger.note(ORDER) == order:
+def _attempts(wiring: Wiring, instance: dg.DagsterInstance, order: str) -> Iterator[Attempt]:
+    nodes = {str(node): node for node in wiring.nodes}
+    for run in reversed(instance.get_runs(dg.RunsFilter(tags={_ORDER_TAG: order}))):
+        name, _, fingerprint = run.tags[_WORK_TAG].rpartition("/")
+        if name in nodes:
+            yield Attempt(nodes[name], fingerprint, run.is_finished, None if run.is_success else _LOST)
+        if not run.is_finished:
+            yield from (Attempt(nodes[key.path[-1]], "") for key in run.asset_selection or () if key.path[-1] in nodes)
+
+
+def _requests(statuses: Statuses, attempts: list[Attempt], order: str) -> Iterator[dg.RunRequest]:
+    wiring, study = statuses.wiring, statuses.wiring.study.name
+    planned, taken = plan(statuses, wiring.nodes, attempts), {each.node for each in attempts if not each.ended}
+    for attempt in (each for each in planned.start if each.node not in taken):
+        together, label = [attempt.node], f"{attempt.node}/{attempt.fingerprint}"
+        # A run takes seconds to launch and a table a moment to write, so one run takes the tables that can follow.
+        for node in planned.wanted if attempt.node.declared.stage == "tables" else ():
+            inputs_come = all(parent in together or statuses[parent].settled for parent in wiring.parents(node))
+            if node.declared.stage == "tables" and inputs_come and node not in (*taken, *together):
+                together.append(node)
+        taken.update(together)
+        yield dg.RunRequest(
+            run_key=f"{order}/{label}/{sum(each.node == attempt.node for each in attempts)}",
+            asset_selection=[dg.AssetKey([study, node.asset]) for node in together],
+            partition_key=attempt.node.key.name or None,
+            tags={_ORDER_TAG: order, _WORK_TAG: label, RUN_TAG: study},
+        )
+    if not taken and statuses.ledger.note(ORDER) == order:
         statuses.ledger.set_note(ORDER, None)

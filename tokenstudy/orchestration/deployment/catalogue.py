@@ -7,10 +7,11 @@ from pathlib import Path
 
 import dagster as dg
 
-from tokenstudy.arms.studies import load_study
+from tokenstudy.arms.studies import AnyStudy, load_study
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.inert import markdown
 from tokenstudy.orchestration.deployment.automation import automation
+from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
 from tokenstudy.store.home import home_folder
 from tokenstudy.store.ledger import ledgers
@@ -21,12 +22,12 @@ STUDIES_VARIABLE = "TOKENSTUDY_STUDIES"
 BROKEN_GROUP = "broken_studies"
 
 
-def default_studies() -> list[Study | str | Path]:
+def default_studies() -> list[AnyStudy]:
     """Those that TOKENSTUDY_STUDIES lists; without it, those built in this home and the shipped ones that load."""
     if listed := os.environ.get(STUDIES_VARIABLE):
         return [reference for reference in listed.split(os.pathsep) if reference]
     files = {ledger.study: Path(note["file"]) for ledger in ledgers(home_folder()) if (note := ledger.note("study"))}
-    studies: list[Study | str | Path] = [file for file in files.values() if file.exists()]
+    studies: list[AnyStudy] = [file for file in files.values() if file.exists()]
     for name, file in shipped_studies().items():
         if files.get(name) not in studies:
             try:
@@ -36,7 +37,7 @@ def default_studies() -> list[Study | str | Path]:
     return studies
 
 
-def build_definitions(studies: Iterable[Study | str | Path]) -> dg.Definitions:
+def build_definitions(studies: Iterable[AnyStudy]) -> dg.Definitions:
     """A study that does not load becomes one asset that says why, and the others go on working."""
     loaded: dict[str, Study] = {}
     parts: list[dg.Definitions] = []
@@ -48,10 +49,10 @@ def build_definitions(studies: Iterable[Study | str | Path]) -> dg.Definitions:
                 if other == study:
                     continue
                 raise InputError(f"{study.file}: its name is taken by {other.file}. Rename one of them.")
-            graph = StudyGraph(study)
+            graph = StudyGraph(Wiring(study))
             part = dg.Definitions.merge(graph.definitions, automation(graph))
         except (TokenstudyError, dg.DagsterError) as error:
-            label = reference.name if isinstance(reference, Study) else Path(reference).stem
+            label = Path(reference).stem if isinstance(reference, str | Path) else str(dict(reference).get("name"))
             broken.setdefault(re.sub(r"[^A-Za-z0-9_-]", "_", label), []).append(markdown(str(error)))
         else:
             loaded[identifier(study.name)] = study

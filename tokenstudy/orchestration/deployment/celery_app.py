@@ -4,8 +4,8 @@ import importlib
 
 from dagster_celery.tasks import create_execute_job_task, create_resume_job_task
 
+from tokenstudy.orchestration.assets.declaration import all_assets
 from tokenstudy.orchestration.deployment.launcher import RoutingLauncher
-from tokenstudy.orchestration.planning.wiring import declarations
 from tokenstudy.orchestration.running.instance import open_instance
 from tokenstudy.startup import collect_cycles_less_often
 
@@ -16,6 +16,6 @@ with open_instance() as _instance:
 create_execute_job_task(app)
 create_resume_job_task(app)
 # Each run gets a new process forked from this one, so what is imported here is imported once.
-declarations()
+all_assets()
 importlib.import_module("tokenstudy.orchestration.deployment.catalogue")
 collect_cycles_less_often()

@@ -23,17 +23,17 @@ def seconds_needed(statuses: Statuses, wanted: list[Node], *, calibrate: bool) -
 
 
 def _typical(statuses: Statuses, name: str) -> float | None:
-    asset = statuses.wiring.assets[name]
-    if timings := [built.seconds for node in asset.nodes if (built := statuses[node].previous)]:
+    nodes = statuses.wiring.assets[name].values()
+    if timings := [built.seconds for node in nodes if (built := statuses[node].previous)]:
         return fmean(timings)
-    return None if asset.declaration.trains else UNTIMED_STEP_SECONDS
+    return None if any(node.declared.trains for node in nodes) else UNTIMED_STEP_SECONDS
 
 
-def time_left(statuses: Statuses, nodes: list[Node], jobs: int) -> str:
+def time_left(statuses: Statuses, wanted: list[Node], jobs: int) -> str:
     """A sentence for `status`."""
-    seconds = seconds_needed(statuses, [node for node in nodes if statuses[node].wanted], calibrate=True)
+    seconds = seconds_needed(statuses, wanted, calibrate=True)
     known = {node: step for node, step in seconds.items() if step is not None}
-    training = [step for node, step in known.items() if statuses.wiring.declaration(node).trains]
+    training = [step for node, step in known.items() if node.declared.trains]
     slots = min(jobs, gpu_count() or jobs)
     total = max([sum(training) / slots, *training]) + (sum(known.values()) - sum(training)) / jobs
     sentence = f"About {duration(total)} left with {jobs} jobs"

@@ -1,36 +1,42 @@
 """Reads what a study has built, and refuses what is out of date, damaged or stopped by a gate."""
 
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tokenstudy.arms.studies import load_study
+from tokenstudy.arms.studies import AnyStudy, load_study
 from tokenstudy.errors import DamagedError, InputError, TokenstudyError
 from tokenstudy.orchestration.planning.staleness import State, Statuses, Stop
 from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.store.artefact import Artefact, open_artefact
 from tokenstudy.store.ledger import Edition
-from tokenstudy.study.model import Study
 from tokenstudy.study.problems import nearest
+from tokenstudy.tables.lookup import Tables
+from tokenstudy.tables.result_table import TABLES
 
 if TYPE_CHECKING:
     import polars as pl
 
 
+_log = logging.getLogger("tokenstudy")
+
+
 class Results:
-    def __init__(self, study: Study | str | Path) -> None:
+    def __init__(self, study: AnyStudy) -> None:
         self.study = load_study(study)
         self.wiring = Wiring(self.study)
+        self._announced: set[str] = set()
 
     @cached_property
     def statuses(self) -> Statuses:
-        return Statuses(self.wiring)
+        return Statuses(self.wiring, for_reading=True)
 
     def artefact(self, asset: str, partition: str = "") -> Artefact:
         name = self.study.name
         if asset not in self.wiring.assets:
             raise InputError(f"{name} has no asset {asset!r}. {nearest(asset, self.wiring.assets)}")
-        if partition not in (keys := self.wiring.assets[asset].keys):
+        if partition not in (keys := self.wiring.assets[asset]):
             raise InputError(f"{name} has no {asset} {partition!r}. {nearest(partition, keys)}")
         node = self.wiring.node(asset, partition)
         status = self.statuses[node]
@@ -41,6 +47,9 @@ class Results:
         if status.artefact is None:
             earlier = " `--edition` shows earlier results." if status.state is State.STALE and not partition else ""
             raise InputError(f"{name}: {node} is {status.state} ({status.reason}). Run the study first.{earlier}")
+        if earlier_steps := ", ".join(sorted(self.statuses.from_earlier_release - self._announced)):
+            self._announced |= self.statuses.from_earlier_release
+            _log.warning("%s: an earlier release built %s. Run the study to bring it up to date.", name, earlier_steps)
         return _whole(status.artefact)
 
     def table(self, name: str, edition: int | None = None) -> "pl.DataFrame":
@@ -62,12 +71,19 @@ class Results:
     def tables(self) -> dict[str, str]:
         """Each table's name, with the asset that writes it."""
         owners: dict[str, str] = {}
-        for name, asset in self.wiring.assets.items():
-            if asset.declaration.table:
-                built = self.statuses[asset.nodes[0]].previous
-                beside = [Path(file).stem for file in built.files if file.endswith(".parquet")] if built else []
-                owners |= dict.fromkeys([name, *beside], name)
+        for node in (nodes[""] for nodes in self.wiring.assets.values() if "" in nodes):
+            for table in node.declared.tables:
+                # Some are written only in some studies, as `held_out_bits` is for causal models.
+                if not (built := self.statuses[node].previous) or table.file in built.files:
+                    owners[table.name] = node.asset
         return dict(sorted(owners.items()))
+
+    def reported(self) -> Tables:
+        """Those of the tables that the report reads which are up to date."""
+        names = (
+            name for name, asset in self.tables().items() if self.statuses[self.wiring.node(asset)].state is State.FRESH
+        )
+        return Tables({name: self.table(name) for name in names if TABLES[name].reported})
 
     def edition(self, number: int) -> Edition:
         """By its number, or counted back from the latest, which is -1."""

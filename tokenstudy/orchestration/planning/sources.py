@@ -22,8 +22,7 @@ class Outage:
 
 
 def source_of(wiring: Wiring, node: Node) -> Source | None:
-    declared = wiring.declaration(node).source
-    return declared(wiring.study, node.key) if declared else None
+    return node.declared.source(wiring.step(node)) if node.declared.source else None
 
 
 def observe(wiring: Wiring, node: Node, ledger: Ledger, *, online: bool) -> Any:
@@ -54,7 +53,7 @@ def ask_again(wiring: Wiring, nodes: list[Node], ledger: Ledger) -> list[Outage]
         return None
 
     with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(attempt, [node for node in nodes if wiring.declaration(node).source]))
+        results = list(pool.map(attempt, [node for node in nodes if node.declared.source]))
     if refused := [result for result in results if isinstance(result, TokenstudyError)]:
         raise type(refused[0])("\n".join(dict.fromkeys(map(str, refused))))
     return [result for result in results if isinstance(result, Outage)]

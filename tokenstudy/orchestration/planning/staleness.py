@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+import dagster as dg
+
 from tokenstudy.errors import DamagedError, TokenstudyError
-from tokenstudy.orchestration.assets.declaration import Need, PendingError, Step
-from tokenstudy.orchestration.assets.inputs import Inputs
+from tokenstudy.orchestration.assets.declaration import PendingError, name_of
+from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.planning.sources import NotAskedError, observe
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
-from tokenstudy.store.artefact import Artefact, Recipe, library_version, open_artefact
+from tokenstudy.plugins import is_plugin
+from tokenstudy.store.artefact import Artefact, Recipe, open_artefact
 from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.home import home_folder
 from tokenstudy.store.ledger import Ledger
@@ -36,9 +39,10 @@ class Stop(StrEnum):
 
 @dataclass(frozen=True)
 class Work:
+    """All that it takes to build a partition."""
+
     step: Step
     recipe: Recipe
-    inputs: Inputs
 
 
 @dataclass(frozen=True)
@@ -56,22 +60,22 @@ class Status:
         return self.state in (State.MISSING, State.STALE)
 
     @property
-    def ready(self) -> bool:
-        return self.wanted and self.work is not None
-
-    @property
     def settled(self) -> bool:
         return not self.wanted and not self.provisional
 
 
 class Statuses:
-    """Standings are worked out on demand and remembered; `refresh` forgets those that building can change."""
+    """Each node's status, worked out on demand and remembered.
 
-    def __init__(self, wiring: Wiring, *, online: bool = False) -> None:
-        self.wiring = wiring
-        self.online = online  # may ask a remote source that has never been asked
-        self.store = Store(home_folder())
-        self.ledger = Ledger(home_folder(), wiring.study.name)
+    Args:
+        online: it may ask a remote source that has never been asked.
+        for_reading: what only a later release would build differently counts as fresh, and sets `from_earlier_release`.
+    """
+
+    def __init__(self, wiring: Wiring, *, online: bool = False, for_reading: bool = False) -> None:
+        self.wiring, self.online, self.for_reading = wiring, online, for_reading
+        self.store, self.ledger = Store(home_folder()), Ledger(home_folder(), wiring.study.name)
+        self.from_earlier_release: set[str] = set()
         self._known: dict[Node, Status] = {}
 
     def __getitem__(self, node: Node) -> Status:
@@ -82,39 +86,52 @@ class Statuses:
     def refresh(self, *, everything: bool = False) -> None:
         self._known = {node: seen for node, seen in self._known.items() if seen.settled and not everything}
 
-    def rows(self, nodes: list[Node]) -> list[dict[str, Any]]:
+    def rows(self) -> list[dict[str, Any]]:
+        """The table that `status` shows."""
         return [
             {"asset": n.asset, "partition": n.key.name or None, "state": str(self[n].state), "reason": self[n].reason}
-            for n in nodes
+            for n in self.wiring.nodes
         ]
+
+    def observed_version(self, node: Node) -> str | None:
+        """For Dagster: the part of the fingerprint that comes from the study file and the source, if it can be seen."""
+        try:
+            return self._work(node, self.wiring.step(node), {}).recipe.outside_version
+        except (TokenstudyError, NotAskedError):
+            return None
 
     def mistakes(self, nodes: list[Node]) -> list[str]:
         """The messages about bad input."""
         failed = [self[node] for node in nodes if self[node].state is State.FAILED]
         return list(dict.fromkeys(status.reason for status in failed if status.stop is Stop.BAD_INPUT))
 
+    def failures(self, nodes: list[Node]) -> list[str]:
+        """The gates and steps that failed."""
+        failed = [node for node in nodes if self[node].state is State.FAILED and self[node].stop is not Stop.BAD_INPUT]
+        return [f"{node}: {self[node].reason}" for node in failed]
+
     def _assess(self, node: Node) -> Status:
         previous, damage = self._previous(node)
         unbuilt = Status(State.STALE if previous or damage else State.MISSING, previous=previous)
-        inputs, waiting, provisional = Inputs(), None, None
+        step, waiting, provisional = self.wiring.step(node), None, None
         roles: dict[str, str] = {}
-        for need in self.wiring.assets[node.asset].needs:
-            parents = self.wiring.reads(node, need)
+        for dep in node.declared.dependencies:
+            parents = self.wiring.reads(node, dep)
             for parent in parents:
                 seen = self[parent]
-                if seen.stop and not _tolerates(need, seen.stop):
+                if seen.stop and not ("partial" in dep.metadata and seen.stop in (Stop.GATE, Stop.UNAVAILABLE)):
                     cause = seen.reason if seen.state is State.BLOCKED else f"{parent}: {seen.reason}"
                     return Status(State.BLOCKED, cause, previous=previous, stop=seen.stop)
-                if seen.wanted and not (need.consulted and seen.previous):
+                if seen.wanted and not ("consulted" in dep.metadata and seen.previous):
                     waiting = waiting or f"waits for {parent}, which is {seen.state}"
                 elif not seen.settled:
                     provisional = provisional or (f"unless it changes with {parent}" if seen.wanted else seen.reason)
-                _add_input(inputs, need, parent, seen)
-            roles |= _roles(node, need, parents, inputs)
+                _add_input(step, dep, parent, seen)
+            roles |= {} if "consulted" in dep.metadata else _roles(step, dep, parents)
         if waiting:
             return replace(unbuilt, reason=waiting)
         try:
-            work = self._plan(node, inputs, roles)
+            work = self._work(node, step, roles)
         except PendingError:
             return replace(unbuilt, reason="the input that decides its settings is stale")
         except NotAskedError:
@@ -138,18 +155,17 @@ class Statuses:
         damage = artefact.damage(thorough=False)
         return (None, damage) if damage else (artefact, None)
 
-    def _plan(self, node: Node, inputs: Inputs, roles: dict[str, str]) -> Work:
-        declaration = self.wiring.declaration(node)
-        inputs.source = observe(self.wiring, node, self.ledger, online=self.online)
-        step = declaration.plan(self.wiring.study, node.key, inputs)
-        libraries = {name: library_version(name) for name in step.libraries}
-        return Work(
-            step, Recipe(node.asset, declaration.version, step.settings, roles, libraries, inputs.source), inputs
-        )
+    def _work(self, node: Node, step: Step, roles: dict[str, str]) -> Work:
+        asset = node.declared
+        step.source = observe(self.wiring, node, self.ledger, online=self.online)
+        step.settings = asset.settings(step)
+        return Work(step, Recipe(node.asset, asset.version, step.settings, roles, asset.versions(step), step.source))
 
     def _compare(self, node: Node, work: Work, unbuilt: Status, damage: str | None) -> Status:
         previous = unbuilt.previous
-        if previous and previous.recipe.fingerprint == work.recipe.fingerprint:
+        if previous and _still_holds(previous.recipe, work.recipe, any_version=self.for_reading):
+            self.from_earlier_release |= {node.asset} if previous.recipe.version != work.recipe.version else set()
+            work = replace(work, recipe=previous.recipe)
             built = Status(State.FRESH, artefact=previous, previous=previous, work=work)
             if gates := previous.failed_gates:
                 reason = "; ".join(f"failed the gate {gate.name} ({gate.detail})" for gate in gates)
@@ -165,35 +181,36 @@ class Statuses:
         return replace(unbuilt, reason=reason, work=work)
 
 
-def _tolerates(need: Need, stop: Stop) -> bool:
-    return (need.partial or need.records) and stop in (Stop.GATE, Stop.UNAVAILABLE)
-
-
-def _add_input(inputs: Inputs, need: Need, parent: Node, seen: Status) -> None:
+def _add_input(step: Step, dep: dg.AssetDep, parent: Node, seen: Status) -> None:
     if seen.stop:
-        inputs.stopped.setdefault(parent.asset, {})[parent.key] = seen.reason
+        step.stopped.setdefault(parent.asset, {})[parent.key] = seen.reason
     if seen.wanted:
-        inputs.outdated.add((parent.asset, parent.key))
+        step.outdated.add((parent.asset, parent.key))
     artefact = seen.previous if seen.wanted else seen.artefact
-    if artefact and (need.records or not seen.stop):
-        inputs.artefacts.setdefault(parent.asset, {})[parent.key] = artefact
+    if artefact and ("records" in dep.metadata or not seen.stop):
+        step.artefacts[parent.asset][parent.key] = artefact
 
 
-def _roles(node: Node, need: Need, parents: list[Node], inputs: Inputs) -> dict[str, str]:
-    """What `need` adds to the fingerprint. A name that `node` shares is left out, so equal work is done once."""
-    if need.consulted:
-        return {}
+def _roles(step: Step, dep: dg.AssetDep, parents: list[Node]) -> dict[str, str]:
+    """What `dep` adds to the fingerprint. A name that the step shares is left out, so equal work is done once."""
     roles = {}
     for parent in parents:
-        own_axes = [axis for axis, value in parent.key.items() if node.key.get(axis) == value]
+        own_axes = [axis for axis, value in parent.key.items() if step.key.get(axis) == value]
         role = f"{parent.asset} {parent.key.without(*own_axes).name}".strip()
-        if artefact := inputs.each(parent.asset).get(parent.key):
-            roles[role] = artefact.record_hash if need.records else artefact.content_hash
+        if artefact := step.each(parent.asset).get(parent.key):
+            roles[role] = artefact.record_hash if "records" in dep.metadata else artefact.content_hash
         else:
-            roles[role] = json_digest(inputs.left_out(parent.asset).get(parent.key))
+            roles[role] = json_digest(step.left_out(parent.asset).get(parent.key))
     if len(roles) > 1:
-        roles[f"the order of {need.asset}"] = json_digest(list(roles))
+        roles[f"the order of {name_of(dep)}"] = json_digest(list(roles))
     return roles
+
+
+def _still_holds(old: Recipe, new: Recipe, *, any_version: bool) -> bool:
+    """A library that the step has declared only since then is no change: nobody should train again for it."""
+    libraries = {name: version for name, version in new.libraries.items() if name in old.libraries or is_plugin(name)}
+    version = old.version if any_version else new.version
+    return old.fingerprint == replace(new, version=version, libraries=libraries).fingerprint
 
 
 def _change(old: Recipe, new: Recipe) -> str:

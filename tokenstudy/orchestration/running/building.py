@@ -2,6 +2,7 @@
 
 import errno
 from contextlib import suppress
+from dataclasses import replace
 
 from tokenstudy.analysis.hypotheses import registration
 from tokenstudy.errors import InputError, TokenstudyError
@@ -25,10 +26,10 @@ def build(statuses: Statuses, node: Node, work: Work) -> tuple[Artefact, bool]:
 
     def run_step(workspace: Workspace) -> Outcome:
         _require_whole_inputs(statuses, work)
-        outcome = work.step.build(workspace)
+        outcome = node.declared.build(replace(work.step, out=workspace.out, checkpoints=workspace.checkpoints))
         if json_digest(observe(statuses.wiring, node, ledger, online=True)) != json_digest(work.recipe.source):
             raise OvertakenError(f"the source of {node} changed while it was being read. Run again.")
-        return outcome
+        return outcome or Outcome()
 
     try:
         # gc waits for this, so it never sees an artefact that is in the store but not yet in the ledger.
@@ -61,8 +62,7 @@ def describe(error: BaseException) -> str:
 
 def _require_whole_inputs(statuses: Statuses, work: Work) -> None:
     """Planning trusts sizes and times; before anything is computed from a file, its bytes are checked."""
-    for artefacts in work.inputs.artefacts.values():
-        for artefact in artefacts.values():
-            if damage := artefact.damage(thorough=True):
-                statuses.store.discard_if_damaged(artefact.folder)
-                raise OvertakenError(f"{artefact.folder} was damaged ({damage}) and has been removed. Run again.")
+    for _, _, artefact in work.step.everything():
+        if damage := artefact.damage(thorough=True):
+            statuses.store.discard_if_damaged(artefact.folder)
+            raise OvertakenError(f"{artefact.folder} was damaged ({damage}) and has been removed. Run again.")

@@ -7,13 +7,12 @@ from typing import Any
 
 import dagster as dg
 
-from tokenstudy.orchestration.planning.wiring import Node, WiredAsset, Wiring
+from tokenstudy.orchestration.assets.declaration import Asset, all_assets
+from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.execution import execute
 from tokenstudy.orchestration.running.liveness import HEARTBEAT, heartbeat
-from tokenstudy.orchestration.running.observed import OBSERVED, Observed
-from tokenstudy.study.model import Study
 
-GPU_POOL = "gpu"
 QUEUE_TAG = "dagster-celery/queue"
 
 # Checks by partition and observable sources are marked as previews; the release that they are tested with is pinned.
@@ -27,110 +26,90 @@ def identifier(*words: str) -> str:
 
 
 class StudyGraph:
-    def __init__(self, study: Study) -> None:
-        self.study = study
-        self.wiring = Wiring(study)
+    """Binds each declared asset to the study: its key gets the study's name, and its specs get the partitions."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.wiring, self.study = wiring, wiring.study
+        self.assets = [all_assets()[name] for name in wiring.assets]
         self.partitions = {
-            name: dg.StaticPartitionsDefinition(list(asset.keys))
-            for name, asset in self.wiring.assets.items()
-            if asset.partitioned
+            name: dg.StaticPartitionsDefinition(list(nodes)) for name, nodes in wiring.assets.items() if "" not in nodes
         }
-        self.observed = [observed for observed in OBSERVED if observed.feeds in self.wiring.assets]
 
     def asset_key(self, name: str) -> dg.AssetKey:
+        """`STUDY/name`."""
         return dg.AssetKey([self.study.name, name])
-
-    def job(self, asset: str) -> dg.JobDefinition:
-        return self.definitions.resolve_job_def(
-            identifier(self.study.name, self.wiring.assets[asset].declaration.stage)
-        )
 
     @cached_property
     def definitions(self) -> dg.Definitions:
-        return dg.Definitions(
-            assets=[*map(self._asset, self.wiring.assets.values()), *map(self._observable, self.observed)],
-            jobs=list(self._jobs()),
+        """The assets, and a job for each stage."""
+        observables = [self._observable(asset, asset.observed_as) for asset in self.assets if asset.observed_as]
+        return dg.Definitions(assets=[*map(self._asset, self.assets), *observables], jobs=list(self._jobs()))
+
+    def _asset(self, asset: Asset) -> dg.AssetsDefinition:
+        key, partitions = self.asset_key(asset.name), self.partitions.get(asset.name)
+        observed = [asset.observed_as.key.with_prefix(self.study.name)] if asset.observed_as else []
+        spec = dg.AssetSpec(
+            key,
+            description=asset.description,
+            group_name=identifier(self.study.name),
+            deps=[*self._deps(asset), *observed],
+            partitions_def=partitions,
+            kinds={"pytorch"} if asset.trains else {"parquet"} if asset.tables else None,
+            tags={"stage": asset.stage},
+            # Without a code version Dagster takes every run for a new version of the code.
+            code_version=str(asset.version),
+            skippable=True,
         )
+        checks = [
+            dg.AssetCheckSpec(
+                c.name, asset=key, description=c.description, blocking=c.blocking, partitions_def=partitions
+            )
+            for c in asset.checks_of(self.study)
+        ]
+        name, resources = identifier(self.study.name, "", asset.name), {HEARTBEAT: heartbeat}
 
-    @cached_property
-    def nodes(self) -> list[Node]:
-        """Every partition, in the order of Dagster's asset graph."""
-        keys = dg.Definitions(assets=self.definitions.assets).resolve_asset_graph().toposorted_asset_keys
-        assets = [self.wiring.assets[key.path[-1]] for key in keys if key.path[-1] in self.wiring.assets]
-        return [node for asset in assets for node in asset.nodes]
-
-    def _asset(self, asset: WiredAsset) -> dg.AssetsDefinition:
-        declaration, partitions = asset.declaration, self.partitions.get(asset.declaration.name)
-        key = self.asset_key(declaration.name)
-        observed = [self.asset_key(source.name) for source in self.observed if source.feeds == declaration.name]
-
-        @dg.multi_asset(
-            name=identifier(self.study.name, "", declaration.name),
-            specs=[
-                dg.AssetSpec(
-                    key,
-                    description=declaration.description,
-                    group_name=identifier(self.study.name),
-                    deps=[*self._dependencies(asset), *observed],
-                    partitions_def=partitions,
-                    kinds={"pytorch"} if declaration.trains else {"parquet"} if declaration.table else None,
-                    tags={"stage": declaration.stage},
-                    # Without a code version Dagster takes every run for a new version of the code.
-                    code_version=str(declaration.version),
-                    skippable=True,
-                )
-            ],
-            check_specs=[
-                dg.AssetCheckSpec(
-                    check.name, asset=key, description=check.description, blocking=check.gate, partitions_def=partitions
-                )
-                for check in declaration.checks_of(self.study)
-            ],
-            pool=GPU_POOL if declaration.trains else None,
-            resource_defs={HEARTBEAT: heartbeat},
-        )
+        @dg.multi_asset(name=name, specs=[spec], check_specs=checks, pool=asset.pool, resource_defs=resources)
         def compute(context: dg.AssetExecutionContext) -> Iterator[Any]:
-            node = self.wiring.node(declaration.name, context.partition_key if partitions else "")
-            yield from execute(self.wiring, node)
+            yield from execute(self.wiring, self.wiring.node(asset.name, context.partition_key if partitions else ""))
 
         return compute
 
-    def _dependencies(self, asset: WiredAsset) -> Iterator[dg.AssetDep]:
-        for upstream in self.wiring.upstream_assets(asset):
-            mapping = None
-            if asset.partitioned and upstream in self.partitions:
-                # Spelled out, because the default between unlike partitions passes direct runs and fails backfills.
-                readers: dict[str, set[str]] = {}
-                for node in asset.nodes:
-                    for parent in self.wiring.parents(node):
-                        if parent.asset == upstream:
-                            readers.setdefault(parent.key.name, set()).add(node.key.name)
-                if not readers:
-                    continue
-                mapping = dg.StaticPartitionMapping({name: sorted(names) for name, names in readers.items()})
-            yield dg.AssetDep(self.asset_key(upstream), partition_mapping=mapping)
+    def _deps(self, asset: Asset) -> Iterator[dg.AssetDep]:
+        reads = [
+            (parent, node) for node in self.wiring.assets[asset.name].values() for parent in self.wiring.parents(node)
+        ]
+        # Reading every asset would bury the drawn graph in lines, so only those that imply the rest are drawn.
+        implied = {further for parent, _ in reads if callable(asset.deps) for further in self.wiring.parents(parent)}
+        readers: dict[str, dict[str, list[str]]] = {}
+        for parent, node in sorted(reads, key=str):
+            if parent not in implied:
+                readers.setdefault(parent.asset, {}).setdefault(parent.key.name, []).append(node.key.name)
+        for name, mapping in readers.items():
+            # Spelled out, because the default between unlike partitions passes direct runs and fails backfills.
+            both = name in self.partitions and asset.name in self.partitions
+            yield dg.AssetDep(
+                self.asset_key(name), partition_mapping=dg.StaticPartitionMapping(mapping) if both else None
+            )
 
-    def _observable(self, observed: Observed) -> dg.SourceAsset:
+    def _observable(self, asset: Asset, spec: dg.AssetSpec) -> dg.SourceAsset:
         @dg.observable_source_asset(
-            key=self.asset_key(observed.name),
-            description=observed.description,
+            key=spec.key.with_prefix(self.study.name),
+            description=spec.description,
             group_name=identifier(self.study.name),
-            partitions_def=self.partitions[observed.feeds],
+            partitions_def=self.partitions[asset.name],
         )
         def observe() -> dg.DataVersionsByPartition:
-            return dg.DataVersionsByPartition(observed.versions(self.wiring))
+            nodes, version_of = self.wiring.assets[asset.name], Statuses(self.wiring).observed_version
+            return dg.DataVersionsByPartition({name: v for name, node in nodes.items() if (v := version_of(node))})
 
         return observe
 
     def _jobs(self) -> Iterator[Any]:
-        stages: dict[str, list[WiredAsset]] = {}
-        for asset in self.wiring.assets.values():
-            stages.setdefault(asset.declaration.stage, []).append(asset)
-        for stage, assets in stages.items():
-            names = [asset.declaration.name for asset in assets]
+        for stage in dict.fromkeys(asset.stage for asset in self.assets):
+            assets = [asset for asset in self.assets if asset.stage == stage]
             yield dg.define_asset_job(
                 identifier(self.study.name, stage),
-                selection=[self.asset_key(name) for name in names],
-                description=f"Builds {', '.join(names)}.",
-                tags={QUEUE_TAG: "gpu" if any(asset.declaration.trains for asset in assets) else "cpu"},
+                selection=[self.asset_key(asset.name) for asset in assets],
+                description=f"Builds {', '.join(asset.name for asset in assets)}.",
+                tags={QUEUE_TAG: "gpu" if any(asset.trains for asset in assets) else "cpu"},
             )

@@ -6,7 +6,6 @@ import dagster as dg
 
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.inert import visible
-from tokenstudy.orchestration.assets.declaration import Checked
 from tokenstudy.orchestration.planning.staleness import Statuses, Stop
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running.building import build
@@ -21,8 +20,7 @@ def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
     statuses = Statuses(wiring, online=True)
     status = statuses[node]
     asset_key = dg.AssetKey([wiring.study.name, node.asset])
-    declaration = wiring.declaration(node)
-    declared = declaration.checks_of(wiring.study)
+    declared = node.declared.checks_of(wiring.study)
     if status.work is None:
         if status.stop is Stop.UNAVAILABLE:
             # A backfill only goes on to the tables once every partition before them is materialised.
@@ -42,7 +40,7 @@ def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
         yield from checks
         raise dg.Failure(visible(f"{node} failed {gates[0].name}: {gates[0].detail}"), allow_retries=False)
     record_edition_if_finished(statuses, node)
-    table = artefact / f"{node.asset}.parquet" if declaration.table else None
+    table = artefact / node.declared.tables[0].file if node.declared.tables else None
     yield dg.MaterializeResult(
         asset_key=asset_key,
         metadata=describe_artefact(artefact, table, built=built),
@@ -52,7 +50,7 @@ def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
 
 
 def _check_results(
-    reported: Sequence[Check], declared: Sequence[Checked], asset_key: dg.AssetKey
+    reported: Sequence[Check], declared: Sequence[dg.AssetCheckSpec], asset_key: dg.AssetKey
 ) -> list[dg.AssetCheckResult]:
     """One for each declared check. Dagster shows a check that a failed run left without a result as failed."""
     groups: dict[str, list[Check]] = {check.name: [] for check in declared}

@@ -2,13 +2,15 @@
 
 import importlib.util
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock
 
 from tokenstudy.errors import InputError, UnreachableError
-from tokenstudy.orchestration.running.definitions import GPU_POOL, StudyGraph
+from tokenstudy.orchestration.assets.declaration import GPU_POOL
+from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.store.files import write_atomically
 from tokenstudy.store.home import home_folder
 from tokenstudy.training.hardware import gpu_count
@@ -78,14 +80,18 @@ def size_gpu_pool(instance: dg.DagsterInstance, cpu_slots: int) -> int:
     return min(slots, cpu_slots)
 
 
-def new_observations(instance: dg.DagsterInstance, graph: StudyGraph) -> list[dg.AssetObservation]:
-    """An observation for each source or setting whose version is not the one that Dagster saw last."""
-    observations = []
-    for observed in graph.observed:
-        key = graph.asset_key(observed.name)
-        for partition, version in observed.versions(graph.wiring).items():
-            last = instance.get_latest_data_version_record(key, is_source=True, partition_key=partition)
-            if not (last and last.asset_observation and last.asset_observation.tags.get(_VERSION_TAG) == version):
-                tags = {_VERSION_TAG: version, f"{_VERSION_TAG}_is_user_provided": "true"}
-                observations.append(dg.AssetObservation(key, partition=partition, tags=tags))
-    return observations
+def new_observations(instance: dg.DagsterInstance, statuses: Statuses) -> Iterator[dg.AssetObservation]:
+    """What tells the web UI of an edit. Dagster's `code_version` would stale every partition of an asset at once."""
+    study, latest = statuses.wiring.study.name, instance.get_latest_data_version_record
+    for node in statuses.wiring.nodes:
+        if (spec := node.declared.observed_as) and (version := statuses.observed_version(node)):
+            key, partition = spec.key.with_prefix(study), node.key.name
+            if (seen := latest(key, True, partition)) and seen.asset_observation:
+                if seen.asset_observation.tags.get(_VERSION_TAG) == version:
+                    continue
+                # What was built since then is as it should be, though another release worded its version otherwise.
+                built, kept = latest(dg.AssetKey([study, node.asset]), False, partition), statuses[node].previous
+                if built and built.storage_id > seen.storage_id and kept and kept.recipe.outside_version == version:
+                    continue
+            tags = {_VERSION_TAG: version, f"{_VERSION_TAG}_is_user_provided": "true"}
+            yield dg.AssetObservation(key, partition=partition, tags=tags)

@@ -169,4 +169,4 @@ def _rows_of_columns(record: Any) -> list[dict[str, Any]]:
     return [dict(zip(record, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
-READER = Reader(_read, (".json", ".jsonl", ".ndjson"), recognises=_recognises, libraries=["ijson"])
+READER = Reader(_read, (".json", ".jsonl", ".ndjson"), recognises=_recognises)

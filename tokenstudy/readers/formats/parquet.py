@@ -48,4 +48,4 @@ def _values(batch: Any, path: tuple[str, ...]) -> list[Any]:
     return values
 
 
-READER = Reader(_read, signature=b"PAR1\x15", libraries=["pyarrow"])
+READER = Reader(_read, signature=b"PAR1\x15")

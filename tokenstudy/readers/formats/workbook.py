@@ -74,4 +74,4 @@ def _as_seen(cell: Any) -> str:
     return str(value)
 
 
-READER = Reader(_read, signature=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), libraries=["openpyxl"])
+READER = Reader(_read, signature=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))

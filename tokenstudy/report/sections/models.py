@@ -93,8 +93,8 @@ def probe(tables: Tables) -> Section:
                 if row["features"] in drawn
             ]
             which = f" of the first {len(drawn)} feature sets" * (len(drawn) < len(final))
-            svg = plots.curves(curve, "training rows", METRICS[metric], log=True)
-            shown.insert(0, Plot(f"probe.{task}", svg, f"The learning curve{which}."))
+            chart = plots.curves(curve, "training rows", METRICS[metric], log=True)
+            shown.insert(0, Plot(f"probe.{task}", chart, f"The learning curve{which}."))
         blocks += [Heading(task), Group(shown, columns=True)]
     guide = Text(
         "TF-IDF into logistic regression, with no pretraining: only the cutting differs. char is character 1-2 grams; "

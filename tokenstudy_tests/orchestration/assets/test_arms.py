@@ -7,6 +7,7 @@ import pytest
 
 from tokenstudy.api.studies import load_study
 from tokenstudy_tests.arms.making import SEPARATORS, folder_of, mixed_text
+from tokenstudy_tests.built import steps_in_this_process
 from tokenstudy_tests.studies import cli, rows, write_study
 
 pytestmark = pytest.mark.xdist_group("arms-study")
@@ -48,7 +49,7 @@ def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gated")
     (folder / "text.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in mixed_text()))
     shutil.copytree(folder_of("bpe"), folder / "reference")
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, steps_in_this_process():
         patch.setenv("TOKENSTUDY_HOME", str(folder / "home"))
         assert (
             cli("run", write_study(folder, STUDY), "--jobs", 1, "--asset", "atlas", "--asset", "checks").exit_code == 1

@@ -22,7 +22,7 @@ STUDY = {
 }
 
 
-def test_identical_arms_tie_in_a_real_run(tmp_path):
+def test_identical_arms_tie_in_a_real_run(tmp_path, quick_steps):
     write_text(tmp_path / "text.txt")
     write_task(tmp_path / "task.jsonl")
     path = write_study(tmp_path, STUDY)

@@ -5,16 +5,14 @@ import dataclasses
 import polars as pl
 import pytest
 
-from tokenstudy.api.studies import load_study, run_study
+from tokenstudy.api.studies import run_study
 from tokenstudy.api.token_gap import token_gap
 from tokenstudy.arms.kinds.char import Char
 from tokenstudy.corpora.documents import write_documents
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.measure.gates.recorded import check_recorded
 from tokenstudy.orchestration.planning.results import Results
-from tokenstudy.orchestration.planning.staleness import Statuses
-from tokenstudy.orchestration.planning.wiring import Wiring
-from tokenstudy.orchestration.running.building import build
+from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.studies import write_study, write_text
 
 EVALUATION = ["the cat 12", "天 a dog", "305 305 305 sheep"]
@@ -37,7 +35,7 @@ def study(folder, **sections):
     return write_study(folder, base | {name: base[name] | value for name, value in sections.items()})
 
 
-def test_a_study_is_counted_audited_explained_and_judged(tmp_path):
+def test_a_study_is_counted_audited_explained_and_judged(tmp_path, quick_steps):
     path = study(
         tmp_path,
         corpora={"absent": {"path": "absent.txt", "optional": True}},
@@ -85,14 +83,8 @@ def test_a_trainer_that_does_not_repeat_itself_gets_no_verdicts(tmp_path, monkey
 
     monkeypatch.setattr(Char, "make", wandering)
     path = study(tmp_path)
-    wiring = Wiring(load_study(path))
-    nodes = wiring.with_ancestors([wiring.node("verdicts")])
-    statuses = Statuses(wiring)
-    # In this process, because a run's workers would not see the sabotage.
-    while node := next((node for node in nodes if statuses[node].ready), None):
-        build(statuses, node, statuses[node].work)
-        statuses.refresh()
-    results = Results(wiring.study)
+    build_without_dagster(path, ["verdicts"])  # a run's workers would not see the sabotage
+    results = Results(path)
     assert results.table("atlas").height == 2
     with pytest.raises(TokenstudyError, match=r"G3_determinism:files.*G3_determinism:atlas"):
         results.table("verdicts")

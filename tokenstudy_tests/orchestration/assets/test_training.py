@@ -17,6 +17,7 @@ from tokenstudy.modelling.task_tokens import question_for
 from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.orchestration.planning.training_time import expected_seconds
 from tokenstudy.training.encoders import Encoder
+from tokenstudy_tests.built import steps_in_this_process
 from tokenstudy_tests.studies import cli, rows, write_encoder, write_study, write_task, write_text
 
 pytestmark = pytest.mark.xdist_group("modelling")
@@ -45,7 +46,7 @@ def built(tmp_path_factory):
     write_text(folder / "text.txt")
     write_task(folder / "task.jsonl")
     write_encoder(folder / "encoder")
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, steps_in_this_process():
         patch.setenv("TOKENSTUDY_HOME", str(folder / "home"))
         run_study(write_study(folder, STUDY), jobs=1, assets=["pretraining", "scores", "context", "cost", "retrofit"])
     return folder
@@ -176,7 +177,7 @@ def test_longer_runs_are_expected_to_take_longer(results):
     assert seconds("tokenizer", "char") is None
 
 
-def test_a_causal_study_with_a_tuned_rate_and_a_doubled_context(folder):
+def test_a_causal_study_with_a_tuned_rate_and_a_doubled_context(folder, quick_steps):
     def edit(study):
         study["name"] = "causal"
         study["arms"] = {"few": {"kind": "word", "segmenter": "whitespace", "vocab_size": 8}}

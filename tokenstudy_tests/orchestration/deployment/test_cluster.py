@@ -9,6 +9,7 @@ import pytest
 
 from tokenstudy import run_study
 from tokenstudy.orchestration.running.instance import open_instance
+from tokenstudy_tests.built import steps_in_this_process
 from tokenstudy_tests.conftest import postgres_programs
 from tokenstudy_tests.orchestration import crashes
 from tokenstudy_tests.orchestration.conftest import write_inputs
@@ -63,7 +64,8 @@ def redis(folder):
 def test_celery_workers_give_one_machines_tables_though_one_is_killed(tmp_path, home, monkeypatch):
     write_inputs(tmp_path)
     study = write_study(tmp_path, STUDY)
-    run_study(study, jobs=1)
+    with steps_in_this_process():
+        run_study(study, jobs=1)
     shared = tmp_path / "shared-home"
     with ExitStack() as stack:
         monkeypatch.setenv("TOKENSTUDY_POSTGRES_URL", stack.enter_context(postgres()))

@@ -6,8 +6,9 @@ import dagster as dg
 import pytest
 
 from tokenstudy import build_definitions, load_study
-from tokenstudy.orchestration.assets.declaration import EVERY_CHECKED_ASSET, EVERY_OTHER_ASSET
-from tokenstudy.orchestration.planning.wiring import declarations
+from tokenstudy.orchestration.assets.declaration import Asset, all_assets, name_of
+from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.definitions import StudyGraph
 from tokenstudy.orchestration.running.instance import new_observations, open_instance
 from tokenstudy.orchestration.running.metadata import describe_artefact
@@ -22,10 +23,11 @@ from tokenstudy_tests.studies import cli, write_study
 CHECKOUT = Path(__file__).parents[3]
 
 
-def test_every_need_names_an_asset_and_every_asset_is_described():
-    known = {*declarations(), EVERY_CHECKED_ASSET, EVERY_OTHER_ASSET}
-    assert {need.asset for each in declarations().values() for need in each.needs} <= known
-    assert all(each.description for each in declarations().values())
+def test_every_dep_names_an_asset_and_every_asset_is_described():
+    assert {name_of(dep) for each in all_assets().values() for dep in each.dependencies} <= set(all_assets())
+    assert all(each.description for each in all_assets().values())
+    with pytest.raises(ValueError, match="'altas', which is no asset"):
+        Asset("mine", 1, deps=["altas"]).dependencies  # noqa: B018
 
 
 def test_every_shipped_study_loads_with_all_its_jobs(monkeypatch, tmp_path):
@@ -67,13 +69,15 @@ def test_dagster_calls_an_edited_arm_stale_and_only_that_arm(counted):
     from dagster._core.loader import LoadingContextForTest
 
     counted.edit(arms=COUNTING["arms"] | {"bpe": {"kind": "bpe", "vocab_size": 295}})
-    graph = StudyGraph(load_study(counted.file))
+    graph = StudyGraph(Wiring(load_study(counted.file)))
     with open_instance() as instance:
-        (observation,) = new_observations(instance, graph)
+        (observation,) = new_observations(instance, Statuses(graph.wiring))
         instance.report_runless_asset_event(observation)
         assets = build_definitions([counted.file]).resolve_asset_graph()
         resolver = CachingStaleStatusResolver(instance, assets, LoadingContextForTest(instance))
-        statuses = {n: resolver.get_status(graph.asset_key(n.asset), n.key.name or None).name for n in graph.nodes}
+        statuses = {
+            n: resolver.get_status(graph.asset_key(n.asset), n.key.name or None).name for n in graph.wiring.nodes
+        }
     assert {str(node): status for node, status in statuses.items() if status != "FRESH"} == {"tokenizer bpe": "STALE"}
 
 

@@ -3,9 +3,9 @@ import json
 import dagster as dg
 import pytest
 
-from tokenstudy import load_study, run_study, show, status
+from tokenstudy import build_definitions, load_study, run_study, show, status
 from tokenstudy.orchestration.deployment.automation import look_for_changes
-from tokenstudy.orchestration.running.definitions import StudyGraph
+from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.instance import dagster_home, open_instance
 from tokenstudy.store.store import Store
 from tokenstudy_tests.hub_stand_in import HubStandIn
@@ -25,7 +25,7 @@ def scheduled_study(folder, **corpora):
 
 
 @pytest.mark.slow
-def test_the_daemon_rebuilds_exactly_the_dependants_of_a_new_revision(tmp_path, home, monkeypatch):
+def test_the_daemon_rebuilds_exactly_the_dependants_of_a_new_revision(tmp_path, home, monkeypatch, quick_steps):
     with HubStandIn() as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
         hub.publish("lab/news", revision(20))
@@ -40,18 +40,16 @@ def test_the_daemon_rebuilds_exactly_the_dependants_of_a_new_revision(tmp_path, 
             wait_until((home / "studies/small/editions/2.json").exists, "the second edition")
             wait_until(lambda: not (home / "studies/small/order.json").exists(), "the order to be closed")
             (schedule,) = [state for state in instance.all_instigator_state() if "schedule" in state.instigator_name]
-
-            def ticks():
-                found = instance.get_ticks(schedule.instigator_origin_id, schedule.selector_id)
-                return [tick for tick in reversed(found) if tick.status.name != "STARTED"]
-
-            wait_until(lambda: len(ticks()) > 1, "a second tick")
-            assert [tick.status.name for tick in ticks()[:2]] == ["SUCCESS", "SKIPPED"]
+            ticks = instance.get_ticks(schedule.instigator_origin_id, schedule.selector_id)
+            assert ticks[-1].status.name == "SUCCESS"
+            tick = build_definitions([study]).resolve_schedule_def("small_schedule")
+            skipped = tick.evaluate_tick(dg.build_schedule_context(instance))
+            assert (skipped.skip_message, skipped.run_requests) == ("No source has changed.", [])
             runs = [run for run in instance.get_runs() if run.run_id not in first_runs]
 
-    graph = StudyGraph(load_study(study))
-    news = graph.wiring.node("corpus", "news")
-    dependants = {(n.asset, n.key.name) for n in graph.nodes if news in graph.wiring.with_ancestors([n])}
+    wiring = Wiring(load_study(study))
+    news = wiring.node("corpus", "news")
+    dependants = {(n.asset, n.key.name) for n in wiring.nodes if news in wiring.with_ancestors([n])}
     rebuilt = {
         (key.path[-1], run.tags.get("dagster/partition", "")) for run in runs for key in run.asset_selection or ()
     }
@@ -65,7 +63,9 @@ def test_the_daemon_rebuilds_exactly_the_dependants_of_a_new_revision(tmp_path, 
     ]
 
 
-def test_a_tick_skips_pinned_unchanged_and_unreachable_sources_and_sees_a_local_edit(tmp_path, monkeypatch):
+def test_a_tick_skips_pinned_unchanged_and_unreachable_sources_and_sees_a_local_edit(
+    tmp_path, monkeypatch, quick_steps
+):
     with HubStandIn() as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
         pinned = hub.publish("lab/pinned", revision(20))
@@ -76,14 +76,14 @@ def test_a_tick_skips_pinned_unchanged_and_unreachable_sources_and_sees_a_local_
             pinned={"hub": "lab/pinned", "revision": pinned, "files": "*.jsonl"},
         )
         run_study(study, jobs=1, assets=["corpus"])
-        graph = StudyGraph(load_study(study))
+        wiring = Wiring(load_study(study))
         hub.publish("lab/pinned", revision(25))
         (tmp_path / "other.txt").touch()
-        assert look_for_changes(graph).skip_message == "No source has changed."
+        assert look_for_changes(wiring).skip_message == "No source has changed."
         write_text(tmp_path / "other.txt", 61)
         hub.down = True
-        assert "corpus news" in look_for_changes(graph).skip_message
+        assert "corpus news" in look_for_changes(wiring).skip_message
         hub.down = False
-        request = look_for_changes(graph)
+        request = look_for_changes(wiring)
         assert isinstance(request, dg.RunRequest)
         assert request.tags["tokenstudy/changed"] == "corpus other"

@@ -7,7 +7,7 @@ from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.store.store import Store
 from tokenstudy_tests.studies import cli, rows, write_text
 
-pytestmark = pytest.mark.xdist_group("counted")
+pytestmark = [pytest.mark.xdist_group("counted"), pytest.mark.usefixtures("quick_steps")]
 
 
 def flip_a_bit(file):
@@ -46,6 +46,7 @@ def test_new_data_makes_an_edition_that_diff_compares_and_gc_respects(counted):
     moved = {(row["table"], row["row"], row["column"]): row for row in rows("diff", counted.file)}
     assert moved["atlas", "char.other", "tokens"]["before"] == str(tokens)
     assert moved["atlas", "char.other", "tokens"]["change"] == len("a cat")
+    assert {"comparisons", "rankings", "token_gap", "token_gap_strings"} <= {table for table, _, _ in moved}
     assert not any(row == "prose" for _, row, _ in moved)
 
     folders = set(Store(counted.home).folders())

@@ -8,9 +8,10 @@ import dagster as dg
 import psutil
 import pytest
 
-from tokenstudy import status
+from tokenstudy import run_study, status
 from tokenstudy.orchestration.running.instance import open_instance, size_gpu_pool
 from tokenstudy.orchestration.running.liveness import alive, close_dead_runs
+from tokenstudy_tests.built import steps_in_this_process
 from tokenstudy_tests.orchestration import crashes
 from tokenstudy_tests.orchestration.conftest import COUNTING, write_inputs
 from tokenstudy_tests.orchestration.processes import wait_until
@@ -49,7 +50,7 @@ def worker_of(process):
     """Libraries start short-lived children of their own."""
     for child in psutil.Process(process.pid).children():
         with suppress(psutil.Error):
-            if "import serve" in " ".join(child.cmdline()):
+            if "popen_loky" in " ".join(child.cmdline()):
                 return child
     return None
 
@@ -65,7 +66,8 @@ def test_a_worker_that_dies_fails_its_step_with_advice_and_the_next_run_goes_on(
     assert (process.returncode, "lower --jobs" in errors, "Traceback" in errors) == (1, True, False)
     assert counted.states()["corpus", "more"] == "failed"
     assert counted.states()["report", None] == "blocked"
-    crashes.finish(counted.file, counted.home)
+    with steps_in_this_process():
+        run_study(counted.file)
     assert set(status(counted.file)["state"]) == {"fresh"}
 
 

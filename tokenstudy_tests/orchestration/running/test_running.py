@@ -5,6 +5,7 @@ import pytest
 
 from tokenstudy import build_definitions, run_study, show
 from tokenstudy.orchestration.running.instance import open_instance
+from tokenstudy_tests.built import steps_in_this_process
 from tokenstudy_tests.orchestration.conftest import BROKEN_PROMISE, TRAINING
 from tokenstudy_tests.studies import cli, rows, write_study
 
@@ -84,8 +85,10 @@ def test_editing_the_arm_that_sets_a_budget_stales_that_budget(trained):
 
 def test_a_failed_gate_stops_its_arm_in_every_run_and_the_others_go_on(trained):
     trained.edit(arms=TRAINING["arms"] | {"liar": BROKEN_PROMISE})
+    assert cli("run", trained.file, "--arm", "liar").exit_code == 1
     for _ in range(2):
-        result = cli("run", trained.file, "--jobs", "1")
+        with steps_in_this_process():
+            result = cli("run", trained.file, "--jobs", "1")
         assert result.exit_code == 1
         assert "tokenizer liar: failed the gate" in result.stderr
     stopped = trained.not_fresh()
@@ -102,7 +105,7 @@ def test_a_failed_gate_stops_its_arm_in_every_run_and_the_others_go_on(trained):
         assert "liar" not in instance.get_materialized_partitions(dg.AssetKey(["small", "tokenizer"]))
 
 
-def test_a_selection_builds_what_it_needs_and_equal_work_is_shared(trained):
+def test_a_selection_builds_what_it_needs_and_equal_work_is_shared(trained, quick_steps):
     training = TRAINING["training"] | {"budgets": ["equal-tokens", "1x"], "seeds": [0, 1]}
     trained.edit(training=training)
     before = set((trained.home / "store").glob("*/*"))
@@ -114,7 +117,7 @@ def test_a_selection_builds_what_it_needs_and_equal_work_is_shared(trained):
     assert "Did you mean 'bpe'" in cli("run", trained.file, "--arm", "bpee").stderr
 
 
-def test_options_that_do_not_fit_are_refused_before_any_model_trains(trained):
+def test_options_that_do_not_fit_are_refused_before_any_model_trains(trained, quick_steps):
     training = TRAINING["training"] | {"tokens": 5000, "finetune": {"context": 16}}
     trained.edit(training=training)
     result = cli("run", trained.file, "--jobs", "1")

@@ -1,0 +1,34 @@
+"""A study's progress in a notebook."""
+
+import logging
+from collections.abc import Callable
+
+from tokenstudy.orchestration.planning.staleness import Status, Statuses
+from tokenstudy.orchestration.planning.wiring import Node
+from tokenstudy.orchestration.running.driver import Watcher
+
+
+class NotebookWatcher(Watcher):
+    """Tells `show` how many steps are done, and how far each running one is. Warnings are logged."""
+
+    def __init__(self, show: Callable[[float, float, str], None]) -> None:
+        self.show, self.done, self.left = show, 0, 0
+        self.running: dict[Node, str] = {}
+
+    def warning(self, text: str) -> None:
+        logging.getLogger("tokenstudy").warning(text)
+
+    def planned(self, statuses: Statuses, wanted: list[Node]) -> None:
+        self.left = len(wanted)
+
+    def started(self, node: Node) -> None:
+        self.advanced(node, 0, 1)
+
+    def advanced(self, node: Node, done: float, total: float) -> None:
+        self.running[node] = f"{node} ({done / total:.0%})" if done and total else str(node)
+        steps = self.done + self.left
+        self.show(self.done, steps, f"{self.done}/{steps} steps. Building {', '.join(self.running.values())}")
+
+    def finished(self, node: Node, status: Status) -> None:
+        self.done += not status.wanted
+        del self.running[node]

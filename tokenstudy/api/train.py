@@ -1,0 +1,63 @@
+"""Training one tokenizer with no study file."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tokenstudy import progress
+from tokenstudy.api.loose_files import TEXTS, Corpora, Notify, frozen
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.registry import KINDS, load_tokenizer
+from tokenstudy.corpora.documents import read_batches, read_documents, write_documents
+from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.measure.gates.arm import ArmJob, make_and_gate
+from tokenstudy.study.loader import read_arms
+from tokenstudy.study.problems import Problems
+from tokenstudy.study.sources import CorpusSpec
+
+
+def train_tokenizer(
+    texts: Corpora, kind: str = "byte-bpe", *, notify: Notify = warnings.warn, **options: Any
+) -> Tokenizer:
+    """Train a tokenizer and put it through its gates. One that breaks a promise is an error.
+
+        tokenizer = train_tokenizer(frame["body"], kind="byte-bpe", vocab_size=8000)
+        tokenizer.export("out")
+
+    Args:
+        texts: a list or any iterable of texts, a frame, a column, a dataset, or files as `Path`s. A mapping from names
+            to those is trained on in its order.
+        kind: a kind of arm.
+        notify: is told whatever was guessed or skipped, and of each gate that warns.
+        options: that kind's options, and keys of a study's corpus such as `text="body"`.
+    """
+    own = KINDS[kind].model_fields if kind in KINDS else {}
+    reader = {key: options.pop(key) for key in CorpusSpec.model_fields if key in options and key not in own}
+    arms = {kind: {"kind": kind, **options}}
+    specs, sweeps = read_arms(arms, KINDS, Problems("train_tokenizer", {"arms": arms}))
+    if sweeps or options.get("train"):
+        raise InputError(
+            "train_tokenizer makes one tokenizer from `texts`. A list of values, or `train`, needs a study."
+        )
+    corpora = texts if isinstance(texts, Mapping | str) else {TEXTS: texts}
+    with (
+        progress.shown_in_notebook("Training"),
+        frozen(corpora, reader, notify) as files,
+        TemporaryDirectory() as scratch,
+    ):
+        text, sample_file, folder = (Path(scratch, name) for name in ("text", "sample", "arm"))
+        size = write_documents(text, chain.from_iterable(map(read_documents, files.values())))
+        write_documents(sample_file, sample := next(read_batches(text), []))
+        outcome = make_and_gate(ArmJob(specs[kind], text, sample_file), folder)
+        if stops := [f"{check.name}: {check.detail}" for check in outcome.checks if check.stops]:
+            raise TokenstudyError(f"The tokenizer failed the gate {'; '.join(stops)}")
+        tokenizer = load_tokenizer(folder)
+    for notice in (*outcome.notices, *(f"{c.name}: {c.detail}" for c in outcome.checks if not c.passed)):
+        notify(notice)
+    facts = {"options": specs[kind].settings(), "training text": vars(size)}
+    tokenizer.origin = replace(tokenizer.origin, facts=facts, outcome=outcome, sample=sample)
+    return tokenizer

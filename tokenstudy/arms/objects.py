@@ -1,0 +1,33 @@
+"""Other libraries' tokenizer objects, as the files that they would save. The objects are only read."""
+
+from base64 import b64encode
+from typing import Any
+
+from tokenstudy.arms.base import Origin, Tokenizer
+from tokenstudy.arms.engines.fast import FAST_FILE
+from tokenstudy.arms.engines.native import MODEL_FILE
+from tokenstudy.arms.kinds.pretrained import arm_files
+from tokenstudy.arms.published.files import RANKS_FILE
+from tokenstudy.errors import InputError
+
+
+def origin_of(given: Any) -> Origin:
+    """The name and the arm's files of a tokenstudy, tokenizers, transformers, sentencepiece or tiktoken object."""
+    if isinstance(given, Tokenizer) and given.origin.files:
+        return given.origin
+    name = getattr(given, "name_or_path", None) or type(given).__name__
+    pipeline = getattr(given, "backend_tokenizer", given)
+    if hasattr(given, "_mergeable_ranks"):  # tiktoken's own recipe for extending an encoding reads these two
+        ranks = b"".join(b"%s %d\n" % (b64encode(entry), rank) for entry, rank in given._mergeable_ranks.items())
+        return Origin(given.name, arm_files({RANKS_FILE: ranks}, given._pat_str))
+    try:
+        if hasattr(given, "serialized_model_proto"):
+            return Origin(name, arm_files({MODEL_FILE: given.serialized_model_proto()}))
+        if hasattr(pipeline, "to_str"):
+            return Origin(name, arm_files({FAST_FILE: pipeline.to_str().encode()}))
+    except Exception as error:  # `tokenizers` raises nothing narrower
+        raise InputError(f"{name} cannot be saved ({error}), so it cannot be measured.") from error
+    raise InputError(
+        f"A {type(given).__name__} is no tokenizer that can be read. Give a name, a path, or an object of tokenizers, "
+        "sentencepiece, tiktoken or transformers (one with a `backend_tokenizer`)."
+    )

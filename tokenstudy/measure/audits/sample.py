@@ -1,0 +1,15 @@
+"""How much of a corpus the audits that look at every token's span have read."""
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.audit import Audit, CutCorpus, Figure, Remarks, clauses, share
+
+
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    characters = sum(len(cut.text) for cut in corpus.cuts)
+    yield Figure("documents", len(corpus.cuts))
+    yield Figure("characters", characters)
+    yield Figure("share_of_corpus", share(characters, corpus.characters))
+
+
+_wording = clauses(("characters", "{characters:,.0f} characters are audited, {share_of_corpus:.1%} of the text"))
+AUDIT = Audit(on_corpus=on_corpus, wording=_wording)

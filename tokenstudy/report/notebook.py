@@ -1,0 +1,41 @@
+"""Results as a notebook shows them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tokenstudy.errors import InputError
+from tokenstudy.report.templating import template
+from tokenstudy.study.problems import nearest
+from tokenstudy.tables.lookup import Tables, grouped
+
+
+class TokenFrame(pl.DataFrame):
+    """What `inspect` gives: a polars frame that a notebook shows as coloured pieces."""
+
+    def _repr_html_(self, **options: Any) -> str:
+        if not {"arm", "text", "id", "unknown"} <= set(self.columns):
+            return super()._repr_html_(**options)
+        return template("notebook.html").module.cuts(grouped(self.to_dicts(), "arm"))  # type: ignore[attr-defined]
+
+
+def describe_run(
+    name: str, findings: Sequence[str], failures: Sequence[str], tables: Tables, report: Path | None
+) -> str:
+    """The findings, then where to look next."""
+    return template("notebook.html").module.run(name, findings, failures, tables, report)  # type: ignore[attr-defined]
+
+
+def chart(tables: Tables, name: str, alpha: float) -> Any:
+    """The plot of that name, or all whose names start with it and a dot."""
+    from tokenstudy.report import plots
+    from tokenstudy.report.blocks import plots_in
+    from tokenstudy.report.page import sections_of
+
+    charts = {plot.name: plot.chart for section in sections_of(tables, alpha) for plot in plots_in(section.blocks)}
+    charts = ({"atlas": plots.atlas(tables.rows("atlas"))} if "atlas" in tables else {}) | charts
+    if not (chosen := {each: charts[each] for each in charts if f"{each}.".startswith(f"{name}.")}):
+        raise InputError(f"There is no plot {name!r}. {nearest(name, charts)}")
+    return plots.together(chosen)

@@ -1,0 +1,181 @@
+"""The result tables that tokenstudy's own assets write, in the order in which the report offers them."""
+
+from tokenstudy.tables.result_table import ResultTable
+
+_LINEUP = "task variant slice metric budget arm arm_budget"
+_ENTRY = "value:float seed_sd:float passes:float control:bool deciding:bool same_as sampled pretrain_seeds:int"
+_INTERVAL = "value:float low:float high:float"
+_GAP = "tokens:int against_tokens:int gap:int"
+_RUN = "arm budget pretrain_seed:int"
+_MODEL = f"{_RUN} task variant seed:int"
+
+RECOMMENDATION = ResultTable(
+    "recommendation",
+    "Each arm's standing and the reason for it, under the study's goal and constraints.",
+    "arm | standing reason chosen:bool metric value:float tokens_per_1000_characters:float lost_share:float "
+    "flops_per_byte:float vocab_size:int",
+    headline=True,
+)
+SWEEPS = ResultTable(
+    "sweeps",
+    "Quality and cost along each sweep, and which arms no other beats on both.",
+    "sweep arm | options setting metric value:float seed_sd:float tokens_per_1000_characters:float lost_share:float "
+    "cost_unit cost:float frontier:bool",
+)
+RANKINGS = ResultTable(
+    "rankings",
+    "The order of the arms on each task and budget, beside the probe and the majority class.",
+    f"{_LINEUP} | {_ENTRY} rank:int run relation beaten_by probe:float probe_features majority:float",
+)
+COMPARISONS = ResultTable(
+    "comparisons",
+    "Paired differences between arms, with intervals corrected for the number of comparisons.",
+    f"{_LINEUP} other other_budget | difference:float low:float high:float verdict detectable:float to_settle "
+    "family:int sampled repeats passes:float other_passes:float unequal_passes:bool equal_text "
+    "equal_text_difference:float equal_text_passes:float equal_text_other_passes:float",
+)
+LINEUPS = ResultTable("lineups", "The runs that are compared under each budget.", f"{_LINEUP} | {_ENTRY}")
+PREDICTORS = ResultTable(
+    "predictors",
+    "How well each cheap measure predicted the trained results.",
+    "task metric budget measure | arms:int correlation:float decided_pairs:int predicted_pairs:int",
+)
+VERDICTS = ResultTable(
+    "verdicts",
+    "The bin that each declared hypothesis falls in.",
+    f"name | {_INTERVAL} verdict lost_characters:int statement rule detail",
+    headline=True,
+)
+ENDPOINTS = ResultTable(
+    "endpoints",
+    "The quantities that the hypotheses are about, with their intervals.",
+    f"hypothesis endpoint part | measure arm against {_INTERVAL} lost_characters:int note",
+    headline=True,
+)
+REGISTRATION = ResultTable(
+    "registration", "Whether each hypothesis is as it was before any result.", "name | edited_after_results:bool detail"
+)
+ATLAS = ResultTable(
+    "atlas",
+    "What every arm costs and loses on every corpus, with the tax over the baseline and its interval.",
+    "arm corpus | documents:int characters:int bytes:int words:int word_rule tokens:int tokens_per_word:float "
+    "chars_per_token:float unknown_tokens:int lost_characters:int lost_share:float round_trip:float baseline "
+    "tax:float tax_low:float tax_high:float",
+    headline=True,
+)
+ATLAS_OMISSIONS = ResultTable("atlas_omissions", "The arms and corpora that the atlas lacks.", "arm corpus | reason")
+TOKEN_GAP = ResultTable(
+    "token_gap",
+    "Each arm's gap to the baseline, split by kind of text.",
+    f"arm against corpus kind | {_GAP} tax_part:float lost_characters:int",
+)
+TOKEN_GAP_DOCUMENTS = ResultTable(
+    "token_gap_documents",
+    "The documents that add most to each gap.",
+    f"arm against corpus document:int | {_GAP} excerpt",
+    listing=True,
+)
+TOKEN_GAP_STRINGS = ResultTable(
+    "token_gap_strings",
+    "The strings that add most to each gap.",
+    f"arm against corpus string | kind occurrences:int {_GAP}",
+    listing=True,
+)
+SURVEY = ResultTable(
+    "survey",
+    "Characters a token, the multi-character share of the Han vocabulary and the digit policy, side by side.",
+    "arm corpus | vocab_size:int chars_per_token:float lost_share:float han_characters_per_token:float "
+    "multi_character_share:float digit_policy",
+)
+AUDITS = ResultTable("audits", "Every arm's audit figures.", "arm audit measure corpus | value:float")
+AUDIT_EXAMPLES = ResultTable(
+    "audit_examples", "Examples behind the audits' figures.", "arm audit corpus example | detail", listing=True
+)
+CUTS = ResultTable(
+    "cuts",
+    "The same sentences as each arm cuts them, a row for each token.",
+    "arm corpus sentence position:int | piece text id:int unknown:bool",
+    listing=True,
+)
+PROBE = ResultTable(
+    "probe",
+    "The probe's scores for each task, set of features and number of training rows.",
+    "task features train_rows:int metric | dimensions:int c:float value:float",
+    headline=True,
+)
+SCORES = ResultTable(
+    "scores",
+    "Accuracy, macro F1 and AUC of every task model, on all test rows and on each slice.",
+    f"{_MODEL} slice metric | value:float rows:int",
+    headline=True,
+)
+PREDICTIONS = ResultTable(
+    "predictions",
+    "What every task model said of every test row.",
+    f"{_MODEL} row:int | label predicted probabilities:floats",
+    listing=True,
+    reported=False,
+)
+SLICE_ROWS = ResultTable(
+    "slice_rows", "The test rows in each slice.", "task slice row:int", listing=True, reported=False
+)
+PRETRAINING = ResultTable(
+    "pretraining",
+    "What each model read, and its held-out loss. Loss is per token, so compare it only with its own unigram loss.",
+    f"{_RUN} | tokens:int passes:float loss:float unigram_loss:float seconds:float bytes:int flops:float "
+    "parameters:int non_embedding_parameters:int bits_per_byte:float spelling_bits_per_byte:float comparable:bool "
+    "next_sentence_accuracy:float",
+    headline=True,
+)
+LOSS_CURVES = ResultTable(
+    "loss_curves",
+    "Each model's loss on a sample of the held-out text as it trained.",
+    f"{_RUN} step:int | tokens:int bytes:int loss:float unigram_loss:float bits_per_byte:float",
+    listing=True,
+)
+HELD_OUT_BITS = ResultTable(
+    "held_out_bits",
+    "The bits that each causal model spends on each held-out document.",
+    f"{_RUN} document:int | bytes:int bits:float",
+    listing=True,
+    reported=False,
+)
+BUDGETS = ResultTable(
+    "budgets",
+    "Each arm's tokens, passes and FLOPs under each of its budgets, known before any model trains.",
+    "arm budget | tokens:int passes:float bytes:int flops:float set_by same_run_as",
+)
+CONTEXT = ResultTable(
+    "context",
+    "Tokens taken by a task's options, the room left for its text, and what is cut or made identical.",
+    "arm task variant | header_tokens:int text_tokens:int truncated_share:float clipped_options:int "
+    "colliding_options:int context:int options:int fits:bool context_needed:int context_p95:int length_p50:int "
+    "length_p90:int length_p95:int length_max:int",
+)
+COST = ResultTable(
+    "cost",
+    "Tokens a second, the output layer's share of the FLOPs, and the minutes that each budget would take.",
+    "arm output_layer budget | tokens:int tokens_per_second:float output_share:float minutes:float",
+)
+RETROFIT = ResultTable(
+    "retrofit",
+    "An existing encoder on native and on spaced text: scores, added tokens and the share of bare word marks.",
+    "task variant seed:int metric | value:float tokens_per_row:float inflation:float orphan_share:float "
+    "truncated_share:float",
+)
+ARMS = ResultTable(
+    "arms",
+    "Every arm of the study, also those that failed a gate or could not be loaded.",
+    "arm | kind vocab_size:int promises_round_trip:bool state reason",
+)
+CHECKS = ResultTable("checks", "Every gate and warning.", "arm check | passed:bool blocking:bool detail")
+NOTICES = ResultTable("notices", "Whatever a step guessed, dropped, clipped or normalised.", "asset partition notice")
+CORPORA = ResultTable(
+    "corpora", "Each corpus's size, and its hub commit.", "corpus | documents:int characters:int bytes:int revision"
+)
+TASKS = ResultTable(
+    "tasks",
+    "The rows of each task, and how many were dropped as repeats, for conflicting labels or for overlap.",
+    "task | train_rows:int test_rows:int labels:int rows_read:int repeats:int conflicting:int overlap:int "
+    "sampled_out:int",
+)

@@ -1,0 +1,62 @@
+import pytest
+
+from tokenstudy import load_study
+from tokenstudy.orchestration.planning.planner import MAX_ATTEMPTS, Attempt, plan
+from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.planning.wiring import Wiring
+from tokenstudy_tests.built import build_without_dagster
+from tokenstudy_tests.orchestration.conftest import COUNTING, TRAINING, write_inputs
+from tokenstudy_tests.studies import cli, write_study
+
+
+def planner(study):
+    def started(*args):
+        statuses = Statuses(Wiring(load_study(study)))
+        return plan(statuses, statuses.wiring.nodes, *args).start
+
+    return started
+
+
+def names(attempts):
+    return [str(attempt.node) for attempt in attempts]
+
+
+@pytest.fixture
+def study(tmp_path):
+    write_inputs(tmp_path)
+    twin = {"twin": COUNTING["corpora"]["prose"]}
+    return write_study(tmp_path, COUNTING | {"corpora": COUNTING["corpora"] | twin})
+
+
+def test_equal_work_starts_once_and_no_more_than_the_jobs_run(study):
+    started = planner(study)
+    first = started()
+    assert names(first) == ["corpus prose", "corpus other"]
+    assert (names(started(first[:1])), started(first[:1], 1), started(first)) == (["corpus other"], [], [])
+    assert "A run would start with corpus prose" in cli("status", study, "--no-estimate").stderr
+
+
+@pytest.mark.parametrize(("tries", "final"), [(MAX_ATTEMPTS, False), (1, True)])
+def test_a_partition_is_tried_again_until_its_attempts_are_used_up(study, tries, final):
+    started = planner(study)
+    other = started()[1]
+    lost = [Attempt(other.node, other.fingerprint, True, "it was lost", final)] * tries
+    assert "corpus other" in names(started(lost[1:]))
+    assert "corpus other" not in names(started(lost))
+    assert Statuses(Wiring(load_study(study))).failures([other.node]) == ["corpus other: it was lost"]
+
+
+def test_earlier_builds_of_other_inputs_use_up_no_attempt(study):
+    started = planner(study)
+    assert "corpus other" in names(started([Attempt(started()[1].node, "before an edit", True)] * 5))
+
+
+def test_models_wait_for_their_budgets_and_for_a_slot(tmp_path):
+    write_inputs(tmp_path)
+    study = write_study(tmp_path, TRAINING)
+    started = planner(study)
+    build_without_dagster(study, ["corpus", "training_tokens", "task_tokens"])
+    assert "budgets" in names(started())
+    assert not any(attempt.node.declared.trains for attempt in started())
+    build_without_dagster(study, ["budgets", "arms", "corpora", "tasks"])
+    assert [sum(attempt.node.declared.trains for attempt in started((), 99, slots)) for slots in (1, 3)] == [1, 3]

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+
+import psutil
+
+from tokenstudy_tests.orchestration.processes import wait_until
+
+
+def test_a_worker_needs_no_main_guard_and_ends_when_its_parent_is_killed(tmp_path):
+    script = tmp_path / "unguarded.py"
+    script.write_text(
+        "import os\nfrom tokenstudy.pools import process_pool\n"
+        "pool = process_pool(1)\nprint(pool.submit(os.getpid).result(), flush=True)\ninput()\n"
+    )
+    with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        assert worker.ppid() == parent.pid
+        parent.kill()
+    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE, "its end", 30, pause=0.1)
