@@ -1,3 +1,5 @@
+"""`python -m tokenstudy`."""
+
 from tokenstudy.cli.main import main
 
 main()

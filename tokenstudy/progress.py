@@ -19,6 +19,7 @@ def advance(done: float, total: float) -> None:
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
+    """Within the block, `listener(done, total)` hears every `advance`."""
     _listeners.append(listener)
     try:
         yield

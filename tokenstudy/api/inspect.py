@@ -34,11 +34,13 @@ def explain(tokenizers: Tokenizers, text: str) -> "pl.DataFrame":
 
 
 def token_rows(arm: str, tokenizer: Tokenizer, text: str) -> list[Row]:
+    """The rows of `inspect` for one tokenizer."""
     _check_unicode(text)
     return [{"arm": arm, **vars(token), "text": readable(tokenizer, token)} for token in tokenizer.tokens(text)]
 
 
 def explanation_rows(arm: str, tokenizer: Tokenizer, text: str) -> list[Row]:
+    """The rows of `explain` for one tokenizer."""
     _check_unicode(text)
     if len(text) > MAX_EXPLAINED_CHARACTERS:
         raise InputError(

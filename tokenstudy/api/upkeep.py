@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Verification:
+    """What `verify` read, and a sentence for each fault that it found."""
+
     artefacts: int
     has_manifest: bool
     problems: list[str]
@@ -122,6 +124,8 @@ def _text(value: Any) -> str | None:
 
 @dataclass(frozen=True)
 class Garbage:
+    """A folder that `collect_garbage` would remove, with its size and the reason."""
+
     path: Path
     bytes: int
     why: str

@@ -46,6 +46,7 @@ class Tables(Mapping[str, "pl.DataFrame"]):
 
 
 def grouped(rows: list[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
+    """The rows by their values in these columns, in order of first appearance."""
     groups: dict[tuple[Any, ...], list[Row]] = {}
     for row in rows:
         groups.setdefault(tuple(row[column] for column in columns), []).append(row)
@@ -53,4 +54,5 @@ def grouped(rows: list[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
 
 
 def part(row: Row, columns: list[str]) -> Row:
+    """The row with only these columns."""
     return {column: row[column] for column in columns}

@@ -35,6 +35,7 @@ def cost_corpora(study: Study) -> list[str]:
     libraries=["numpy", "scipy"],
 )
 def comparisons(step: Step) -> Outcome:
+    """Each pair of arms on the same rows, with an interval that allows for the number of pairs."""
     from tokenstudy.analysis.decision.gathering import compare_study
     from tokenstudy.analysis.decision.lineups import budget_preference
 
@@ -54,6 +55,7 @@ def comparisons(step: Step) -> Outcome:
 
 @study_asset("rankings", version=1, deps=partial("comparisons", "probe", "task"), tables=[tables.RANKINGS])
 def rankings(step: Step) -> None:
+    """The arms in order on each task and budget, beside the probe and the majority class."""
     from tokenstudy.analysis.decision.rankings import majority_score, rank
     from tokenstudy.modelling.task_tokens import read_splits
 
@@ -76,6 +78,7 @@ def rankings(step: Step) -> None:
     libraries=["numpy"],
 )
 def predictors(step: Step) -> None:
+    """Whether the cheap measures would have ordered the arms as training did."""
     from tokenstudy.analysis.decision.predictors import judge_predictors
 
     tables.PREDICTORS.write(step.out, judge_predictors(step.tables(), step.settings))
@@ -93,6 +96,7 @@ def predictors(step: Step) -> None:
     ],
 )
 def recommendation(step: Step) -> Outcome:
+    """Which arms the study's goal and constraints leave standing, and the frontier of each sweep."""
     from tokenstudy.analysis.decision.frontier import sweep_table
     from tokenstudy.analysis.decision.recommendation import recommend
 

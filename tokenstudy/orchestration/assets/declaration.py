@@ -103,8 +103,9 @@ class Asset:
     alone: bool = False
 
     def __call__(self, build: Callable[[Step], Outcome | None]) -> "Asset":
+        """Take `build` as the asset's function, and register the asset."""
         self.build, self.trains = build, self.pool == GPU_POOL
-        self.description = inspect.getdoc(build) or self.tables[0].about
+        self.description = inspect.getdoc(build)
         if _DECLARED.setdefault(self.name, self) is not self:
             raise ValueError(f"there is an asset named {self.name!r} already")
         return self

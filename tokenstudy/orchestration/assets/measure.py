@@ -123,6 +123,7 @@ def audit(step: Step) -> Outcome:
     libraries=["numpy"],
 )
 def atlas(step: Step) -> Outcome:
+    """What every arm costs and loses on every corpus, against the baseline."""
     from tokenstudy.analysis.atlas.table import write_atlas
 
     arms, corpora = (
@@ -135,6 +136,7 @@ def atlas(step: Step) -> Outcome:
 
 @study_asset("audits", version=1, deps=partial("audit"), tables=[tables.AUDITS, tables.AUDIT_EXAMPLES, tables.CUTS])
 def audits(step: Step) -> Outcome:
+    """The audits of every arm that passed its gates, as tables."""
     from tokenstudy.measure.audits.suite import PARTS
 
     for part, table in PARTS.items():
@@ -144,6 +146,7 @@ def audits(step: Step) -> Outcome:
 
 @study_asset("survey", version=1, deps=["atlas", "audits"], tables=[tables.SURVEY])
 def survey(step: Step) -> None:
+    """The arms' vocabularies, densities and digit policies side by side."""
     from tokenstudy.analysis.atlas.survey import survey_table
 
     atlas, audits = tables.ATLAS.read(step.one("atlas").folder), tables.AUDITS.read(step.one("audits").folder)
@@ -159,6 +162,7 @@ def survey(step: Step) -> None:
     libraries=["numpy", "regex"],
 )
 def token_gap(step: Step) -> Outcome:
+    """Where each arm spends more or fewer tokens than the baseline: by kind of text, string and document."""
     from tokenstudy.analysis.atlas.token_gap import Spending, explain_gaps
 
     corpora, counted = document_files(step, step.study.atlas_corpora), step.by("token_counts", "arm")

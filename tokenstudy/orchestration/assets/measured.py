@@ -18,14 +18,17 @@ Choice = Callable[[Study], list[str]]
 
 
 def atlas_corpora(study: Study) -> list[str]:
+    """Those that the atlas measures."""
     return study.atlas_corpora
 
 
 def audited_corpora(study: Study) -> list[str]:
+    """Those that an audit reads, parallel ones included."""
     return list(dict.fromkeys([*study.audit_corpora, *(study.audits.parallel or ())]))
 
 
 def hypothesis_corpora(study: Study) -> list[str]:
+    """Those that an endpoint names."""
     endpoints = (endpoint for spec in study.hypotheses.values() for endpoint in spec.endpoints.values())
     return list(dict.fromkeys(corpus for endpoint in endpoints for corpus in endpoint.corpora))
 

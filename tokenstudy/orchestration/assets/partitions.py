@@ -36,19 +36,24 @@ class Key(Mapping[str, Any]):
         return f"Key({self.name})"
 
     def agrees_with(self, other: "Key") -> bool:
+        """Whether the two have the same value on every axis that they share."""
         return all(other._axes.get(axis, value) == value for axis, value in self._axes.items())
 
     def without(self, *axes: str) -> "Key":
+        """The key with these axes left out."""
         return Key(**{axis: value for axis, value in self._axes.items() if axis not in axes})
 
 
 def by_corpus(study: Study) -> list[Key]:
+    """A key for each corpus."""
     return [Key(corpus=name) for name in study.corpora]
 
 
 def by_task(study: Study) -> list[Key]:
+    """A key for each task."""
     return [Key(task=name) for name in study.tasks]
 
 
 def by_arm(study: Study) -> list[Key]:
+    """A key for each arm."""
     return [Key(arm=name) for name in study.arms]

@@ -73,6 +73,7 @@ def probe_fit(step: Step) -> Outcome:
     settings=lambda step: [score.settings() for score in step.study.probe.recorded],
 )
 def probe(step: Step) -> Outcome:
+    """The probe's scores for every task and set of features."""
     from tokenstudy.measure.probe.recorded import recorded_checks
 
     scores = tables.PROBE.frame(step.stacked("probe_fit", "scores.parquet"))

@@ -75,6 +75,7 @@ def _arm_row(step: Step, name: str) -> Row:
     settings=lambda step: [_arm_row(step, name) for name in step.study.arms],
 )
 def arms(step: Step) -> None:
+    """Every arm with its size and state, also those that failed a gate or could not be loaded."""
     tables.ARMS.write(step.out, step.settings)
 
 
@@ -90,6 +91,7 @@ def arms(step: Step) -> None:
     ],
 )
 def notices(step: Step) -> None:
+    """Whatever any step guessed, dropped, clipped or normalised."""
     tables.NOTICES.write(step.out, step.settings)
 
 
@@ -103,6 +105,7 @@ def _registration_rows(step: Step) -> list[Row]:
 
 @study_asset("registration", version=1, deps=["atlas"], tables=[tables.REGISTRATION], settings=_registration_rows)
 def registration(step: Step) -> None:
+    """Whether each hypothesis was edited after results existed."""
     tables.REGISTRATION.write(step.out, step.settings)
 
 

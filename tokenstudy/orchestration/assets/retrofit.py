@@ -101,6 +101,7 @@ def retrofitted_model(step: Step) -> Outcome:
     libraries=["scikit-learn"],
 )
 def retrofit(step: Step) -> Outcome:
+    """The existing encoder's scores on native and on spaced text."""
     from tokenstudy.modelling.prompt import Prompt
     from tokenstudy.modelling.scores import Scorer, varied_answers
     from tokenstudy.modelling.task_tokens import FIGURES

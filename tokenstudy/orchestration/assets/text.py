@@ -187,6 +187,7 @@ def overlap(step: Step) -> Outcome:
 
 @study_asset("corpora", version=1, deps=[dg.AssetDep("corpus", metadata=RECORDS)], tables=[tables.CORPORA])
 def corpora(step: Step) -> Outcome:
+    """The size of each corpus that is available."""
     absent = step.left_out("corpus")
     tables.CORPORA.write(
         step.out, ({**key, **a.summary} for key, a in step.each("corpus").items() if key not in absent)
@@ -196,4 +197,5 @@ def corpora(step: Step) -> Outcome:
 
 @study_asset("tasks", version=1, when=by_task, deps=[dg.AssetDep("task", metadata=RECORDS)], tables=[tables.TASKS])
 def tasks(step: Step) -> None:
+    """How many rows of each task were kept, and why the others were dropped."""
     tables.TASKS.write(step.out, ({**key, **artefact.summary} for key, artefact in step.each("task").items()))

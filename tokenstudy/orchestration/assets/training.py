@@ -88,6 +88,7 @@ def training_tokens(step: Step) -> Outcome:
     },
 )
 def budgets(step: Step) -> Outcome:
+    """What each model will read, on record before any is trained."""
     from tokenstudy.modelling.pretraining import few_passes
 
     tables.BUDGETS.write(step.out, step.settings["runs"])
@@ -140,6 +141,7 @@ def pretrained_model(step: Step) -> Outcome:
     tables=[tables.PRETRAINING, tables.LOSS_CURVES, tables.HELD_OUT_BITS],
 )
 def pretraining(step: Step) -> Outcome:
+    """What each model read, its held-out loss, and its curve."""
     from tokenstudy.modelling.pretraining import CURVE, DOCUMENT_BITS, RESULT, identical_models
 
     models = step.each("pretrained_model").items()
@@ -184,5 +186,6 @@ def timing(step: Step) -> Outcome:
     "cost", version=1, when=_is_timed, deps=[dg.AssetDep("timing", metadata=RECORDS), "budgets"], tables=[tables.COST]
 )
 def cost(step: Step) -> None:
+    """How long each budget takes at the speeds that were timed."""
     speeds = {arm: timed.summary["speeds"] for arm, timed in step.by("timing", "arm").items()}
     tables.COST.write(step.out, cost_rows(step.tables().rows("budgets"), speeds))

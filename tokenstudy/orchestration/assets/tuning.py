@@ -87,6 +87,7 @@ def context_fit(step: Step) -> Outcome:
 
 @study_asset("context", version=1, when=by_task, deps=partial("context_fit"), tables=[tables.CONTEXT])
 def context(step: Step) -> None:
+    """How each task fits the context under each arm."""
     from tokenstudy.modelling.task_tokens import FIGURES
 
     tables.CONTEXT.write(
@@ -177,6 +178,7 @@ def _slices(step: Step) -> dict[str, Any]:
     libraries=["scikit-learn"],
 )
 def scores(step: Step) -> Outcome:
+    """Every task model's scores, on all test rows and on each slice, and its predictions."""
     from tokenstudy.modelling.scores import PREDICTIONS, Scorer, varied_answers
 
     tasks, models = step.by("task", "task"), step.each("fine_tuned_model")

@@ -90,6 +90,7 @@ def retraining(step: Step) -> Outcome:
     libraries=["numpy"],
 )
 def verdicts(step: Step) -> Outcome:
+    """The bin that each hypothesis falls in, and the endpoints behind it."""
     from tokenstudy.analysis.hypotheses.verdicts import verdict_tables
 
     measured, audits = measurements(step, hypothesis_corpora(step.study)), tables.AUDITS.read(step.one("audits").folder)

@@ -27,6 +27,7 @@ _LOST = "its runs were lost, or failed before the step began. See them in Dagste
 
 
 def automation(graph: StudyGraph) -> dg.Definitions:
+    """The study's job `STUDY_all`, its sensor, and its schedule if it has one."""
     name, wiring = graph.study.name, graph.wiring
 
     @dg.op(name=identifier(name, "order_build"))

@@ -16,6 +16,7 @@ class RoutingLauncher(CeleryRunLauncher):
     supports_check_run_worker_health = False
 
     def launch_run(self, context: Any) -> None:
+        """Send a run that trains a model to the `gpu` queue."""
         run = context.dagster_run
         training = {name for name, asset in all_assets().items() if asset.trains}
         if QUEUE_TAG not in run.tags and any(key.path[-1] in training for key in run.asset_selection or ()):

@@ -44,6 +44,7 @@ def time_left(statuses: Statuses, wanted: list[Node], jobs: int) -> str:
 
 
 def duration(seconds: float) -> str:
+    """`45 s`, `12 min` or `2.5 h`."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

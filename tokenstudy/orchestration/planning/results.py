@@ -23,6 +23,8 @@ _log = logging.getLogger("tokenstudy")
 
 
 class Results:
+    """A study's artefacts and tables as they stand in the home."""
+
     def __init__(self, study: AnyStudy) -> None:
         self.study = load_study(study)
         self.wiring = Wiring(self.study)
@@ -30,9 +32,11 @@ class Results:
 
     @cached_property
     def statuses(self) -> Statuses:
+        """Worked out once, when first asked for."""
         return Statuses(self.wiring, for_reading=True)
 
     def artefact(self, asset: str, partition: str = "") -> Artefact:
+        """One partition's artefact, with every byte checked."""
         name = self.study.name
         if asset not in self.wiring.assets:
             raise InputError(f"{name} has no asset {asset!r}. {nearest(asset, self.wiring.assets)}")

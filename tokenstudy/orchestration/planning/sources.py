@@ -16,16 +16,20 @@ class NotAskedError(Exception):
 
 @dataclass(frozen=True)
 class Outage:
+    """A remote source that did not answer."""
+
     node: Node
     error: UnreachableError
     answered_before: bool
 
 
 def source_of(wiring: Wiring, node: Node) -> Source | None:
+    """What the partition reads from outside the store, if anything."""
     return node.declared.source(wiring.step(node)) if node.declared.source else None
 
 
 def observe(wiring: Wiring, node: Node, ledger: Ledger, *, online: bool) -> Any:
+    """What its source says now. A remote one gives its last answer, and is asked only if it has none and `online`."""
     source = source_of(wiring, node)
     if source is None:
         return None

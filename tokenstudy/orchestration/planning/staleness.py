@@ -20,6 +20,8 @@ from tokenstudy.store.store import Store
 
 
 class State(StrEnum):
+    """The word that `status` shows. A blocked partition reads one that failed."""
+
     FRESH = "fresh"
     MISSING = "missing"
     STALE = "stale"
@@ -47,6 +49,8 @@ class Work:
 
 @dataclass(frozen=True)
 class Status:
+    """Where one partition stands, and why."""
+
     state: State
     reason: str = ""
     artefact: Artefact | None = None  # what the study asks for, when that is built
@@ -57,10 +61,12 @@ class Status:
 
     @property
     def wanted(self) -> bool:
+        """Whether a run would build it."""
         return self.state in (State.MISSING, State.STALE)
 
     @property
     def settled(self) -> bool:
+        """Whether building other partitions can no longer change its status."""
         return not self.wanted and not self.provisional
 
 
@@ -84,6 +90,7 @@ class Statuses:
         return self._known[node]
 
     def refresh(self, *, everything: bool = False) -> None:
+        """Forget the statuses that building can change, or with `everything` all of them."""
         self._known = {node: seen for node, seen in self._known.items() if seen.settled and not everything}
 
     def rows(self) -> list[dict[str, Any]]:

@@ -51,6 +51,7 @@ def build(statuses: Statuses, node: Node, work: Work) -> tuple[Artefact, bool]:
 
 
 def describe(error: BaseException) -> str:
+    """An error as one line for the user."""
     if isinstance(error, TokenstudyError):
         return str(error)
     # Rust libraries and SQLite report a full disk in words only.

@@ -8,6 +8,7 @@ _DOCUMENTS = {"report": "report.html", "headline": "headline.json", LAST_ASSET: 
 
 
 def record_edition_if_finished(statuses: Statuses, node: Node) -> None:
+    """Does nothing unless `node` is the study's last asset, and is built."""
     statuses.refresh()
     if node.asset != LAST_ASSET or not statuses[node].artefact:
         return

@@ -17,6 +17,7 @@ Result = dg.MaterializeResult | dg.AssetCheckResult
 
 
 def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
+    """Yields the partition's materialisation and check results. A failed gate yields the checks alone, and fails."""
     statuses = Statuses(wiring, online=True)
     status = statuses[node]
     asset_key = dg.AssetKey([wiring.study.name, node.asset])

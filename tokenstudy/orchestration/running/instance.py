@@ -57,6 +57,7 @@ def cluster_home() -> Path:
 
 
 def open_instance() -> dg.DagsterInstance:
+    """The home's instance. Close it after use."""
     folder = dagster_home()
     try:
         return dg.DagsterInstance.from_config(str(folder))

@@ -40,6 +40,7 @@ def alive(run_id: str) -> Iterator[None]:
 
 @dg.resource(description="Shows that the run's process is alive.")
 def heartbeat(context: dg.InitResourceContext) -> Iterator[None]:
+    """Holds the run's lock in a process that Dagster launched."""
     assert context.run
     with alive(context.run.run_id):
         yield
@@ -54,6 +55,7 @@ def close_run(instance: dg.DagsterInstance, run_id: str, why: str) -> None:
 
 
 def close_dead_runs(instance: dg.DagsterInstance) -> None:
+    """Fail every run whose process is gone, and free the pool slots that finished runs still hold."""
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY)):
         run = record.dagster_run
         if _died(run.run_id) or (_never_took_its_lock(run) and _silent_for(record) > _GRACE_SECONDS):

@@ -18,6 +18,7 @@ _PLOT_TYPES = {".svg": "image/svg+xml", ".png": "image/png"}
 
 
 def describe_artefact(artefact: Artefact, table: Path | None, *, built: bool) -> dict[str, dg.MetadataValue]:
+    """Its summary, notices and plots, and the first rows of `table`."""
     entries = {visible(name): _entry(value) for name, value in artefact.summary.items()}
     if table:
         entries |= _preview(table)
