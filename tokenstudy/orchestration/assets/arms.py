@@ -10,12 +10,7 @@ from tokenstudy.arms.registry import KINDS, as_kind
 from tokenstudy.errors import InputError
 from tokenstudy.measure.gates.declared import CONVERSION, LAYOUT, SEPARATORS, SINGLE_DIGITS
 from tokenstudy.measure.gates.round_trip import AVAILABLE, ROUND_TRIP, UNKNOWNS
-from tokenstudy.orchestration.assets.declaration import (
-    Source,
-    only_if,
-    study_asset,
-    where,
-)
+from tokenstudy.orchestration.assets.declaration import Source, only_if, study_asset, where
 from tokenstudy.orchestration.assets.partitions import Key, by_arm
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome

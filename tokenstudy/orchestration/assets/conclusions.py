@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from tokenstudy.orchestration.assets.declaration import (
-    partial,
-    study_asset,
-)
+from tokenstudy.orchestration.assets.declaration import partial, study_asset
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome

@@ -7,12 +7,7 @@ import dagster as dg
 from tokenstudy import plugins
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.orchestration.assets.arms import added_kinds
-from tokenstudy.orchestration.assets.declaration import (
-    only_if,
-    partial,
-    study_asset,
-    where,
-)
+from tokenstudy.orchestration.assets.declaration import only_if, partial, study_asset, where
 from tokenstudy.orchestration.assets.measured import (
     atlas_corpora,
     audited_corpora,

@@ -4,12 +4,7 @@ import dagster as dg
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES
 from tokenstudy.orchestration.assets.arms import added_kinds
-from tokenstudy.orchestration.assets.declaration import (
-    only_if,
-    partial,
-    study_asset,
-    where,
-)
+from tokenstudy.orchestration.assets.declaration import only_if, partial, study_asset, where
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome

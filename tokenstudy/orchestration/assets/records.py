@@ -6,12 +6,7 @@ from dataclasses import asdict
 import dagster as dg
 
 from tokenstudy.analysis.hypotheses.registration import edits
-from tokenstudy.orchestration.assets.declaration import (
-    RECORDS,
-    Asset,
-    partial,
-    study_asset,
-)
+from tokenstudy.orchestration.assets.declaration import RECORDS, Asset, partial, study_asset
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.artefact import FORMAT_VERSION, library_version

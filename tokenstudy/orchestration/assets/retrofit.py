@@ -3,12 +3,7 @@
 from typing import Any
 
 from tokenstudy.modelling.encoder_source import is_folder, observe_encoder
-from tokenstudy.orchestration.assets.declaration import (
-    GPU_POOL,
-    Source,
-    partial,
-    study_asset,
-)
+from tokenstudy.orchestration.assets.declaration import GPU_POOL, Source, partial, study_asset
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES

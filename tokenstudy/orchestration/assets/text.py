@@ -7,13 +7,7 @@ import dagster as dg
 
 from tokenstudy.corpora.quotas import bytes_needed
 from tokenstudy.errors import InputError
-from tokenstudy.orchestration.assets.declaration import (
-    PARTIAL,
-    RECORDS,
-    Source,
-    study_asset,
-    where,
-)
+from tokenstudy.orchestration.assets.declaration import PARTIAL, RECORDS, Source, study_asset, where
 from tokenstudy.orchestration.assets.measured import atlas_corpora, texts_of
 from tokenstudy.orchestration.assets.partitions import Key, by_corpus, by_task
 from tokenstudy.orchestration.assets.step import Step

@@ -6,11 +6,7 @@ import dagster as dg
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.orchestration.assets.arms import added_kinds
-from tokenstudy.orchestration.assets.declaration import (
-    GPU_POOL,
-    partial,
-    study_asset,
-)
+from tokenstudy.orchestration.assets.declaration import GPU_POOL, partial, study_asset
 from tokenstudy.orchestration.assets.partitions import Key, by_arm, by_task
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, by_pretraining_run, by_training_arm, training_of

@@ -9,12 +9,7 @@ import dagster as dg
 from tokenstudy.arms.registry import load_tokenizer, make_arm
 from tokenstudy.errors import InputError
 from tokenstudy.orchestration.assets.arms import OWN_TRAINING_TEXT, added_kinds
-from tokenstudy.orchestration.assets.declaration import (
-    PARTIAL,
-    partial,
-    study_asset,
-    where,
-)
+from tokenstudy.orchestration.assets.declaration import PARTIAL, partial, study_asset, where
 from tokenstudy.orchestration.assets.measure import CUTTING_LIBRARIES
 from tokenstudy.orchestration.assets.measured import (
     atlas_corpora,
