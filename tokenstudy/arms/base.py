@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from tokenstudy.arms.export.folder import Export
 
 ARM_FILE = "arm.json"  # names the kind that reads an arm's folder
+
+Encode = Callable[[Sequence[str]], list[list[int]]]
+Decode = Callable[[Sequence[Sequence[int]]], list[str]]
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,11 @@ class Tokenizer(ABC):
 
     def entry(self, token_id: int) -> bytes | None:
         """One of `entries`, or None for a special id."""
-        return self.entries().get(token_id)
+        return self._listed_entries.get(token_id)
+
+    @cached_property
+    def _listed_entries(self) -> dict[int, bytes]:
+        return self.entries()
 
     def explain(self, text: str) -> Explanation:
         tokens = self.tokens(text)

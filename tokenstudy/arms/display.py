@@ -1,5 +1,7 @@
 """Tokens as a person can read them."""
 
+from collections.abc import Iterable
+
 from tokenstudy.arms.base import Token, Tokenizer
 
 
@@ -14,3 +16,7 @@ def readable(tokenizer: Tokenizer, token: Token) -> str:
         return token.piece
     text = entry.decode(errors="backslashreplace")
     return token.piece if token.piece == f"##{text}" or text == f" {token.piece}" else text
+
+
+def shown(tokenizer: Tokenizer, tokens: Iterable[Token]) -> str:
+    return "|".join(readable(tokenizer, token) for token in tokens)

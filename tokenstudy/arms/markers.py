@@ -16,7 +16,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import regex
@@ -25,7 +24,6 @@ from tokenizers import AddedToken, Regex, decoders, normalizers
 
 from tokenstudy.arms.base import Explanation, Move, Token, Tokenizer
 from tokenstudy.arms.notation import any_of
-from tokenstudy.store.files import read_json, write_json
 
 MARKERS_FILE = "markers.json"
 
@@ -70,13 +68,6 @@ class Marking:
             seen.update(document)
         lower = sorted({small for letter in seen if _has_two_cases(small := letter.lower())})
         return cls("".join(lower), "".join(map(str.upper, lower)))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls(**read_json(path))
-
-    def save(self, path: Path) -> None:
-        write_json(path, {"lower": self.lower, "upper": self.upper})
 
     def split(self, text: str) -> Iterator[Stretch]:
         marker, start, head, done = None, 0, "", 0

@@ -9,6 +9,7 @@ from tokenstudy import plugins, progress
 from tokenstudy.arms.base import ARM_FILE, Origin, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
 from tokenstudy.arms.kinds import bpe, byte_bpe, char, pretrained, rule, unigram, word, wordpiece
+from tokenstudy.arms.published.files import own_files
 from tokenstudy.errors import InputError
 from tokenstudy.store.artefact import RECORD
 from tokenstudy.store.files import read_json, write_json
@@ -58,10 +59,7 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     """Open an arm's folder."""
     kind = read_json(folder / ARM_FILE)["kind"]
     tokenizer = arm_model(kind).load(folder)
-    files = {
-        path.name: path.read_bytes() for path in sorted(folder.iterdir()) if path.is_file() and path.name != RECORD
-    }
-    tokenizer.origin = Origin(kind, files)
+    tokenizer.origin = Origin(kind, {name: path.read_bytes() for name, path in own_files(folder).items()})
     return tokenizer
 
 

@@ -71,7 +71,7 @@ class SentencePieceKind(SubwordKind):
 
     @classmethod
     def open(cls, folder: Path) -> Tokenizer:
-        return SentencePieceTokenizer.from_folder(folder)
+        return SentencePieceTokenizer((folder / MODEL_FILE).read_bytes(), (folder / FAST_FILE).read_text("utf-8"))
 
     @property
     def _controls(self) -> list[str]:

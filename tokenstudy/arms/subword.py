@@ -1,13 +1,15 @@
 """What the kinds that learn pieces of words have in common."""
 
 from abc import abstractmethod
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
 from tokenstudy.arms.kind import Kind, Workshop
 from tokenstudy.arms.markers import MARKERS, MARKERS_FILE, MarkedTokenizer, Marking
 from tokenstudy.errors import InputError
+from tokenstudy.store.files import read_json, write_json
 from tokenstudy.study.fields import Count
 
 
@@ -20,14 +22,15 @@ class SubwordKind(Kind):
         """Write a tokenizer of exactly `size` entries."""
 
     @classmethod
-    @abstractmethod
-    def open(cls, folder: Path) -> Tokenizer: ...
+    def open(cls, folder: Path) -> Tokenizer:
+        """Open what `learn` wrote, without markers. Unless a kind says otherwise, that is a `tokenizer.json`."""
+        return FastTokenizer.from_file(folder / FAST_FILE)
 
     def make(self, shop: Workshop) -> None:
         if not self.markers:
             return self.learn(shop, self.vocab_size)
         marking = Marking.of_text(shop.documents())
-        marking.save(shop.out / MARKERS_FILE)
+        write_json(shop.out / MARKERS_FILE, asdict(marking))
         unmarked = replace(shop, batches=lambda: map(marking.stretches, shop.batches()))
         return self.learn(unmarked, max(self.vocab_size - len(MARKERS), 1))
 
@@ -35,7 +38,7 @@ class SubwordKind(Kind):
     def load(cls, folder: Path) -> Tokenizer:
         tokenizer = cls.open(folder)
         if (folder / MARKERS_FILE).exists():
-            return MarkedTokenizer(tokenizer, Marking.load(folder / MARKERS_FILE))
+            return MarkedTokenizer(tokenizer, Marking(**read_json(folder / MARKERS_FILE)))
         return tokenizer
 
     def too_large(self, supported: int) -> InputError:

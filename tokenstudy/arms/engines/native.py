@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import sentencepiece
 import tokenizers
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.engines.conversion import convert
-from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
+from tokenstudy.arms.engines.fast import FastTokenizer
 from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
 from tokenstudy.arms.notation import BYTE_OF_PIECE, SPACE_MARK, continues_a_character
 from tokenstudy.pools import threads
@@ -37,11 +36,6 @@ class SentencePieceTokenizer(Tokenizer):
         self.special_ids = frozenset(each for each, kind in enumerate(types) if kind in special)
         self.byte_fallback_ids = frozenset(each for each, kind in enumerate(types) if kind == PieceType.BYTE)
 
-    @classmethod
-    def from_folder(cls, folder: Path) -> Self:
-        """A trained arm: the model, and the conversion that was saved beside it."""
-        return cls((folder / MODEL_FILE).read_bytes(), (folder / FAST_FILE).read_text("utf-8"))
-
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         if sum(map(len, texts)) >= MEMO_FROM_CHARACTERS and self.memo:
             return self.memo.encode_batch(texts)
@@ -61,12 +55,8 @@ class SentencePieceTokenizer(Tokenizer):
         tokens: list[Token] = []
         # The library gives a character's span to its last byte alone; `tokenizers` gives it to each, as is done here.
         for token_id, (start, end) in zip(reversed(cut["ids"]), reversed(cut["offsets"]), strict=True):
-            if (
-                token_id in self.byte_fallback_ids
-                and start == end
-                and tokens
-                and _starts_no_character(self, tokens[-1])
-            ):
+            spanless_byte = token_id in self.byte_fallback_ids and start == end
+            if spanless_byte and tokens and _starts_no_character(self, tokens[-1]):
                 end = tokens[-1].end
             tokens.append(Token(self._model.pieces[token_id].piece, token_id, start, end, token_id == self.unknown_id))
         return tokens[::-1]

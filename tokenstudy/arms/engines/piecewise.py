@@ -4,9 +4,9 @@ It spells each piece without looking at the others, apart from the first. So the
 it adds to a text, and for each document how it starts.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-Decode = Callable[[Sequence[Sequence[int]]], list[str]]
+from tokenstudy.arms.base import Decode
 
 
 class Piecewise(dict[int, str]):

@@ -1,7 +1,6 @@
 """A tiktoken rank file: a line for each entry, with its bytes in base64 and its id."""
 
 import base64
-import binascii
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,7 +27,7 @@ def read_ranks(path: Path) -> dict[bytes, int]:
             if line.strip():
                 entry, rank = line.split()
                 ranks[base64.b64decode(entry, validate=True)] = int(rank)
-        except (ValueError, binascii.Error) as error:
+        except ValueError as error:
             raise ValueError(f"line {number} is not an entry in base64 and its rank") from error
     if len(set(ranks.values())) < len(ranks) or min(ranks.values()) < 0:
         raise ValueError("its ranks are repeated or negative")
@@ -44,12 +43,9 @@ def likely_pattern(entries: int) -> str:
 
 def byte_level_pipeline(model: models.Model, pattern: str) -> tokenizers.Tokenizer:
     pipeline = tokenizers.Tokenizer(model)
-    pipeline.pre_tokenizer = pre_tokenizers.Sequence(
-        [
-            pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated"),
-            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
-        ]
-    )
+    split = pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
+    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    pipeline.pre_tokenizer = pre_tokenizers.Sequence([split, as_bytes])
     pipeline.decoder = decoders.ByteLevel()
     return pipeline
 

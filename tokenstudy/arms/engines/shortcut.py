@@ -7,7 +7,7 @@ encodes to itself, they are a listed pair, and if ids also rise with the merges,
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
@@ -16,6 +16,7 @@ from typing import Any, Self
 import tiktoken
 import tokenizers
 
+from tokenstudy.arms.base import Decode, Encode
 from tokenstudy.arms.engines.pipeline import steps
 from tokenstudy.arms.notation import from_byte_level, to_byte_level
 from tokenstudy.arms.patterns import GPT2_AFTER_SINGLE_DIGITS, KNOWN_PATTERNS, split_pattern
@@ -51,17 +52,13 @@ class Shortcut:
             bool(normalizers),
         )
 
-    def encode_batch(
-        self, texts: Sequence[str], plainly: Callable[[Sequence[str]], list[list[int]]]
-    ) -> list[list[int]]:
+    def encode_batch(self, texts: Sequence[str], plainly: Encode) -> list[list[int]]:
         with ThreadPoolExecutor(threads()) as pool:
             batch = list(chain.from_iterable(pool.map(self._encode_share, shares(texts, threads()))))
         rest = iter(plainly([text for text, ids in zip(texts, batch, strict=True) if ids is None]))
         return [next(rest) if ids is None else ids for ids in batch]
 
-    def decode_batch(
-        self, batch: Sequence[Sequence[int]], plainly: Callable[[Sequence[Sequence[int]]], list[str]]
-    ) -> list[str]:
+    def decode_batch(self, batch: Sequence[Sequence[int]], plainly: Decode) -> list[str]:
         try:
             return list(map(self.encoding.decode, batch))
         except KeyError:  # an added token

@@ -1,12 +1,10 @@
 """`byte-bpe`: byte-pair encoding over UTF-8 bytes, as in the GPT family. All 256 bytes are always entries."""
 
-from pathlib import Path
 from typing import Literal
 
 from tokenizers import models, pre_tokenizers, trainers
 
-from tokenstudy.arms.base import Tokenizer
-from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
+from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.engines.ranks import byte_level_pipeline
 from tokenstudy.arms.kind import Workshop
 from tokenstudy.arms.patterns import split_pattern
@@ -40,7 +38,3 @@ class ByteBpe(SubwordKind):
         if pipeline.get_vocab_size() < size:
             raise self.too_large(pipeline.get_vocab_size())
         pipeline.save(str(shop.out / FAST_FILE))
-
-    @classmethod
-    def open(cls, folder: Path) -> Tokenizer:
-        return FastTokenizer.from_file(folder / FAST_FILE)

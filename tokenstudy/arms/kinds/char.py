@@ -78,9 +78,6 @@ class CharTokenizer(Tokenizer):
     def entries(self) -> dict[int, bytes]:
         return {each: text for each, text in enumerate(self._bytes) if text}
 
-    def entry(self, token_id: int) -> bytes | None:
-        return self._bytes[token_id] or None
-
     def to_fast(self) -> tokenizers.Tokenizer:
         vocabulary = {piece: each for each, piece in enumerate(self._pieces)}
         if self.byte_fallback_ids:

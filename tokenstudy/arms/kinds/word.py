@@ -40,17 +40,11 @@ class Word(Kind):
         if len(words) < self.vocab_size:
             shop.notices.append(f"vocab_size is {self.vocab_size:,}, but the text has only {len(words):,} words.")
         characters = dict.fromkeys(COMMON_WHITESPACE + "".join([*counts, *self.user_words]))
-        single = [character for character in characters if self.unknown == "chars" or character.isspace()]
+        spells = self.unknown == "chars"
+        single = [character for character in characters if spells or character.isspace()]
         entries = list(dict.fromkeys([*words[: self.vocab_size], *self.user_words, *single]))
-        write_json(
-            shop.out / VOCABULARY_FILE,
-            {
-                "rule": self.segmenter,
-                "user_words": self.user_words,
-                "spells": self.unknown == "chars",
-                "words": entries,
-            },
-        )
+        vocabulary = {"rule": self.segmenter, "user_words": self.user_words, "spells": spells, "words": entries}
+        write_json(shop.out / VOCABULARY_FILE, vocabulary)
 
     @classmethod
     def load(cls, folder: Path) -> Tokenizer:
@@ -88,9 +82,6 @@ class WordTokenizer(Tokenizer):
 
     def entries(self) -> dict[int, bytes]:
         return {each: word.encode() for word, each in self._ids.items()}
-
-    def entry(self, token_id: int) -> bytes | None:
-        return self._texts[token_id].encode() or None
 
     def explain(self, text: str) -> Explanation:
         words = self._segmenter.partition_batch([text])[0]

@@ -7,7 +7,6 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import islice, pairwise
-from pathlib import Path
 from typing import Self
 
 import tokenizers
@@ -15,8 +14,7 @@ from pydantic import model_validator
 from tokenizers import decoders, models, normalizers, pre_tokenizers
 
 from tokenstudy import progress
-from tokenstudy.arms.base import Tokenizer
-from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
+from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.kind import Workshop
 from tokenstudy.arms.subword import SubwordKind
 from tokenstudy.study.fields import Count
@@ -62,10 +60,6 @@ class WordPiece(SubwordKind):
         pipeline.model = models.WordPiece(vocabulary, unk_token="[UNK]", max_input_chars_per_word=MAX_WORD_CHARACTERS)
         pipeline.add_special_tokens(list(SPECIALS))
         pipeline.save(str(shop.out / FAST_FILE))
-
-    @classmethod
-    def open(cls, folder: Path) -> Tokenizer:
-        return FastTokenizer.from_file(folder / FAST_FILE)
 
 
 def _count_words(pipeline: tokenizers.Tokenizer, shop: Workshop) -> Counter[str]:

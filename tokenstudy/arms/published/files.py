@@ -98,11 +98,14 @@ def in_folder(path: Path) -> Published:
     raise AbsentError(f"{path}: this folder has no {_WANTED}. Name the tokenizer's file itself.")
 
 
+def own_files(folder: Path) -> dict[str, Path]:
+    """The files of an arm's folder by name, without the store's record of it."""
+    return {path.name: path for path in sorted(folder.iterdir()) if path.is_file() and path.name != RECORD}
+
+
 def on_disk(path: Path) -> Published:
     if (path / ARM_FILE).is_file():
-        return Published(
-            str(path), {file.name: file for file in sorted(path.iterdir()) if file.is_file() and file.name != RECORD}
-        )
+        return Published(str(path), own_files(path))
     if path.is_dir():
         return in_folder(path)
     if not path.is_file():
