@@ -41,6 +41,13 @@ def text_of(entry: bytes) -> str | None:
         return None
 
 
+@lru_cache(maxsize=1)
+def whole_entries(tokenizer: Tokenizer) -> Sequence[str]:
+    """The entries that are text, in order of id: no special token, fallback byte or part of a character."""
+    entries = sorted(entries_of(tokenizer).items())
+    return [text for token, entry in entries if token not in tokenizer.byte_fallback_ids and (text := text_of(entry))]
+
+
 class UsageTally:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tokenstudy import progress
 from tokenstudy.arms.segmenters import segmenter
-from tokenstudy.corpora.documents import read_batches
+from tokenstudy.corpora.documents import TextSize, read_batches
 from tokenstudy.measure.characters import SCRIPTS, UNSPACED_SCRIPTS, code_points, count_text_kinds
 from tokenstudy.study.measures import WordRule
 
@@ -15,10 +15,7 @@ _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
 
 @dataclass(frozen=True)
-class CorpusSize:
-    documents: int
-    characters: int
-    bytes: int
+class CorpusSize(TextSize):
     words: int
     word_rule: str
 

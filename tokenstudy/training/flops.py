@@ -19,16 +19,16 @@ class TokenFlops:
         return self.body + self.output
 
 
-def position_flops(shape: Shape, length: float) -> float:
-    """The layers' cost for one position in a sequence of `length`."""
+def position_flops(shape: Shape) -> float:
+    """The layers' cost for one position in a full context."""
     feed_forward = (2 if shape.architecture == "bert" else 3) * shape.feed_forward
-    return PER_WEIGHT * shape.layers * shape.width * (4 * shape.width + feed_forward + 2 * length)
+    return PER_WEIGHT * shape.layers * shape.width * (4 * shape.width + feed_forward + 2 * shape.context)
 
 
 def token_flops(run: PretrainRun, vocab_size: int, *, full_output: bool = False) -> TokenFlops:
     """With `full_output`, the cost if every position were scored and not only those in the loss."""
     shape = run.shape
     scored = shape.context if full_output else run.scored
-    body = shape.context * position_flops(shape, shape.context) + scored * PER_WEIGHT * shape.width**2
+    body = shape.context * position_flops(shape) + scored * PER_WEIGHT * shape.width**2
     output = scored * PER_WEIGHT * shape.width * model_entries(vocab_size)
     return TokenFlops(body / run.sequence_tokens, output / run.sequence_tokens)

@@ -11,10 +11,6 @@ from tokenstudy.training.output_loss import chunked_loss, plain_loss
 from tokenstudy.training.runs import PretrainRun
 
 
-def states_at(states: Tensor, positions: Tensor) -> Tensor:
-    return states.gather(1, positions[..., None].expand(-1, -1, states.shape[-1]))
-
-
 class LanguageModel(nn.Module):
     def __init__(self, run: PretrainRun, counts: np.ndarray, *, full_output: bool = False) -> None:
         """`full_output` scores every position, as stock models do. It gives the same loss, and is only for timing."""
@@ -44,7 +40,7 @@ class LanguageModel(nn.Module):
             scored, targets = states, ids.scatter(1, positions, targets)
             counted = counted.new_zeros(ids.shape).scatter(1, positions, counted)
         else:
-            scored = states_at(states, positions)
+            scored = states.gather(1, positions[..., None].expand(-1, -1, states.shape[-1]))
         hidden = self.transform(scored).flatten(0, 1)
         total = self.summed_loss(hidden, embeddings_of(self.body), self.bias, targets.flatten(), counted.flatten())
         loss = total / counted.sum().clamp_min(1)

@@ -19,7 +19,8 @@ from tokenstudy.measure.audits import (
     variants,
     vocabulary,
 )
-from tokenstudy.measure.audits.audit import CutCorpus, Example
+from tokenstudy.measure.audits.audit import Example
+from tokenstudy.measure.audits.cuts import CutCorpus
 from tokenstudy.measure.audits.parallel import gini
 from tokenstudy.measure.audits.strings import tokens_by_string
 from tokenstudy_tests.conftest import SHARED

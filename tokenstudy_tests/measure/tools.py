@@ -8,7 +8,8 @@ from tokenstudy.analysis.atlas.table import Measurements
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.arms.registry import arm_model, load_tokenizer, make_arm
 from tokenstudy.corpora.documents import write_documents
-from tokenstudy.measure.audits.audit import CutCorpus, Figure, cut_documents
+from tokenstudy.measure.audits.audit import Figure
+from tokenstudy.measure.audits.cuts import CutCorpus, cut_documents
 from tokenstudy.measure.counts import Counts
 from tokenstudy.measure.sample import Document
 from tokenstudy.measure.usage import UsageTally

@@ -3,19 +3,10 @@
 import regex
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import (
-    Audit,
-    CutCorpus,
-    Example,
-    Figure,
-    Remarks,
-    clauses,
-    cut_texts,
-    excerpt,
-    share,
-    shown,
-    whole_entries,
-)
+from tokenstudy.arms.display import shown
+from tokenstudy.measure.audits.audit import Audit, Example, Figure, Remarks, clauses, excerpt, share
+from tokenstudy.measure.audits.cuts import CutCorpus, cut_texts
+from tokenstudy.measure.usage import whole_entries
 
 _HAN = regex.compile(r"\p{Han}")
 _PHRASE = "净利润同比下降"

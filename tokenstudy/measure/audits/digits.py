@@ -2,22 +2,13 @@
 
 import random
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import (
-    Audit,
-    Clauses,
-    Cut,
-    Example,
-    Figure,
-    Figures,
-    Remarks,
-    boundaries,
-    cut_texts,
-    shown,
-)
+from tokenstudy.arms.display import shown
+from tokenstudy.measure.audits.audit import Audit, Example, Figure, Figures, Remarks
+from tokenstudy.measure.audits.cuts import Cut, boundaries, cut_texts
 
 SET_SIZE = 200
 _ZEROS = {"full_width": "０", "arabic_indic": "٠", "persian": "۰", "devanagari": "०", "bengali": "০", "thai": "๐"}
@@ -99,7 +90,7 @@ def digit_policy(figures: Mapping[str, float]) -> str:
     return f"irregular groups of up to {figures['longest_group']:.0f}"
 
 
-def _wording(figures: Figures) -> Clauses:
+def _wording(figures: Figures) -> Iterator[str]:
     yield f"{digit_policy(figures)}, {figures['big_integers_tokens_per_digit']:.2f} tokens a digit in long numbers"
     lossy = [name.removesuffix("_lost_share") for name, value in figures.items() if "lost" in name and value]
     if lossy:

@@ -1,24 +1,11 @@
 """Where lost characters go: to the unknown id, to the normaliser, or nowhere at all."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import (
-    EXAMPLES,
-    Audit,
-    Clauses,
-    Cut,
-    CutCorpus,
-    Example,
-    Figure,
-    Figures,
-    Remarks,
-    clauses,
-    cut_texts,
-    excerpt,
-    share,
-)
+from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Figures, Remarks, clauses, excerpt, share
+from tokenstudy.measure.audits.cuts import Cut, CutCorpus, cut_texts
 from tokenstudy.measure.audits.hard_texts import CONTRASTS, HARD_TEXTS
 from tokenstudy.measure.loss import lost_units, total_length
 
@@ -90,7 +77,7 @@ def same_ids_as(others: Sequence[str]) -> str:
     return f"the same ids as {', '.join(repr(excerpt(other)) for other in others[:EXAMPLES])}{more}"
 
 
-def _wording(figures: Figures) -> Clauses:
+def _wording(figures: Figures) -> Iterator[str]:
     where = "of the hard texts' characters" if "contrasts" in figures else "of the characters"
     causes = [f"{figures[f'lost_to_{cause}']:,.0f} to {cause}" for cause in CAUSES if figures[f"lost_to_{cause}"]]
     yield f"loses {figures['lost_share']:.1%} {where} ({', '.join(causes)})" if causes else f"loses none {where}"

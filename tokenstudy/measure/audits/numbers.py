@@ -7,17 +7,8 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import (
-    EXAMPLES,
-    Audit,
-    Cut,
-    CutCorpus,
-    Example,
-    Figure,
-    Remarks,
-    clauses,
-    excerpt,
-)
+from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Remarks, clauses, excerpt
+from tokenstudy.measure.audits.cuts import Cut, CutCorpus
 from tokenstudy.measure.audits.digits import quantity
 from tokenstudy.measure.audits.loss import same_ids_as
 

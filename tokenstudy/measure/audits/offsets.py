@@ -5,19 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from tokenstudy.arms.base import Token, Tokenizer
-from tokenstudy.measure.audits.audit import (
-    EXAMPLES,
-    Audit,
-    Clauses,
-    Cut,
-    CutCorpus,
-    Example,
-    Figure,
-    Figures,
-    Remarks,
-    cut_texts,
-    excerpt,
-)
+from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Figures, Remarks, excerpt
+from tokenstudy.measure.audits.cuts import Cut, CutCorpus, cut_texts
 from tokenstudy.measure.audits.hard_texts import HARD_TEXTS
 from tokenstudy.measure.usage import entries_of, text_of
 
@@ -87,7 +76,7 @@ def _folded(text: str) -> str:
     return "".join(unicodedata.normalize("NFKD", text).casefold().split())
 
 
-def _wording(figures: Figures) -> Clauses:
+def _wording(figures: Figures) -> Iterator[str]:
     faults = [f"{figures[fault]:,.0f} {fault.replace('_', ' ')}" for fault in FAULTS if figures[fault]]
     yield f"of {figures['tokens']:,.0f} spans: {', '.join(faults) or 'all are right and cover the text'}"
 

@@ -13,22 +13,17 @@ def gini(costs: Sequence[float]) -> float | None:
     return share(sum(abs(one - other) for one in costs for other in costs), 2 * len(costs) * sum(costs))
 
 
-def check_parallel(sizes: Mapping[str, CorpusSize]) -> None:
-    reference, *others = sizes
-    for name in others:
-        if sizes[name].documents != sizes[reference].documents:
-            raise InputError(
-                f"{name} has {sizes[name].documents:,} documents and {reference} has {sizes[reference].documents:,}, "
-                "so they are not parallel. Give translations of the same rows."
-            )
-
-
 def of_languages(
     counts: Mapping[str, Counts], sizes: Mapping[str, CorpusSize]
 ) -> Iterator[tuple[str | None, Figure | Example]]:
     """Findings with their corpus, over whole corpora. The first is the reference."""
     reference = next(iter(counts))
     for name, counted in counts.items():
+        if sizes[name].documents != sizes[reference].documents:
+            raise InputError(
+                f"{name} has {sizes[name].documents:,} documents and {reference} has {sizes[reference].documents:,}, "
+                "so they are not parallel. Give translations of the same rows."
+            )
         yield name, Figure("cost", share(counted.tokens, counts[reference].tokens))
         yield name, Figure("lost_share", share(counted.lost_characters, sizes[name].characters))
     yield None, Figure("gini", gini([counted.tokens for counted in counts.values()]))

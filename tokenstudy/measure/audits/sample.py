@@ -1,7 +1,8 @@
 """How much of a corpus the audits that look at every token's span have read."""
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import Audit, CutCorpus, Figure, Remarks, clauses, share
+from tokenstudy.measure.audits.audit import Audit, Figure, Remarks, clauses, share
+from tokenstudy.measure.audits.cuts import CutCorpus
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:

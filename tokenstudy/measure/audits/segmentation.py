@@ -3,19 +3,9 @@
 from itertools import accumulate
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import (
-    EXAMPLES,
-    Audit,
-    CutCorpus,
-    Example,
-    Figure,
-    Remarks,
-    boundaries,
-    clauses,
-    excerpt,
-    share,
-    shown,
-)
+from tokenstudy.arms.display import shown
+from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Remarks, clauses, excerpt, share
+from tokenstudy.measure.audits.cuts import CutCorpus, boundaries
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:

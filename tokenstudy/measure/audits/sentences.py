@@ -2,7 +2,8 @@
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.segmenters import segmenter
-from tokenstudy.measure.audits.audit import Audit, CutCorpus, Example, Figure, Remarks, clauses, excerpt
+from tokenstudy.measure.audits.audit import Audit, Example, Figure, Remarks, clauses, excerpt
+from tokenstudy.measure.audits.cuts import CutCorpus
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:

@@ -1,11 +1,14 @@
 """The characters that typeset numbers hold between their digits: two no-break spaces and the minus sign."""
 
 import unicodedata
+from collections.abc import Iterator
 from itertools import product
 from statistics import median_high
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import Audit, Clauses, Example, Figure, Figures, Remarks, cut_texts, shown
+from tokenstudy.arms.display import shown
+from tokenstudy.measure.audits.audit import Audit, Example, Figure, Figures, Remarks
+from tokenstudy.measure.audits.cuts import cut_texts
 
 SEPARATORS = "\u00a0\u202f\u2212"
 _PAIRS = list(product("123456789", "0123456789"))
@@ -25,7 +28,7 @@ def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
         yield Example(cut.text, f"{shown(tokenizer, cut.tokens)} ({name}{'' if kept else ' is lost'})")
 
 
-def _wording(figures: Figures) -> Clauses:
+def _wording(figures: Figures) -> Iterator[str]:
     for code in (f"{ord(separator):04x}" for separator in SEPARATORS):
         lost = "" if figures[f"kept_u{code}"] else " and is lost"
         yield f"U+{code.upper()} adds {figures[f'tokens_u{code}']:.0f}{lost}"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from tokenstudy.arms.segmenters import segmenter
-from tokenstudy.measure.audits.audit import Cut
+from tokenstudy.measure.audits.cuts import Cut
 
 
 def tokens_by_string(cuts: Sequence[Cut]) -> list[tuple[str, int, int]]:

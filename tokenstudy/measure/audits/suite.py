@@ -12,7 +12,8 @@ from tokenstudy import plugins, progress
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.display import readable
 from tokenstudy.measure.audits import parallel, vocabulary
-from tokenstudy.measure.audits.audit import Audit, CutCorpus, Example, Figure, cut_documents
+from tokenstudy.measure.audits.audit import Audit, Example, Figure
+from tokenstudy.measure.audits.cuts import CutCorpus, cut_documents
 from tokenstudy.measure.audits.showcase import showcase
 from tokenstudy.measure.audits.strings import tokens_by_string
 from tokenstudy.measure.counts import read_counts
@@ -97,7 +98,6 @@ def audit_tokenizer(
         ]
     if languages:
         sizes = {name: profiles[name].size for name in languages}
-        parallel.check_parallel(sizes)
         for language, remark in parallel.of_languages(read_counts(counted, languages), sizes):
             record("parallel", language, [remark])
     return Audited(**{name: pl.DataFrame(rows[name], schema, orient="row") for name, schema in SCHEMAS.items()})

@@ -7,18 +7,10 @@ from itertools import islice
 import regex
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import (
-    EXAMPLES,
-    Audit,
-    CutCorpus,
-    Example,
-    Figure,
-    Remarks,
-    clauses,
-    share,
-    shown,
-    whole_entries,
-)
+from tokenstudy.arms.display import shown
+from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Remarks, clauses, share
+from tokenstudy.measure.audits.cuts import CutCorpus
+from tokenstudy.measure.usage import whole_entries
 
 WORDS = 300
 _WORD = regex.compile(r"(?<![\p{L}\p{M}])\p{Lu}?\p{Ll}{4,20}(?![\p{L}\p{M}])")

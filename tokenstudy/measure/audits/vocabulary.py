@@ -7,22 +7,10 @@ from collections.abc import Collection, Iterable, Sequence
 import regex
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.measure.audits.audit import (
-    EXAMPLES,
-    Audit,
-    Cut,
-    CutCorpus,
-    Example,
-    Figure,
-    Remarks,
-    boundaries,
-    clauses,
-    cut_texts,
-    excerpt,
-    shown,
-    whole_entries,
-)
-from tokenstudy.measure.usage import entries_of, text_of
+from tokenstudy.arms.display import shown
+from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Remarks, clauses, excerpt
+from tokenstudy.measure.audits.cuts import Cut, CutCorpus, boundaries, cut_texts
+from tokenstudy.measure.usage import entries_of, text_of, whole_entries
 
 RENYI_ORDER = 2.5
 
@@ -31,10 +19,11 @@ _LETTER_AND_MARK = regex.compile(r"\p{L}\p{M}")
 _MARKED_WORDS = ("किताब", "বাংলা", "தமிழ்", "สวัสดี", "مَرْحَبًا", "cafe\u0301")
 
 
-def renyi_efficiency(counts: Collection[int], vocab_size: int, order: float = RENYI_ORDER) -> float:
+def renyi_efficiency(counts: Collection[int], vocab_size: int) -> float:
     """The Rényi entropy of the tokens' frequencies, over that of a vocabulary used evenly."""
     total = sum(counts)
-    return math.log(math.fsum((count / total) ** order for count in counts)) / (1 - order) / math.log(vocab_size)
+    entropy = math.log(math.fsum((count / total) ** RENYI_ORDER for count in counts)) / (1 - RENYI_ORDER)
+    return entropy / math.log(vocab_size)
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:

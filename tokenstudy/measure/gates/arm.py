@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.arms.display import readable
+from tokenstudy.arms.display import shown
 from tokenstudy.arms.registry import load_tokenizer, make_arm
 from tokenstudy.corpora.documents import read_batches, read_documents
 from tokenstudy.errors import InputError
@@ -80,7 +80,4 @@ def _reference(job: ArmJob) -> Tokenizer | str | None:
 
 def _cuts(tokenizer: Tokenizer, sample: Path) -> list[dict[str, Any]]:
     texts = [text[:SHOWN_CHARACTERS] for text in islice(read_documents(sample), SHOWN_DOCUMENTS)]
-    return [
-        {"tokens": len(tokens), "cut": "|".join(readable(tokenizer, token) for token in tokens)}
-        for tokens in map(tokenizer.tokens, texts)
-    ]
+    return [{"tokens": len(tokens), "cut": shown(tokenizer, tokens)} for tokens in map(tokenizer.tokens, texts)]

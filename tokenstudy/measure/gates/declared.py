@@ -41,21 +41,16 @@ def layout_gate(tokenizer: Tokenizer, gate: LayoutGate, reference: Tokenizer | s
 
 def single_digits_gate(tokenizer: Tokenizer) -> Check:
     """Reads the vocabulary as well as numbers, so that a rare entry such as `747` cannot slip through."""
-    merged = [text for text in tokenizer.entries().values() if len(re.findall(rb"[0-9]", text)) > 1]
-    faults = (
-        [f"{len(merged):,} entries hold several digits, such as {merged[0].decode(errors='replace')!r}"]
-        if merged
-        else []
-    )
+    entries = tokenizer.entries()
+    digit_of = {each: re.sub(rb"[^0-9]", b"", text).decode() for each, text in entries.items()}
+    faults = []
+    if merged := [text for each, text in entries.items() if len(digit_of[each]) > 1]:
+        faults.append(f"{len(merged):,} entries hold several digits, such as {merged[0].decode(errors='replace')!r}")
 
     seeded = random.Random(0)
-    numbers = [
-        *range(1000),
-        *(seeded.randrange(10**size, 10 ** (size + 1)) for size in range(3, 18) for _ in range(20)),
-    ]
+    large = [seeded.randrange(10**size, 10 ** (size + 1)) for size in range(3, 18) for _ in range(20)]
     forms = ("{}", "in {} m", "-{}.5%", "{:,}")
-    texts = [form.format(number) for number in numbers for form in forms]
-    digit_of = {each: re.sub(rb"[^0-9]", b"", text).decode() for each, text in tokenizer.entries().items()}
+    texts = [form.format(number) for number in (*range(1000), *large) for form in forms]
     wrong = [
         text
         for text, ids in zip(texts, tokenizer.encode_batch(texts), strict=True)

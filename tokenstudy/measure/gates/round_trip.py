@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.edges import EDGE_STRINGS
@@ -49,7 +48,7 @@ def text_gates(tokenizer: Tokenizer, batches: Iterable[list[str]], *, promised: 
     for batch in batches:
         text.add(tokenizer, batch)
     edges.add(tokenizer, list(EDGE_STRINGS))
-    examples = dict(chain(edges.examples.items(), text.examples.items()))
+    examples = edges.examples | text.examples
 
     unknowns = (
         f"{text.unknown_tokens:,} of {text.tokens:,} tokens of the sample are unknown, "

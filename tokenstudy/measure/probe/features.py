@@ -21,7 +21,7 @@ def cut(texts: Sequence[str], features: str, arm: Path | None) -> tuple[str, Seq
     if features == "char":
         return "character 1-2 grams", character_grams(texts)
     rule = word_rule(texts)
-    return rule, words(texts, rule)
+    return rule, segmenter(rule).cut_batch(texts)
 
 
 def character_grams(texts: Sequence[str]) -> list[list[str]]:
@@ -34,7 +34,3 @@ def word_rule(texts: Sequence[str]) -> str:
     sample = "".join(texts[:: 1 + len(texts) // _SAMPLED_ROWS])
     han, kana, letters = (len(pattern.findall(sample)) for pattern in (_HAN, _KANA, _LETTER))
     return "jieba" if 2 * han > letters and 20 * kana < han else "words"
-
-
-def words(texts: Sequence[str], rule: str) -> list[list[str]]:
-    return [[word for word in cut if not word.isspace()] for cut in segmenter(rule).cut_batch(texts)]

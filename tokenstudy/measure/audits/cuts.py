@@ -1,0 +1,48 @@
+"""What audits read: texts as one tokenizer cuts them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tokenstudy.arms.base import Token, Tokenizer
+from tokenstudy.measure.sample import Document
+from tokenstudy.measure.usage import Usage
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A text as one tokenizer cuts it."""
+
+    text: str
+    tokens: list[Token]
+    decoded: str
+    words: list[str] | None = None  # gold segmentation
+
+
+@dataclass(frozen=True)
+class CutCorpus:
+    cuts: list[Cut]  # of the sample
+    usage: Usage  # over the whole corpus
+    characters: int = 0  # likewise
+
+
+def cut_documents(tokenizer: Tokenizer, documents: Sequence[Document]) -> list[Cut]:
+    texts = [document.text for document in documents]
+    cuts = list(map(tokenizer.tokens, texts))
+    if tokenizer.vocab_size:
+        encoded = [[token.id for token in tokens if token.id is not None] for tokens in cuts]
+    else:  # a rule's tokens carry no ids
+        encoded = tokenizer.encode_batch(texts)
+    return [
+        Cut(document.text, tokens, decoded, document.words)
+        for document, tokens, decoded in zip(documents, cuts, tokenizer.decode_batch(encoded), strict=True)
+    ]
+
+
+def cut_texts(tokenizer: Tokenizer, texts: Iterable[str]) -> list[Cut]:
+    return cut_documents(tokenizer, [Document(row, text) for row, text in enumerate(texts)])
+
+
+def boundaries(cut: Cut) -> set[int]:
+    """The places inside the text that no token reaches across."""
+    crossed = {place for token in cut.tokens for place in range(token.start + 1, token.end)}
+    return set(range(1, len(cut.text))) - crossed
