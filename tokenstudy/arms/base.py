@@ -23,9 +23,20 @@ Decode = Callable[[Sequence[Sequence[int]]], list[str]]
 
 @dataclass(frozen=True)
 class Token:
-    piece: str  # as the vocabulary spells it
-    id: int | None  # None under a rule, which has no vocabulary
-    start: int  # code points into the source
+    """One token of a text, with the span of the text that it stands for.
+
+    Attributes:
+        piece: as the vocabulary spells it, such as `Ġthe` or `<0x41>`.
+        id: None under a rule, which has no vocabulary.
+        start: with `end`, the span in code points: `text[token.start : token.end]`. Tokens that each hold part of
+            a character all span the whole of it.
+        end: one past the span's last code point.
+        unknown: it is the unknown token, so decoding does not bring its span back.
+    """
+
+    piece: str
+    id: int | None
+    start: int
     end: int
     unknown: bool
 
@@ -68,24 +79,45 @@ class Origin:
 
 
 class Tokenizer(ABC):
-    """Encodes each document whole: no special tokens, padding or truncation, and `<s>` in a text is text."""
+    """A tokenizer of any kind, trained here or published. `open_tokenizer` and `train_tokenizer` give one.
 
-    vocab_size: int  # every id is below it; 0 under a rule, whose ids only mean something to this object
+    It encodes each document whole: no special tokens, padding or truncation, and `<s>` in a text is text.
+
+        >>> import tokenstudy
+        >>> tokenizer = tokenstudy.train_tokenizer(["abba"], kind="char")
+        >>> tokenizer.encode("abc")
+        [1, 2, 0]
+        >>> tokenizer.decode([1, 2, 0])  # the unknown `c` is lost
+        'ab'
+
+    A subclass sets `vocab_size`, and implements `encode_batch`, `decode_batch`, `tokens` and `entries`.
+
+    Attributes:
+        vocab_size: every id is below it. It is 0 under a rule, whose ids only mean something to this object.
+        unknown_id: the id of text that has no entry, or None if there is no such id.
+        special_ids: the ids that spell no text, the unknown id among them.
+        byte_fallback_ids: the ids of `<0x00>` to `<0xFF>`, which spell a character that has no entry.
+        space_mark: stands for a space inside the tokenizer, so a literal one decodes as a space.
+        origin: its name and files, and what its gates found.
+    """
+
+    vocab_size: int
     unknown_id: int | None = None
     special_ids: frozenset[int] = frozenset()
     byte_fallback_ids: frozenset[int] = frozenset()
-    space_mark: str | None = None  # stands for a space inside the tokenizer, so a literal one decodes as a space
+    space_mark: str | None = None
     origin = Origin()
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self.origin.name!r}, {self.vocab_size:,} entries>"
 
     @abstractmethod
-    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]: ...
+    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text. Prefer it to `encode` in a loop, since most engines are faster on a batch."""
 
     @abstractmethod
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
-        """Unknown ids give nothing."""
+        """The text of each sequence of ids. The unknown id gives nothing."""
 
     @abstractmethod
     def tokens(self, text: str) -> list[Token]:
@@ -107,15 +139,16 @@ class Tokenizer(ABC):
         return self.entries()
 
     def explain(self, text: str) -> Explanation:
+        """The steps that lead to the text's cut, such as BPE's merges in the order in which they apply."""
         tokens = self.tokens(text)
         return Explanation("lookup", [Move("cut", [token.piece for token in tokens])], self.encode(text))
 
     def to_fast(self) -> tokenizers.Tokenizer:
-        """A new `tokenizers` pipeline that gives the same ids."""
+        """A new `tokenizers` pipeline that gives the same ids. Raises `InputError` where there can be none."""
         raise InputError("this tokenizer has no vocabulary, so it has no form as a tokenizer.json. Use a word arm.")
 
     def preparation(self) -> Preparation | None:
-        """Set where `to_fast` cannot hold the whole pipeline."""
+        """What a text needs before `to_fast` can take it, such as a word arm's cut. None if it needs nothing."""
         return None
 
     def normalize(self, text: str) -> str:
@@ -123,9 +156,11 @@ class Tokenizer(ABC):
         return text
 
     def encode(self, text: str) -> list[int]:
+        """The ids of one text."""
         return self.encode_batch([text])[0]
 
     def decode(self, ids: Sequence[int]) -> str:
+        """The text that the ids spell. It differs from the source wherever the tokenizer loses text."""
         return self.decode_batch([ids])[0]
 
     def export(self, folder: str | Path, *, replace: bool = False) -> "Export":

@@ -19,4 +19,5 @@ def readable(tokenizer: Tokenizer, token: Token) -> str:
 
 
 def shown(tokenizer: Tokenizer, tokens: Iterable[Token]) -> str:
+    """The tokens with bars between them, as in `un|happy| cat`."""
     return "|".join(readable(tokenizer, token) for token in tokens)

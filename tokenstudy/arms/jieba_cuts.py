@@ -24,6 +24,7 @@ _LENGTHS = "lengths.json.zlib"
 
 
 def cut_once(texts: Sequence[str]) -> list[list[str]]:
+    """Each text's words, which join to the text. A large batch that was cut before is read from the store."""
     small = sum(map(len, texts)) < MIN_STORED_CHARACTERS
     lengths = _word_lengths(texts) if small else _stored_lengths(texts)
     return [

@@ -14,21 +14,41 @@ Batches = Callable[[], Iterator[list[str]]]
 
 @dataclass
 class Workshop:
-    """What a kind is given to make its files."""
+    """What `Kind.make` is given: the training text, and a folder for the tokenizer's files.
 
-    batches: Batches  # each call reads the training text from its start
+    Attributes:
+        batches: each call reads the training text from its start, as lists of documents.
+        out: the folder to write into.
+        observed: the answer of `Kind.observe`, when it was asked beforehand.
+        notices: append a sentence for whatever was guessed or left out, and the user is shown it.
+    """
+
+    batches: Batches
     out: Path
-    observed: Any = None  # the answer of `Kind.observe`, when it was asked beforehand
+    observed: Any = None
     notices: list[str] = field(default_factory=list)
 
     def documents(self) -> Iterator[str]:
+        """The training text from its start, a document at a time."""
         for batch in self.batches():
             yield from batch
 
 
 class Kind(ArmSpec):
-    libraries: ClassVar[tuple[str, ...]] = ()  # the distributions whose versions shape its files
-    reads_source: ClassVar[bool] = False  # its files come from outside the store
+    """A kind of arm: its options, which are pydantic fields, and how its files are made and opened.
+
+    A subclass implements `make` and `load`. Under the entry-point group `tokenstudy.arms`, its entry point's name
+    becomes a `kind` for study files, and its fields become that arm's keys.
+
+    Attributes:
+        learns: it needs training text.
+        has_vocabulary: its ids are fixed, so a model can be trained on them.
+        libraries: the distributions whose versions shape its files. A new version of one rebuilds the arm.
+        reads_source: its files come from outside the store, so `observe` says whether they have changed.
+    """
+
+    libraries: ClassVar[tuple[str, ...]] = ()
+    reads_source: ClassVar[bool] = False
 
     @abstractmethod
     def make(self, shop: Workshop) -> None:
@@ -40,10 +60,10 @@ class Kind(ArmSpec):
         """Open what `make` wrote. Read all that is needed now, because the folder may be a temporary one."""
 
     def observe(self) -> Any:
-        """JSON that changes when the outside files do."""
+        """For a kind that `reads_source`: JSON that changes when the outside files do."""
         return None
 
     @property
     def remote(self) -> Any:
-        """What `observe` asks of the network, if it does."""
+        """What `observe` asks of the network, as JSON. None if it needs no network."""
         return None

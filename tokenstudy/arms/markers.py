@@ -21,6 +21,7 @@ from typing import NamedTuple, Self
 import regex
 import tokenizers
 from tokenizers import AddedToken, Regex, decoders, normalizers
+from typing_extensions import override
 
 from tokenstudy.arms.base import Explanation, Move, Token, Tokenizer
 from tokenstudy.arms.notation import any_of
@@ -29,6 +30,8 @@ MARKERS_FILE = "markers.json"
 
 
 class Marker(NamedTuple):
+    """A token that says how the next word was written. Its `case` is `lower`, `cap` or `caps`."""
+
     piece: str
     joins: bool  # the word had no space before it
     case: str
@@ -63,6 +66,7 @@ class Marking:
 
     @classmethod
     def of_text(cls, documents: Iterable[str]) -> Self:
+        """Marks a to z, and every other letter with two cases that the documents hold."""
         seen = set("abcdefghijklmnopqrstuvwxyz")
         for document in documents:
             seen.update(document)
@@ -70,6 +74,7 @@ class Marking:
         return cls("".join(lower), "".join(map(str.upper, lower)))
 
     def split(self, text: str) -> Iterator[Stretch]:
+        """`"a Cat"` gives the stretches `""`, `" a"` after `<join>`, and `" cat"` after `<cap>`."""
         marker, start, head, done = None, 0, "", 0
         for word in self._marked_word.finditer(text):
             joins = text[word.start() - 1 : word.start()] != " "
@@ -80,9 +85,11 @@ class Marking:
         yield Stretch(marker, head + text[done:], start)
 
     def stretches(self, texts: Sequence[str]) -> list[str]:
+        """What the tokenizer underneath is trained on: each stretch that is not empty, as a document."""
         return [stretch.text for text in texts for stretch in self.split(text) if stretch.text]
 
     def restore(self, marker: Marker, text: str) -> str:
+        """Undo `split` for one stretch: `" cat"` after `<join,cap>` is `"Cat"`."""
         text = text.removeprefix(" ")
         length = {"lower": 0, "cap": 1, "caps": len(text) - len(text.lstrip(self.lower))}[marker.case]
         return ("" if marker.joins else " ") + text[:length].translate(self._to_upper) + text[length:]
@@ -155,6 +162,7 @@ class MarkedTokenizer(Tokenizer):
         self.special_ids = inner.special_ids | set(range(self._first, self.vocab_size))
         self.byte_fallback_ids = inner.byte_fallback_ids
 
+    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         split = [list(self._marking.split(text)) for text in texts]
         encoded = iter(self._inner.encode_batch([stretch.text for stretches in split for stretch in stretches]))
@@ -166,6 +174,7 @@ class MarkedTokenizer(Tokenizer):
             batch.append(ids)
         return batch
 
+    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         split = [list(self._split_ids(ids)) for ids in batch]
         decoded = iter(self._inner.decode_batch([ids for runs in split for _, ids in runs]))
@@ -174,6 +183,7 @@ class MarkedTokenizer(Tokenizer):
             for runs in split
         ]
 
+    @override
     def tokens(self, text: str) -> list[Token]:
         tokens = []
         for stretch in self._marking.split(text):
@@ -188,15 +198,19 @@ class MarkedTokenizer(Tokenizer):
             ]
         return tokens
 
+    @override
     def entries(self) -> dict[int, bytes]:
         return self._inner.entries()
 
+    @override
     def entry(self, token_id: int) -> bytes | None:
         return self._inner.entry(token_id) if token_id < self._first else None
 
+    @override
     def normalize(self, text: str) -> str:
         return self._inner.normalize(text)
 
+    @override
     def explain(self, text: str) -> Explanation:
         moves, ids, algorithm = [], [], ""
         for stretch in self._marking.split(text):
@@ -208,6 +222,7 @@ class MarkedTokenizer(Tokenizer):
             algorithm = inner.algorithm
         return Explanation(f"markers, then {algorithm}", moves, ids)
 
+    @override
     def to_fast(self) -> tokenizers.Tokenizer:
         pipeline = self._inner.to_fast()
         self._marking.add_to(pipeline)

@@ -14,6 +14,7 @@ _BYTE_SHOWN = {shown: byte for byte, shown in _SHOWN_AS.items()}
 
 
 def continues_a_character(byte: int) -> bool:
+    """Whether it is a UTF-8 continuation byte, and so not the first of its character."""
     return byte & 0xC0 == 0x80
 
 
@@ -23,6 +24,7 @@ def to_byte_level(raw: bytes) -> str:
 
 
 def from_byte_level(piece: str) -> bytes:
+    """`Ġhi` is `b" hi"`."""
     try:
         return piece.translate(_BYTE_SHOWN).encode("latin-1")
     except UnicodeEncodeError:  # an entry that was added as plain text

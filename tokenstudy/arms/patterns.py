@@ -25,6 +25,7 @@ PATTERN_NAMES = tuple(_TEMPLATES)
 
 
 def split_pattern(name: str, digits: str | None = None) -> str:
+    """The named expression, with digits grouped as `digits` says, or else as that pattern usually has them."""
     return _TEMPLATES[name].replace("{digits}", _DIGITS[digits or ("runs" if name == "gpt2" else "triples")])
 
 

@@ -31,6 +31,7 @@ RUNTIME_LIBRARIES = ("tokenizers", "sentencepiece", "tiktoken", "jieba", "icu4py
 
 
 def arm_model(kind: str) -> type[Kind]:
+    """The class of the kind with this name, built in or installed. Calling it with options gives an arm's spec."""
     if kind not in KINDS:
         raise InputError(f"{kind!r} is not a kind of arm. The kinds are {', '.join(KINDS)}.")
     return KINDS[kind]

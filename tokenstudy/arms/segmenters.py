@@ -79,6 +79,7 @@ class Segmenter:
         return [list(map(str.lower, words)) for words in batch] if self.lowercase else batch
 
     def cut(self, text: str) -> list[str]:
+        """`cut_batch` for one text."""
         return self.cut_batch([text])[0]
 
     def spans(self, text: str) -> Iterator[tuple[str, int, int]]:
@@ -112,6 +113,7 @@ class Segmenter:
 def segmenter(
     name: str, *, lowercase: bool = False, strip_punctuation: bool = False, user_words: Sequence[str] = ()
 ) -> Segmenter:
+    """The rule with this name, which never cuts one of `user_words`. An unknown name raises `InputError`."""
     if name not in _RULES:
         raise InputError(f"{name!r} is not a rule. The rules are {', '.join(_RULES)}.")
     return Segmenter(name, lowercase, strip_punctuation, tuple(user_words))

@@ -4,6 +4,8 @@ from abc import abstractmethod
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from typing_extensions import override
+
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
 from tokenstudy.arms.kind import Kind, Workshop
@@ -14,6 +16,8 @@ from tokenstudy.study.fields import Count
 
 
 class SubwordKind(Kind):
+    """A kind with an exact `vocab_size`, and with `markers` as an option. A subclass implements `learn`."""
+
     vocab_size: Count = 8000  # every id, special tokens, bytes and markers included
     markers: bool = False
 
@@ -26,6 +30,7 @@ class SubwordKind(Kind):
         """Open what `learn` wrote, without markers. Unless a kind says otherwise, that is a `tokenizer.json`."""
         return FastTokenizer.from_file(folder / FAST_FILE)
 
+    @override
     def make(self, shop: Workshop) -> None:
         if not self.markers:
             return self.learn(shop, self.vocab_size)
@@ -35,6 +40,7 @@ class SubwordKind(Kind):
         return self.learn(unmarked, max(self.vocab_size - len(MARKERS), 1))
 
     @classmethod
+    @override
     def load(cls, folder: Path) -> Tokenizer:
         tokenizer = cls.open(folder)
         if (folder / MARKERS_FILE).exists():
@@ -42,12 +48,14 @@ class SubwordKind(Kind):
         return tokenizer
 
     def too_large(self, supported: int) -> InputError:
+        """The error for a text that gives only `supported` entries, markers aside."""
         return InputError(
             f"vocab_size is {self.vocab_size}, but this training text supports at most "
             f"{supported + self._marker_count} entries. Lower vocab_size, or train on more text."
         )
 
     def too_small(self, needed: int, remedy: str = "Raise vocab_size") -> InputError:
+        """The error for a `vocab_size` below the `needed` entries, markers aside."""
         return InputError(
             f"vocab_size is {self.vocab_size}, but the alphabet and the special tokens alone need "
             f"{needed + self._marker_count} entries. {remedy}."

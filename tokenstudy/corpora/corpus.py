@@ -19,6 +19,7 @@ _SEGMENTED_BATCH = 2000
 
 
 def freeze_corpus(spec: CorpusSpec, commit: str | None, out: Path) -> Outcome:
+    """Write the corpus's documents into `out`. An optional corpus that is absent gives an `unavailable` outcome."""
     notices: list[str] = []
     documents = read_corpus(spec, notices, commit)
     try:
@@ -36,6 +37,7 @@ def freeze_corpus(spec: CorpusSpec, commit: str | None, out: Path) -> Outcome:
 
 
 def preview(documents: Path) -> list[dict[str, str]]:
+    """The start of the first five documents, as rows for a step's summary."""
     return [{"text": text[:200]} for text in islice(read_documents(documents), 5)]
 
 

@@ -17,12 +17,15 @@ _SCHEMA = pa.schema([("text", pa.large_string())])
 
 @dataclass(frozen=True)
 class TextSize:
+    """Characters are code points, and bytes are those of UTF-8."""
+
     documents: int
     characters: int
     bytes: int
 
 
 def batched(documents: Iterable[str]) -> Iterator[list[str]]:
+    """Whole documents, in lists that each end once they hold `BATCH_CHARACTERS`."""
     batch: list[str] = []
     characters = 0
     for document in documents:
@@ -36,6 +39,7 @@ def batched(documents: Iterable[str]) -> Iterator[list[str]]:
 
 
 def write_documents(path: Path, documents: Iterable[str]) -> TextSize:
+    """Write a row group for each batch, so that memory holds only one at a time."""
     count = characters = size = 0
     with pq.ParquetWriter(path, _SCHEMA, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
         for batch in batched(documents):
@@ -61,9 +65,11 @@ def read_batches(path: Path) -> Iterator[list[str]]:
 
 
 def read_batch(file: pq.ParquetFile, number: int) -> list[str]:
+    """The documents of one row group, counted from 0."""
     return file.read_row_group(number, columns=["text"], use_threads=False).column(0).to_pylist()
 
 
 def read_documents(path: Path) -> Iterator[str]:
+    """The documents in order, with only one batch in memory at a time."""
     for batch in read_batches(path):
         yield from batch

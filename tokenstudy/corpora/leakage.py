@@ -24,6 +24,7 @@ class LeakFinder:
                 self._by_opening[row[:_OPENING_CHARACTERS]].append(row)
 
     def leaks(self, documents: Sequence[str]) -> list[bool]:
+        """For each document, whether it is or holds a test row."""
         if not self._by_opening:
             return [document.strip() in self._rows for document in documents]
         openings = pl.lit(pl.Series(list(self._by_opening))).implode()

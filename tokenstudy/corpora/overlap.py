@@ -15,6 +15,7 @@ MAX_SHARE = 0.01
 
 
 def measure_overlap(training: Path, evaluation: Mapping[str, Path], out: Path) -> Outcome:
+    """Write the share of each evaluation corpus's bytes that the training text holds, and warn above `MAX_SHARE`."""
     trained = np.unique(np.concatenate([_lines(batch)[0] for batch in read_batches(training)]))
     shares = {name: _shared_share(path, trained) for name, path in evaluation.items()}
     write_json(out / "shares.json", shares)

@@ -12,6 +12,8 @@ from tokenstudy.study.sources import CorpusSpec
 
 
 class Document(NamedTuple):
+    """A document as it is read. `words` is None unless the corpus has the key `words`."""
+
     text: str
     words: list[str] | None  # gold segmentation
 

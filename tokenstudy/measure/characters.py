@@ -29,6 +29,7 @@ _KIND = regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PA
 
 @cache
 def text_kind(character: str) -> str:
+    """`7` is `digits`, `,` is `punctuation`, `ż` is `Latin` and `天` is `Han`."""
     if character.isspace():
         return WHITESPACE
     match = _KIND.match(character)
@@ -36,10 +37,12 @@ def text_kind(character: str) -> str:
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
+    """A number for each character, lone surrogates included."""
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
 def count_text_kinds(points: NDArray[np.uint32]) -> Counter[str]:
+    """How many of the code points are of each `text_kind`."""
     frequencies = np.bincount(points)
     kinds: Counter[str] = Counter()
     for point in np.flatnonzero(frequencies).tolist():

@@ -47,9 +47,11 @@ class Counts:
 
     @property
     def tokens(self) -> int:
+        """In the whole corpus."""
         return int(self.by_document.sum(dtype=np.int64))
 
     def totals(self) -> dict[str, int]:
+        """Each count over the whole corpus, by name. `round_trips` is the documents that come back exactly."""
         return {
             "documents": len(self.by_document),
             "tokens": self.tokens,
@@ -60,11 +62,13 @@ class Counts:
 
     @classmethod
     def of(cls, rows: pa.RecordBatch) -> Self:
+        """From the rows that `count_batch` gives."""
         tokens, *others = (rows[name].to_numpy(zero_copy_only=False) for name in _SCHEMA.names[1:])
         return cls(tokens.astype(np.uint32), *(int(column.sum()) for column in others))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """The counts of consecutive batches as one."""
         return cls(
             np.concatenate([np.empty(0, np.uint32), *(part.by_document for part in parts)]),
             sum(part.unknown_tokens for part in parts),
@@ -139,6 +143,7 @@ def _count_in_worker(batch: Batch) -> list[pa.RecordBatch]:
 
 
 def read_counts(folder: Path, corpora: Iterable[str]) -> dict[str, Counts]:
+    """The counts that `write_counts` left in `folder`. A corpus that it did not count has no documents."""
     parts: dict[str, list[Counts]] = {corpus: [] for corpus in corpora}
     with pq.ParquetFile(folder / COUNTS) as file:
         for group in range(file.num_row_groups):  # written a batch at a time, so each holds one corpus

@@ -15,6 +15,7 @@ _LONG_RUN = re.compile(r"(\s\s+)")
 
 
 def units(text: str) -> Counter[str]:
+    """`"a  a b"` has two `a`, a run of two spaces, a lone space and a `b`."""
     parts = _LONG_RUN.split(text)
     found = Counter("".join(parts[::2]))
     found.update(parts[1::2])
@@ -22,10 +23,12 @@ def units(text: str) -> Counter[str]:
 
 
 def lost_units(source: str, decoded: str) -> Counter[str]:
+    """The source's units that `decoded` lacks, and how many of each."""
     return Counter() if source == decoded else units(source) - units(decoded)
 
 
 def total_length(found: Counter[str]) -> int:
+    """The characters in all of these units."""
     return sum(len(unit) * count for unit, count in found.items())
 
 

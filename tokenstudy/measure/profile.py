@@ -13,18 +13,23 @@ _SIZE = "size.json"
 
 @dataclass(frozen=True)
 class Profile:
+    """The folder that `write_profile` wrote. Each property reads its file anew."""
+
     folder: Path
 
     @property
     def size(self) -> CorpusSize:
+        """Of the whole corpus."""
         return CorpusSize(**read_json(self.folder / _SIZE))
 
     @property
     def sample(self) -> list[Document]:
+        """The documents that audits read, in corpus order."""
         return load_sample(self.folder)
 
 
 def write_profile(documents: Path, rule: WordRule, sample_characters: int, out: Path) -> Profile:
+    """Measure a documents file, and store that in `out` with a sample of about `sample_characters`."""
     size = measure_corpus(documents, rule)
     write_json(out / _SIZE, vars(size))
     save_sample(draw_sample(documents, size.characters, sample_characters), out)

@@ -18,6 +18,8 @@ _SCHEMA = pa.schema({"document": pa.int64(), "text": pa.large_string(), "words":
 
 @dataclass(frozen=True)
 class Document:
+    """A sampled document. One that was cut short has lost its gold words."""
+
     document: int  # its row in the corpus, from 0
     text: str
     words: list[str] | None = None  # gold segmentation
@@ -51,8 +53,10 @@ def _documents(path: Path) -> Iterator[Document]:
 
 
 def save_sample(sample: list[Document], folder: Path) -> None:
+    """Write the sample as a Parquet file in `folder`."""
     pq.write_table(pa.Table.from_pylist([vars(row) for row in sample], _SCHEMA), folder / SAMPLE, compression="zstd")
 
 
 def load_sample(folder: Path) -> list[Document]:
+    """Read what `save_sample` wrote."""
     return [Document(**row) for row in pq.read_table(folder / SAMPLE, use_threads=False).to_pylist()]

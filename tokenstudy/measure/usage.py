@@ -23,6 +23,8 @@ USAGE = "usage.json"
 
 @dataclass(frozen=True)
 class Usage:
+    """A corpus's tokens, counted by id and by kind of text. Under a rule, `ids` is empty."""
+
     ids: dict[int, int]
     kinds: dict[str, int]
 
@@ -49,6 +51,8 @@ def whole_entries(tokenizer: Tokenizer) -> Sequence[str]:
 
 
 class UsageTally:
+    """Adds up one corpus's `Usage` a batch at a time."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._entries = entries_of(tokenizer)
@@ -57,6 +61,7 @@ class UsageTally:
         self._kinds: Counter[str] = Counter()
 
     def add(self, encoded: Sequence[Sequence[int]]) -> None:
+        """Count the ids of a batch of whole documents."""
         ids = np.fromiter(chain.from_iterable(encoded), np.int64, sum(map(len, encoded)))
         frequencies = np.bincount(ids, minlength=len(self._frequencies))
         frequencies[: len(self._frequencies)] += self._frequencies
@@ -107,10 +112,12 @@ class _Fragments:
 
 
 def save_usage(usage: Mapping[str, Usage], folder: Path) -> None:
+    """Write each corpus's usage into one JSON file in `folder`."""
     write_json(folder / USAGE, {corpus: vars(used) for corpus, used in usage.items()})
 
 
 def load_usage(folder: Path) -> dict[str, Usage]:
+    """What `save_usage` wrote, by corpus."""
     return {
         corpus: Usage({int(token): frequency for token, frequency in used["ids"].items()}, used["kinds"])
         for corpus, used in read_json(folder / USAGE).items()

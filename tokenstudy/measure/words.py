@@ -16,6 +16,8 @@ _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
 @dataclass(frozen=True)
 class CorpusSize(TextSize):
+    """A text's size with its words, and the rule that counted them: `whitespace` or `icu`."""
+
     words: int
     word_rule: str
 

@@ -12,6 +12,8 @@ from tokenstudy.training.runs import PretrainRun
 
 @dataclass(frozen=True)
 class Allowance:
+    """How many tokens one arm may train on under one budget."""
+
     tokens: int
     set_by: str | None = None  # the arm that the others are matched to
 
@@ -47,6 +49,7 @@ def spending(run: PretrainRun, size: EncodedSize) -> dict[str, Any]:
 
 
 def budget_rows(spec: TrainingSpec, sizes: Mapping[str, EncodedSize]) -> list[dict[str, Any]]:
+    """What each arm spends under each budget. `same_run_as` names an earlier budget with as many tokens."""
     rows = []
     for arm, size in sizes.items():
         first_with: dict[int, str] = {}

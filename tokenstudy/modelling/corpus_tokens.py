@@ -18,12 +18,15 @@ HELD_OUT_SIZES = "held_out.parquet"
 
 @dataclass(frozen=True)
 class EncodedSize:
+    """The size of the training text under one arm."""
+
     vocab_size: int
     tokens: int  # in one pass, with the [SEP] before each document
     bytes: int
 
     @classmethod
     def of(cls, summary: Mapping[str, Any]) -> Self:
+        """From the summary or the record that `encode_corpus` wrote."""
         return cls(summary["vocab_size"], summary["tokens"], summary["bytes"])
 
 

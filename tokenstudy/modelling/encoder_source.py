@@ -12,6 +12,7 @@ READ_SUFFIXES = (".json", ".safetensors", ".model", ".txt")
 
 
 def is_folder(spec: RetrofitSpec) -> bool:
+    """Whether `encoder` names a folder on this machine. Anything else is taken for a hub id."""
     return Path(spec.encoder).is_absolute() and Path(spec.encoder).is_dir()
 
 

@@ -40,6 +40,7 @@ class Predictor:
             raise InputError(f"{folder}: its task model cannot be read ({reason}). Export it again.") from error
 
     def predict(self, texts: Sequence[str]) -> list[dict[str, Any]]:
+        """For each text: the likeliest `option`, every option's probability, and what the model could not read."""
         labels, encoded = self.prompt.labels, self.tokenizer.encode_batch(texts)
         probabilities = self.model.probabilities(Sequences.of([self.prompt.sequence(ids) for ids in encoded]))
         return [

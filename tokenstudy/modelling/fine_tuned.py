@@ -20,11 +20,13 @@ RATE = "rate.json"
 
 
 def read_split(ids: Path, split: str) -> Labelled:
+    """The `train` or `test` rows from the folder that `EncodedTask.write` wrote."""
     answers = np.load(ids / f"{split}.answers.npy")
     return Labelled(Sequences.read(ids, split), answers, Prompt.read(ids).option_positions)
 
 
 def tune_rate(body_folder: Path, ids: Path, runs: Sequence[FinetuneRun], validation_share: float, out: Path) -> Outcome:
+    """Try each run on validation rows, and write the rate with the best accuracy. Loss settles a tie."""
     context = Prompt.read(ids).context
     trials = try_rates(lambda: load_encoder(body_folder, context), read_split(ids, "train"), runs, validation_share)
     rate = max(trials, key=lambda trial: (trial["accuracy"], -trial["loss"]))["rate"]
@@ -37,6 +39,7 @@ def tune_rate(body_folder: Path, ids: Path, runs: Sequence[FinetuneRun], validat
 
 
 def build_task_model(body_folder: Path, ids: Path, run: FinetuneRun, tuned: Path | None, out: Path) -> Outcome:
+    """Fine-tune, and write the model with its predictions. The rate in `tuned`, if given, replaces the run's."""
     if tuned:
         run = run.model_copy(update={"rate": read_json(tuned / RATE)})
     prompt = Prompt.read(ids)

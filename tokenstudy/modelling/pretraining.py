@@ -26,6 +26,7 @@ DOCUMENT_BITS = "document_bits.parquet"
 def build_pretrained_model(
     ids: Path, run: PretrainRun, out: Path, checkpoints: Path, checkpoint_seconds: float
 ) -> Outcome:
+    """Pretrain on the id files in `ids`, and write the body, its loss curve and its held-out figures into `out`."""
     from tokenstudy.training.pretraining import pretrain
 
     size = EncodedSize.of(read_json(ids / CORPUS_RECORD))
@@ -85,6 +86,7 @@ def byte_figures(nats: float, documents: pl.DataFrame) -> dict[str, Any]:
 
 
 def beats_unigram(loss: float, unigram_loss: float, tokens: int) -> Check:
+    """A warning unless the model predicts held-out text better than token frequencies alone do."""
     passed = loss < unigram_loss
     detail = f"after {tokens:,} tokens, held-out loss is {loss:.3f} against {unigram_loss:.3f} from token frequencies"
     advice = ". The model has learned nothing from context: raise training.tokens or change training.pretrain.rate"

@@ -28,6 +28,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Prompt:
+    """A question as one arm's ids, ready to be put before each text. `labels` are in the options' order."""
+
     labels: list[str]
     prefix: list[int]  # everything before the text
     option_positions: list[int]
@@ -41,6 +43,7 @@ class Prompt:
 
     @property
     def text_tokens(self) -> int:
+        """How many tokens of a text fit in the context."""
         return max(0, self.context - self.header_tokens)
 
     def sequence(self, text: Sequence[int]) -> list[int]:
@@ -48,15 +51,19 @@ class Prompt:
         return [*self.prefix, *text[: self.text_tokens], self.sep]
 
     def write(self, folder: Path) -> None:
+        """Store it as JSON in `folder`, beside the rows or the model that it belongs to."""
         write_json(folder / PROMPT_FILE, asdict(self))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read what `write` stored."""
         return cls(**read_json(folder / PROMPT_FILE))
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A prompt, and whether it leaves `min_text_tokens` of the context for the text."""
+
     prompt: Prompt  # with the options clipped only if that was asked for
     fits: bool  # with no clipping
     usable: bool  # as laid out
@@ -68,6 +75,7 @@ class Fit:
 
 
 def fit_prompt(question: Question, encode: Encode, special: SpecialIds) -> Fit:
+    """Lay the question out under one tokenizer. One that does not fit raises nothing: see `Fit.usable`."""
     instruction, *options = encode([question.instruction, *question.options.values()])
     fixed = MARKERS + len(instruction) + len(options)
     room = question.context - question.min_text_tokens - fixed

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 
 
 def spaced(text: str) -> str:
+    """`"净利 ok"` becomes `"净 利 o k"`."""
     return " ".join("".join(text.split()))
 
 
 def encode_for_retrofit(
     encoder: "Encoder", task: Path, name: str, question: Question, variant: str, max_test_rows: int | None, out: Path
 ) -> Outcome:
+    """Write the task's id files under the encoder's own tokenizer, with what the variant costs over native text."""
     if question.context > (longest := encoder.longest_context()):
         raise InputError(f"retrofit.context: {encoder.source} reads at most {longest} tokens. Lower it to that.")
     tokenizer, splits, notices = encoder.tokenizer(), read_splits(task), []

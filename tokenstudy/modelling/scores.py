@@ -17,6 +17,7 @@ PREDICTIONS = "predictions.parquet"
 
 
 def metrics_of(predictions: pl.DataFrame, labels: Sequence[str]) -> dict[str, float]:
+    """Accuracy, macro F1 and AUC. `labels` are in the order of each row's probabilities."""
     truth, predicted = (
         predictions[column].replace_strict(labels, range(len(labels))).to_numpy() for column in ("label", "predicted")
     )
@@ -37,6 +38,8 @@ def varied_answers(table: str, models: Mapping[str, Path]) -> Check:
 
 @dataclass(frozen=True)
 class Scorer:
+    """Scores any model of one task on the same slices of its test rows."""
+
     labels: list[str]
     slices: dict[str, list[int]]  # name -> test rows
 
@@ -51,6 +54,7 @@ class Scorer:
         return cls(read_json(task / "task.json")["labels"], slices)
 
     def rows(self, model: Path) -> list[dict[str, Any]]:
+        """A row for each slice and metric, from the predictions in a model's folder. An empty slice has none."""
         predictions = pl.read_parquet(model / PREDICTIONS)
         parts = {ALL_ROWS: predictions} | {name: predictions[rows] for name, rows in self.slices.items() if rows}
         return [

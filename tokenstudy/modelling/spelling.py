@@ -12,6 +12,8 @@ MAX_REWRITTEN_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Charge:
+    """What one document costs, in bits, on top of its ids."""
+
     spelling_bits: float
     rewritten: bool  # the decoded text is not just the source with pieces missing
 

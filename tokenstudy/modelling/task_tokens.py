@@ -30,12 +30,15 @@ def question_for(task: Path, name: str, settings: dict[str, Any]) -> Question:
 
 @dataclass(frozen=True)
 class EncodedTask:
+    """A task's texts as ids, with the prompt that goes before them and the place of each row's right option."""
+
     fit: Fit
     texts: dict[str, list[list[int]]]  # by split, whole
     answers: dict[str, np.ndarray]
 
     @classmethod
     def of(cls, splits: dict[str, pl.DataFrame], question: Question, encode: Encode, special: SpecialIds) -> Self:
+        """Encode the splits that `read_splits` gives."""
         places = {label: place for place, label in enumerate(question.options)}
         return cls(
             fit_prompt(question, encode, special),
@@ -45,6 +48,7 @@ class EncodedTask:
 
     @property
     def all_texts(self) -> list[list[int]]:
+        """The ids of the training texts and then of the test texts, before any truncation."""
         return [ids for texts in self.texts.values() for ids in texts]
 
     def figures(self) -> dict[str, Any]:
@@ -83,6 +87,7 @@ class EncodedTask:
         )
 
     def write(self, out: Path) -> Outcome:
+        """Write the prompt, and each split's whole sequences and answers, for fine-tuning to read."""
         prompt = self.fit.prompt
         prompt.write(out)
         for split, texts in self.texts.items():
@@ -92,6 +97,7 @@ class EncodedTask:
         return Outcome(self.figures() | {"mean_row_tokens": mean}, notices=self.notices())
 
     def notices(self) -> list[str]:
+        """A sentence each for truncated texts, clipped options and options with the same ids, if there are any."""
         figures, room = self.figures(), self.fit.prompt.text_tokens
         said = {
             "truncated_share": f"{figures['truncated_share']:.1%} of the texts are cut to {room} tokens.",
@@ -103,4 +109,5 @@ class EncodedTask:
 
 
 def read_splits(task: Path) -> dict[str, pl.DataFrame]:
+    """The `train` and `test` rows in a task's folder, each with the columns `text` and `label`."""
     return {split: pl.read_parquet(task / f"{split}.parquet") for split in SPLITS}

@@ -27,6 +27,8 @@ _SCHEMA = pa.schema([("text", pa.large_string()), ("label", pa.large_string())])
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    """A labelled row. `place` says where it was read, for error messages."""
+
     text: str
     label: str
     place: str
@@ -39,6 +41,8 @@ class Example:
 
 @dataclass(frozen=True)
 class Task:
+    """A task's two splits, with the `counts` of rows that were read and dropped on the way."""
+
     train: list[Example]
     test: list[Example]
     counts: dict[str, int]
@@ -46,6 +50,7 @@ class Task:
 
 
 def build_task(spec: TaskSpec, out: Path) -> Outcome:
+    """Write the task into `out`: a Parquet file for each split, and its sorted labels in `task.json`."""
     task = load_task(spec)
     for name, examples in ((TRAIN, task.train), (TEST, task.test)):
         columns = [[each.text for each in examples], [each.label for each in examples]]
@@ -64,6 +69,7 @@ def build_task(spec: TaskSpec, out: Path) -> Outcome:
 
 
 def load_task(spec: TaskSpec) -> Task:
+    """Read, clean and split the rows. Without `test` files, `test_share` of each label is set aside."""
     notes = Notes()
     sources = spec.train or [location for locations in spec.by_label.values() for location in locations]
     train_read = list(_by_label(spec, notes) if spec.by_label else _labelled(spec, spec.train, notes))

@@ -61,10 +61,12 @@ def _from_config(config: PreTrainedConfig) -> PreTrainedModel:
 
 
 def embeddings_of(body: PreTrainedModel) -> torch.Tensor:
+    """The body's own entries × width table, not a copy."""
     return body.get_input_embeddings().get_parameter("weight")
 
 
 def non_embedding_parameters(body: PreTrainedModel) -> int:
+    """How many weights lie outside the embeddings, which is the same for every arm."""
     return sum(weight.numel() for name, weight in body.named_parameters() if "embed" not in name)
 
 
@@ -75,6 +77,7 @@ def save_body(body: PreTrainedModel, folder: Path) -> None:
 
 
 def save_weights(module: nn.Module, path: Path) -> None:
+    """Write the module's state as a safetensors file, from whichever device it is on."""
     save_file({name: weight.cpu().contiguous() for name, weight in module.state_dict().items()}, path, {"format": "pt"})
 
 

@@ -15,6 +15,7 @@ CHECKPOINT = "checkpoint.safetensors"
 
 
 def save_checkpoint(folder: Path, model: nn.Module, optimizers: Optimizers, record: dict[str, Any]) -> None:
+    """Replace the folder's checkpoint. `record` is any JSON, and `load_checkpoint` gives it back."""
     parts = {"model": model.state_dict(), "optimizers": optimizers.state()}
     tensors = {f"{part}/{name}": value.cpu().contiguous() for part in parts for name, value in parts[part].items()}
     unfinished = folder / f"{CHECKPOINT}.unfinished"

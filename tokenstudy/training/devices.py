@@ -36,6 +36,7 @@ def claim(runtime: Runtime, *, if_out_of_memory: str, wait: bool = True) -> Iter
 
 
 def autocast(runtime: Runtime) -> torch.autocast:
+    """A context for the forward pass in the run's precision. In float32 it does nothing."""
     return torch.autocast(runtime.device, torch.bfloat16, enabled=runtime.precision == "bfloat16")
 
 

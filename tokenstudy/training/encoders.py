@@ -16,6 +16,8 @@ WORD_MARKS = ("▁", "Ġ")
 
 @dataclass(frozen=True)
 class Encoder:
+    """Where a pretrained encoder is. Each method loads its part anew."""
+
     source: str  # a hub id or a folder
     revision: str | None
 
@@ -31,14 +33,17 @@ class Encoder:
             ) from error
 
     def tokenizer(self) -> "EncoderTokenizer":
+        """The encoder's own tokenizer, which takes text that looks like a special token for text."""
         return EncoderTokenizer(self._load(AutoTokenizer, split_special_tokens=True), self.source)
 
     def longest_context(self) -> int:
+        """The most tokens that it has positions for."""
         config = self._load(AutoConfig)
         # RoBERTa's positions start after its padding id.
         return config.max_position_embeddings - (config.pad_token_id + 1 if "roberta" in config.model_type else 0)
 
     def body(self) -> PreTrainedModel:
+        """The weights in float32, with no head."""
         body = self._load(AutoModel, use_safetensors=True, dtype=torch.float32)
         if getattr(body, "pooler", None) is not None:
             body.pooler = None  # nothing reads it, and it is often left untrained
@@ -46,6 +51,8 @@ class Encoder:
 
 
 class EncoderTokenizer:
+    """A transformers tokenizer with its `special` ids, and its `bare_marks`: the ids that are only a word mark."""
+
     def __init__(self, tokenizer: Any, source: str) -> None:
         self._tokenizer = tokenizer
         cls = tokenizer.cls_token_id if tokenizer.cls_token else tokenizer.bos_token_id
@@ -58,4 +65,5 @@ class EncoderTokenizer:
         self.bare_marks = {id for piece, id in tokenizer.get_vocab().items() if piece in WORD_MARKS}
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each whole text, with no special tokens."""
         return self._tokenizer(list(texts), add_special_tokens=False, truncation=False, verbose=False)["input_ids"]

@@ -25,6 +25,8 @@ CHUNK_LOGITS = 2**22
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The losses are in nats for each scored token, and `document_nats` is each document's sum."""
+
     loss: float
     unigram_loss: float
     document_nats: np.ndarray | None = None  # under the causal objective

@@ -10,6 +10,8 @@ from tokenstudy.training.runs import PretrainRun
 
 
 class Examples(NamedTuple):
+    """One batch: the ids that the model reads, and the targets that it must predict at `positions`."""
+
     ids: Tensor  # sequences × context
     positions: Tensor  # sequences × scored
     targets: Tensor  # sequences × scored
@@ -18,6 +20,7 @@ class Examples(NamedTuple):
 
 
 def make_examples(windows: Tensor, run: PretrainRun, special: SpecialIds, generator: torch.Generator) -> Examples:
+    """Under the causal objective each position predicts the next token. Otherwise `run.scored` are masked."""
     if run.objective == "causal":
         ids, targets = windows[:, :-1].contiguous(), windows[:, 1:].contiguous()
         positions = torch.arange(ids.shape[1], device=ids.device).repeat(len(ids), 1)

@@ -25,11 +25,14 @@ MEMORY_ADVICE = "Lower the fine-tuning batch or context, or run fewer jobs at on
 
 @dataclass(frozen=True)
 class Labelled:
+    """A task's rows with their answers. The options' masks are at the same positions in every row."""
+
     rows: Sequences  # whole sequences: instruction, options and text
     answers: np.ndarray  # the place of each row's right option
     option_positions: Sequence[int]
 
     def take(self, indices: np.ndarray) -> "Labelled":
+        """The rows at these indices, in that order."""
         return Labelled(self.rows.take(indices), self.answers[indices], self.option_positions)
 
 

@@ -11,11 +11,14 @@ PER_WEIGHT = 6
 
 @dataclass(frozen=True)
 class TokenFlops:
+    """Floating-point operations for one token of training text."""
+
     body: float  # the same for every arm
     output: float  # grows with the vocabulary
 
     @property
     def total(self) -> float:
+        """The layers and the output layer together."""
         return self.body + self.output
 
 

@@ -15,6 +15,8 @@ CORPUS_RECORD = "tokens.json"
 
 @dataclass(frozen=True)
 class SpecialIds:
+    """The ids of padding, a sequence's start, a separator and the mask."""
+
     pad: int
     cls: int
     sep: int
@@ -27,6 +29,7 @@ class SpecialIds:
 
 
 def model_entries(vocab_size: int) -> int:
+    """The rows of a model's embedding table: the tokenizer's entries and the four special ids."""
     return SpecialIds.after(vocab_size).mask + 1
 
 
@@ -39,6 +42,7 @@ class Sequences:
 
     @classmethod
     def of(cls, sequences: Sequence[Sequence[int]]) -> Self:
+        """`[[7, 8], [9]]` becomes the ids `[7, 8, 9]` with the offsets `[0, 2, 3]`."""
         ids = np.fromiter(chain.from_iterable(sequences), ID_TYPE)
         return cls(ids, np.cumsum([0, *map(len, sequences)], dtype=np.int64))
 
@@ -57,9 +61,11 @@ class Sequences:
 
     @property
     def lengths(self) -> np.ndarray:
+        """Of each sequence, in tokens."""
         return np.diff(self.offsets)
 
     def take(self, indices: np.ndarray) -> "Sequences":
+        """A copy in memory of the sequences at these indices, in that order."""
         starts = self.offsets[indices]
         lengths = self.offsets[indices + 1] - starts
         offsets = np.concatenate([[0], np.cumsum(lengths)])
@@ -75,6 +81,7 @@ class Sequences:
         return rows
 
     def counts(self, entries: int) -> np.ndarray:
+        """How often each id below `entries` occurs."""
         counts = np.zeros(entries, np.int64)
         for start in range(0, len(self.ids), 2**24):
             counts += np.bincount(self.ids[start : start + 2**24], minlength=entries)
@@ -82,6 +89,7 @@ class Sequences:
 
 
 def write_sequences(folder: Path, name: str, batches: Iterable[Sequence[Sequence[int]]]) -> Sequences:
+    """Write `NAME.ids` a batch at a time and then `NAME.offsets.npy`, and give them back mapped from disk."""
     lengths = [np.zeros(1, np.int64)]
     with (folder / f"{name}.ids").open("wb") as file:
         for batch in batches:
@@ -102,6 +110,7 @@ class TokenCorpus:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Map the id files in an arm's folder of encoded text."""
         vocab_size = json.loads((folder / CORPUS_RECORD).read_bytes())["vocab_size"]
         return cls(vocab_size, Sequences.read(folder, "train"), Sequences.read(folder, "held_out"))
 

@@ -12,6 +12,8 @@ from tokenstudy.training.runs import PretrainRun
 
 
 class LanguageModel(nn.Module):
+    """The model that is pretrained. `counts` says how often training meets each of its entries."""
+
     def __init__(self, run: PretrainRun, counts: np.ndarray, *, full_output: bool = False) -> None:
         """`full_output` scores every position, as stock models do. It gives the same loss, and is only for timing."""
         super().__init__()
@@ -27,9 +29,11 @@ class LanguageModel(nn.Module):
         self.summed_loss = chunked_loss if eager_on_cpu else plain_loss
 
     def states(self, ids: Tensor) -> Tensor:
+        """sequences × positions × width, from the last layer."""
         return self.body(input_ids=ids).last_hidden_state
 
     def logits(self, states: Tensor) -> Tensor:
+        """For each hidden state, a score for every entry, the special ids included."""
         return functional.linear(self.transform(states), embeddings_of(self.body), self.bias)
 
     def forward(self, examples: Examples) -> Tensor:

@@ -48,6 +48,7 @@ class Muon:
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
+        """Update every matrix in place from its gradient."""
         for group, momentum in zip(self.groups, self.momenta, strict=True):
             gradients = torch.stack([cast(torch.Tensor, matrix.grad) for matrix in group])
             momentum.lerp_(gradients, 1 - MOMENTUM)
@@ -82,6 +83,7 @@ class Optimizers:
         self.adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), fused=True)
 
     def step(self, step: int) -> None:
+        """Clip the gradients, update at the rate that the schedule gives this step, and clear them."""
         rate = self.rate * rate_share(step, self.steps)
         nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM, foreach=True)
         for group in self.adamw.param_groups:
@@ -92,6 +94,7 @@ class Optimizers:
             weight.grad = None
 
     def state(self) -> dict[str, Tensor]:
+        """Both optimisers' moments as named tensors, for a checkpoint."""
         moments = self.adamw.state_dict()["state"]
         return {
             **{f"muon.{place}": momentum for place, momentum in enumerate(self.muon.momenta)},
@@ -99,6 +102,7 @@ class Optimizers:
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
+        """Take back what `state` gave."""
         moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for key, value in state.items():
             owner, place, *name = key.split(".")

@@ -48,10 +48,12 @@ class Trainer:
             self.loss = torch.compile(self.model.forward, mode="reduce-overhead", fullgraph=True, dynamic=False)
 
     def step(self, step: int) -> None:
+        """Train on the batch of this step, counted from 0."""
         self.find_gradients(step)
         self.optimizers.step(step)
 
     def find_gradients(self, step: int) -> None:
+        """The forward and backward passes of a step, without the update."""
         if self.run.compile:
             torch.compiler.cudagraph_mark_step_begin()
         self.generator.manual_seed(int(np.random.SeedSequence([self.run.seed, 2, step]).generate_state(1)[0]))
@@ -61,6 +63,7 @@ class Trainer:
         loss.backward()
 
     def evaluate(self, documents: Sequences) -> Evaluation:
+        """The model's loss on `documents`. Raises an error if training has diverged."""
         evaluation = evaluate(self.model, self.run, documents, self.counts[: self.special.pad])
         if not math.isfinite(evaluation.loss):
             raise TokenstudyError(f"Pretraining diverged. Set training.pretrain.rate below {self.run.rate}.")
@@ -69,6 +72,8 @@ class Trainer:
 
 @dataclass(frozen=True)
 class PretrainResult:
+    """What a finished run measured. `resumed_at` is the step of its checkpoint, or 0 if it had none."""
+
     evaluation: Evaluation
     # step, tokens, loss, unigram_loss and nats (summed, if causal), on the sample
     curve: list[dict[str, float]]

@@ -19,12 +19,15 @@ PAIR_MARKERS = 3  # [CLS] first [SEP] second [SEP]
 
 
 class Runtime(Section):
+    """Where and how a run computes. Each of these can change its rounding, and so its result."""
+
     device: Device = "cpu"
     precision: Literal["float32", "bfloat16"] = "float32"
     threads: int = 1
 
     @classmethod
     def of(cls, spec: RuntimeSpec) -> Self:
+        """Settle each `auto`. The precision is then bfloat16 on CUDA and float32 on the CPU."""
         device = planned_device(spec.device)
         natural: Literal["float32", "bfloat16"] = "bfloat16" if device == "cuda" else "float32"
         return cls(
@@ -33,6 +36,8 @@ class Runtime(Section):
 
 
 class Shape(Section):
+    """A transformer's dimensions apart from its vocabulary, which are the same for every arm."""
+
     architecture: Architecture
     layers: int
     width: int
@@ -42,6 +47,7 @@ class Shape(Section):
 
     @classmethod
     def of(cls, spec: TrainingSpec) -> Self:
+        """The study's `model`, with the sizes that it leaves out derived from its width."""
         model = spec.model
         return cls(
             architecture=spec.architecture,
@@ -55,6 +61,8 @@ class Shape(Section):
 
 
 class PretrainRun(Section):
+    """All that shapes one pretraining, apart from the ids. `batch` counts sequences."""
+
     shape: Shape
     objective: Objective
     next_sentence: bool
@@ -69,6 +77,7 @@ class PretrainRun(Section):
 
     @classmethod
     def of(cls, spec: TrainingSpec, tokens: int, seed: int = 0) -> Self:
+        """The study's recipe, for a budget of `tokens`."""
         options, context, runtime = spec.pretrain, spec.model.context, Runtime.of(spec)
         # From the study's `tokens` and not this run's, so that every budget takes steps of one size.
         step_tokens = min(2**16, 2 ** round(math.log2(math.sqrt(spec.tokens))))
@@ -93,14 +102,18 @@ class PretrainRun(Section):
 
     @property
     def step_tokens(self) -> int:
+        """How far one step advances through the text."""
         return self.batch * self.sequence_tokens
 
     @property
     def steps(self) -> int:
+        """Enough to read `tokens`. The last may be partly padding."""
         return math.ceil(self.tokens / self.step_tokens)
 
 
 class FinetuneRun(Section):
+    """All that shapes one fine-tuning, apart from the body and the rows. `batch` counts rows."""
+
     epochs: float | None
     max_steps: int | None
     batch: int
@@ -112,6 +125,7 @@ class FinetuneRun(Section):
 
     @classmethod
     def of(cls, spec: TrainingSpec, rate: float, seed: int) -> Self:
+        """The study's `finetune` settings, at one rate and seed."""
         options = spec.finetune
         shared = options.model_dump(include={"epochs", "max_steps", "batch", "optimizer"})
         return cls(**shared, rate=rate, embedding_boost=EMBEDDING_BOOST, seed=seed, runtime=Runtime.of(spec))
@@ -123,6 +137,7 @@ class FinetuneRun(Section):
         return cls(**shared, embedding_boost=1, optimizer="adamw", seed=seed, runtime=Runtime.of(spec))
 
     def steps(self, rows: int) -> int:
+        """For this many training rows: `epochs`, or else the default epochs or fewest steps; at most `max_steps`."""
         per_epoch = rows / min(self.batch, rows)
         steps = math.ceil(self.epochs * per_epoch if self.epochs else max(DEFAULT_EPOCHS * per_epoch, FEWEST_STEPS))
         return min(steps, self.max_steps or steps)

@@ -15,6 +15,7 @@ class Speed(Section):
     per_update: list[float]
 
     def pretraining_seconds(self, run: PretrainRun, vocab_size: int) -> float:
+        """An estimate for the run's training steps alone, without evaluation."""
         return run.tokens * _at(vocab_size, self.per_token) + run.steps * _at(vocab_size, self.per_update)
 
     def finetuning_seconds(

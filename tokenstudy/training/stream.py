@@ -14,10 +14,12 @@ BLOCK_TOKENS = 2**24
 
 
 def joined(documents: Sequences, sep: int) -> np.ndarray:
+    """The documents end to end with `sep` before each: `[[7, 8], [9]]` gives `[sep, 7, 8, sep, 9]`."""
     return np.insert(documents.ids, documents.offsets[:-1], sep)
 
 
 def read_stream(documents: Sequences, sep: int, seed: int, start: int, stop: int) -> np.ndarray:
+    """Tokens `start` to `stop` of the endless stream of shuffled passes."""
     pass_tokens = len(documents.ids) + len(documents)
     parts = []
     for number in range(start // pass_tokens, (stop - 1) // pass_tokens + 1):

@@ -34,6 +34,8 @@ class Head(nn.Module):
 
 
 class TaskModel(nn.Module):
+    """A body with a new head, which `seed` draws. `option_positions` are those of the masks in every row."""
+
     def __init__(self, body: PreTrainedModel, option_positions: Sequence[int], seed: int = 0) -> None:
         super().__init__()
         torch.manual_seed(seed)
@@ -44,11 +46,13 @@ class TaskModel(nn.Module):
         self._shared_tokens = max(option_positions) + 1  # the text comes after the last option
 
     def save(self, folder: Path) -> None:
+        """Write the body as transformers reads it, and the head in a file beside it."""
         save_body(self.body, folder)
         save_weights(self.head, folder / HEAD)
 
     @classmethod
     def load(cls, folder: Path, option_positions: Sequence[int], context: int) -> Self:
+        """Read what `save` wrote, for rows of up to `context` tokens."""
         model = cls(load_encoder(folder, context), option_positions)
         model.head.load_state_dict(load_file(folder / HEAD))
         return model

@@ -16,6 +16,7 @@ from tokenstudy.training.runs import PretrainRun
 
 
 def seconds_per_step(step: Callable[[int], object], length: CostSpec, device: torch.device) -> float:
+    """The mean over `length.steps` calls of `step`, after `length.warm_up` calls that are not timed."""
     for number in range(length.warm_up):
         step(number)
     wait_for(device)
@@ -27,6 +28,7 @@ def seconds_per_step(step: Callable[[int], object], length: CostSpec, device: to
 
 
 def tokens_per_second(corpus: TokenCorpus, run: PretrainRun, length: CostSpec, *, full_output: bool = False) -> float:
+    """The speed of training a new model. With `full_output` it scores every position, as stock models do."""
     run = run.model_copy(update={"tokens": (length.warm_up + length.steps) * run.step_tokens})
     with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
         trainer = Trainer(corpus, run, device, full_output=full_output)

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import tokenizers
 from tokenizers import models
+from typing_extensions import override
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.engines.piecewise import Piecewise
@@ -33,6 +34,8 @@ def _encoding_whole_texts(definition: str) -> tokenizers.Tokenizer:
 
 
 class FastTokenizer(Tokenizer):
+    """Takes the text of a `tokenizer.json`. After much text it moves to a faster engine, where one gives the same."""
+
     def __init__(self, definition: str) -> None:
         self._definition = definition
         self._pipeline = pipeline = _encoding_whole_texts(definition)
@@ -56,12 +59,15 @@ class FastTokenizer(Tokenizer):
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
+        """Open a `tokenizer.json`, with or without a byte order mark."""
         return cls(path.read_text("utf-8-sig"))
 
     @cached_property
     def vocab_size(self) -> int:  # type: ignore[override]
+        """One more than the highest id."""
         return max(self._pipeline.get_vocab().values(), default=-1) + 1  # ids can have gaps
 
+    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         self._characters_seen += sum(map(len, texts))
         if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.shortcut:
@@ -81,6 +87,7 @@ class FastTokenizer(Tokenizer):
             return self.encode_plainly(texts)
         return batch
 
+    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.shortcut:
             return self.shortcut.decode_batch(batch, self.decode_plainly)
@@ -89,11 +96,13 @@ class FastTokenizer(Tokenizer):
         return self.decode_plainly(batch)
 
     def decode_plainly(self, batch: Sequence[Sequence[int]]) -> list[str]:
+        """By `tokenizers` alone."""
         unknown = self.unknown_id
         if unknown is not None:
             batch = [[each for each in ids if each != unknown] if unknown in ids else ids for ids in batch]
         return self._pipeline.decode_batch(list(batch), skip_special_tokens=True)
 
+    @override
     def tokens(self, text: str) -> list[Token]:
         self.encode_plainly([text])  # puts the guard up if this text needs it
         encoding = self._pipeline.encode(text, add_special_tokens=False)
@@ -102,14 +111,17 @@ class FastTokenizer(Tokenizer):
             for token_id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)
         ]
 
+    @override
     def entries(self) -> dict[int, bytes]:
         vocabulary = sorted((token_id, piece) for piece, token_id in self._pipeline.get_vocab().items())
         return {each: self._text_of(each, piece) for each, piece in vocabulary if each not in self.special_ids}
 
+    @override
     def entry(self, token_id: int) -> bytes | None:
         piece = self._pipeline.id_to_token(token_id)
         return None if piece is None or token_id in self.special_ids else self._text_of(token_id, piece)
 
+    @override
     def normalize(self, text: str) -> str:
         if self._pipeline.normalizer is None:
             return text
@@ -121,10 +133,12 @@ class FastTokenizer(Tokenizer):
                 normalized = normalized.replace(SPACE_MARK, " ")
         return normalized
 
+    @override
     def explain(self, text: str) -> Explanation:
         self.encode_plainly([text])
         return explain_pipeline(self._pipeline, self._model, text)
 
+    @override
     def to_fast(self) -> tokenizers.Tokenizer:
         pipeline = _encoding_whole_texts(self._definition)
         if self._guarded or isinstance(pipeline.model, models.Unigram):
@@ -133,10 +147,12 @@ class FastTokenizer(Tokenizer):
 
     @cached_property
     def shortcut(self) -> Shortcut | None:
+        """The same tokenizer in tiktoken, or None where the two cannot be proved equal."""
         return Shortcut.prove(self._pipeline, self._model) if self._byte_level else None
 
     @cached_property
     def piecewise(self) -> Piecewise | None:
+        """A faster decoder for WordPiece, and None for any other."""
         decoders = [step["type"] for step in steps(self._pipeline.decoder)]
         return Piecewise(self.decode_plainly) if decoders == ["WordPiece"] else None
 

@@ -26,6 +26,8 @@ _PAIR_BITS = 22
 
 
 class Memo:
+    """An encoder that remembers the ids of the stretches that it has met. Make one with `prove`."""
+
     def __init__(self, model: Any) -> None:
         self._prefix = " " * model.normalizer_spec.add_dummy_prefix
         bare = parse_model(model.SerializeToString())
@@ -49,6 +51,7 @@ class Memo:
         return cls(model) if holds else None
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids that SentencePiece gives, from asking it only about the stretches that are new."""
         documents = [text and self._prefix + text.replace(SPACE_MARK, " ") for text in texts]
         stretches, edges = self._cut(documents)
         numbered = stretches.dictionary_encode()

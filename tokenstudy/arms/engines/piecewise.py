@@ -10,6 +10,8 @@ from tokenstudy.arms.base import Decode
 
 
 class Piecewise(dict[int, str]):
+    """What each id adds to a text, filled in as ids are met. `plainly` is the library's decoder."""
+
     def __init__(self, plainly: Decode) -> None:
         self._plainly = plainly
 
@@ -19,6 +21,7 @@ class Piecewise(dict[int, str]):
         return self[token_id]
 
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
+        """The texts that the library's decoder gives."""
         # Special and unknown ids give nothing, so a text starts with the first id that adds something.
         starts = [next((count for count, each in enumerate(ids, 1) if self[each]), len(ids)) for ids in batch]
         heads = self._plainly([ids[:start] for ids, start in zip(batch, starts, strict=True)])

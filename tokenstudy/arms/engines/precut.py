@@ -23,6 +23,7 @@ INSTRUCTION = "This tokenizer takes text that was cut into words first: use prep
 
 
 def precut_pipeline(words: list[str], *, spells: bool) -> tokenizers.Tokenizer:
+    """The ids are the unknown and then `words`. With `spells`, a word with no entry is cut into characters."""
     if not {BOUNDARY, UNKNOWN, REFUSED}.isdisjoint("".join(words)):
         raise InputError("an exported word arm reserves U+FDE0 to U+FDE2. Remove them from the training text.")
     vocabulary = {word: each for each, word in enumerate([UNKNOWN, *words])}
@@ -49,6 +50,8 @@ def precut_pipeline(words: list[str], *, spells: bool) -> tokenizers.Tokenizer:
 
 
 def precut_preparation(segmenter: Segmenter) -> Preparation:
+    """The step that cuts a text and puts the boundary mark before each word."""
+
     def prepare(text: str) -> str:
         return "".join(BOUNDARY + word.replace(BOUNDARY, UNKNOWN) for word in segmenter.partition_batch([text])[0])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import tiktoken
 import tokenizers
 from tokenizers import decoders, models, pre_tokenizers
+from typing_extensions import override
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.engines.fast import FastTokenizer
@@ -17,10 +18,12 @@ from tokenstudy.errors import InputError
 
 
 def looks_like_ranks(start: bytes) -> bool:
+    """Whether a file's first bytes are a line such as `IQ== 0`."""
     return bool(re.match(rb"[A-Za-z0-9+/]+=* \d+\r?(\n|$)", start))
 
 
 def read_ranks(path: Path) -> dict[bytes, int]:
+    """Each entry's id by its bytes. Raises `ValueError` on a file that tiktoken could not use."""
     ranks = {}
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         try:
@@ -42,6 +45,7 @@ def likely_pattern(entries: int) -> str:
 
 
 def byte_level_pipeline(model: models.Model, pattern: str) -> tokenizers.Tokenizer:
+    """A pipeline that splits text at the regular expression `pattern`, and gives `model` each part's bytes."""
     pipeline = tokenizers.Tokenizer(model)
     split = pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
@@ -51,6 +55,8 @@ def byte_level_pipeline(model: models.Model, pattern: str) -> tokenizers.Tokeniz
 
 
 class RankTokenizer(Tokenizer):
+    """Run by tiktoken. `pattern` is a split pattern's name, or a regular expression."""
+
     def __init__(self, ranks: dict[bytes, int], pattern: str) -> None:
         self._ranks = ranks
         self._pattern = split_pattern(pattern) if pattern in PATTERN_NAMES else pattern
@@ -58,12 +64,14 @@ class RankTokenizer(Tokenizer):
         self._entries = {rank: raw for raw, rank in ranks.items()}
         self.vocab_size = max(self._entries) + 1
 
+    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         try:
             return [self._encoding.encode(text, disallowed_special=()) for text in texts]
         except ValueError as error:
             raise InputError(f"tiktoken cannot split a document ({error}). Shorten its longest run.") from error
 
+    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         return list(map(self._encoding.decode, batch))
 
@@ -77,15 +85,19 @@ class RankTokenizer(Tokenizer):
             tokens.append(Token(to_byte_level(raw), token_id, start, started, False))
         return tokens
 
+    @override
     def entries(self) -> dict[int, bytes]:
         return dict(sorted(self._entries.items()))
 
+    @override
     def entry(self, token_id: int) -> bytes | None:
         return self._entries.get(token_id)
 
+    @override
     def explain(self, text: str) -> Explanation:
         return FastTokenizer(self.to_fast().to_str()).explain(text)
 
+    @override
     def to_fast(self) -> tokenizers.Tokenizer:
         merges = [
             (to_byte_level(raw[:at]), to_byte_level(raw[at:]))

@@ -9,6 +9,8 @@ from typing import Any
 
 
 class PieceType(IntEnum):
+    """What a piece is for, as SentencePiece numbers it. A study's `symbols` are `USER_DEFINED`."""
+
     NORMAL = 1
     UNKNOWN = 2
     CONTROL = 3
@@ -18,6 +20,8 @@ class PieceType(IntEnum):
 
 
 class ModelType(IntEnum):
+    """The two of SentencePiece's algorithms that can be converted, as it numbers them."""
+
     UNIGRAM = 1
     BPE = 2
 
@@ -49,6 +53,7 @@ _MESSAGES: dict[str, dict[str, tuple[int, str, str | None]]] = {
 
 
 def parse_model(content: bytes) -> Any:
+    """A `.model` file as a protobuf message, which can be changed and serialised again."""
     return _model_class().FromString(content)
 
 

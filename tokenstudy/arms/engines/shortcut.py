@@ -25,6 +25,8 @@ from tokenstudy.pools import shares, threads
 
 @dataclass(frozen=True)
 class Shortcut:
+    """A tiktoken encoding that stands in for a pipeline, and what to look for in texts where it cannot."""
+
     encoding: tiktoken.Encoding
     exceptions: re.Pattern[str] | None  # finds added tokens, which tiktoken does not know
     missing_bytes: frozenset[int]  # stand-in ids for the bytes that the vocabulary lacks
@@ -53,12 +55,14 @@ class Shortcut:
         )
 
     def encode_batch(self, texts: Sequence[str], plainly: Encode) -> list[list[int]]:
+        """The pipeline's ids. The texts on which tiktoken might differ are left to `plainly`."""
         with ThreadPoolExecutor(threads()) as pool:
             batch = list(chain.from_iterable(pool.map(self._encode_share, shares(texts, threads()))))
         rest = iter(plainly([text for text, ids in zip(texts, batch, strict=True) if ids is None]))
         return [next(rest) if ids is None else ids for ids in batch]
 
     def decode_batch(self, batch: Sequence[Sequence[int]], plainly: Decode) -> list[str]:
+        """The pipeline's texts. A batch with an id that tiktoken lacks is left to `plainly`."""
         try:
             return list(map(self.encoding.decode, batch))
         except KeyError:  # an added token

@@ -20,12 +20,15 @@ Rows = list[dict[str, Any]]
 
 @dataclass(frozen=True)
 class Card:
+    """What is known about an export: the tokenizer, the study's figures for it, and its task model if it has one."""
+
     tokenizer: Tokenizer
     figures: dict[str, Rows | None]  # by table; None where it was not up to date
     compared_texts: int
     model: dict[str, Any] | None
 
     def markdown(self) -> str:
+        """The text of the README.md, with the user's own strings escaped."""
         return "\n\n".join(self._blocks()) + "\n"
 
     def _blocks(self) -> Iterator[str]:

@@ -31,10 +31,16 @@ _ROLES = {
 
 @dataclass(frozen=True)
 class Export:
-    """A finished export."""
+    """A tokenizer that was written to a folder, reloaded with `AutoTokenizer` and found to give the same ids.
+
+    Attributes:
+        folder: its absolute path, for `AutoTokenizer.from_pretrained`.
+        compared_texts: on how many texts the ids were compared.
+        needs_preparation: every text must first go through the `prepare` function in the folder's README.md.
+    """
 
     folder: Path
-    compared_texts: int  # on which the reloaded tokenizer gave the study's ids
+    compared_texts: int
     needs_preparation: bool
 
 
@@ -94,6 +100,7 @@ def write_tokenizer(tokenizer: Tokenizer, out: Path, texts: Sequence[str]) -> in
 
 
 def compare_reloaded(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> None:
+    """Raise an error unless `AutoTokenizer` reads a tokenizer from `folder` that gives the same ids on `texts`."""
     from transformers import AutoTokenizer
 
     reloaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True)

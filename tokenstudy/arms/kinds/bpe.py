@@ -4,6 +4,8 @@ from tokenstudy.arms.sentencepiece_kind import SentencePieceKind
 
 
 class Bpe(SentencePieceKind):
+    """Has only the options that the SentencePiece kinds share."""
+
     algorithm = "bpe"
 
     kind: str = "bpe"

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from tokenizers import models, pre_tokenizers, trainers
+from typing_extensions import override
 
 from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.engines.ranks import byte_level_pipeline
@@ -14,6 +15,8 @@ MAX_ENTRY_BYTES = 128  # or one long run of a character is merged into entries o
 
 
 class ByteBpe(SubwordKind):
+    """Trained by `tokenizers`. No entry reaches across a split that `pattern` or `digits` makes."""
+
     libraries = ("tokenizers",)
 
     kind: str = "byte-bpe"
@@ -21,9 +24,11 @@ class ByteBpe(SubwordKind):
     digits: Literal["single", "pairs", "triples", "runs"] | None = None  # default: the pattern's own
 
     @property
+    @override
     def lossless_by_design(self) -> bool:
         return True
 
+    @override
     def learn(self, shop: Workshop, size: int) -> None:
         if size < 256:
             raise self.too_small(256)

@@ -8,6 +8,8 @@ SCORE_STEPS = 128  # to a nat
 
 
 class Unigram(SentencePieceKind):
+    """Has only the options that the SentencePiece kinds share."""
+
     algorithm = "unigram"
 
     kind: str = "unigram"

@@ -12,6 +12,7 @@ from typing import Self
 import tokenizers
 from pydantic import model_validator
 from tokenizers import decoders, models, normalizers, pre_tokenizers
+from typing_extensions import override
 
 from tokenstudy import progress
 from tokenstudy.arms.engines.fast import FAST_FILE
@@ -27,6 +28,8 @@ Pair = tuple[str, str]
 
 
 class WordPiece(SubwordKind):
+    """Has BERT's normaliser, pre-tokenizer and special tokens, so it does not give whitespace back exactly."""
+
     libraries = ("tokenizers",)
 
     kind: str = "wordpiece"
@@ -39,6 +42,7 @@ class WordPiece(SubwordKind):
             raise ValueError("`markers` keeps case and `lowercase` drops it. Choose one")
         return self
 
+    @override
     def learn(self, shop: Workshop, size: int) -> None:
         pipeline = tokenizers.Tokenizer(models.WordPiece())
         pipeline.normalizer = normalizers.BertNormalizer(lowercase=self.lowercase)
@@ -78,6 +82,7 @@ def _count_words(pipeline: tokenizers.Tokenizer, shop: Workshop) -> Counter[str]
 
 
 def joined(pair: Pair) -> str:
+    """The entry that a merge makes: `("un", "##do")` gives `undo`."""
     return pair[0] + pair[1].removeprefix(PREFIX)
 
 

@@ -37,11 +37,14 @@ _COMMIT = re.compile("[0-9a-f]{40}")
 
 @dataclass(frozen=True)
 class Published:
+    """The files of one published tokenizer, found but not yet read. `commit` is None unless they are the hub's."""
+
     label: str  # for messages
     files: dict[str, Path]  # by the name that says what each is, whatever it was called
     commit: str | None = None
 
     def open(self, pattern: str | None, notices: list[str]) -> Tokenizer:
+        """Read the files, and add to `notices` what had to be assumed. `pattern` is for a rank file."""
         try:
             return self._open(pattern, notices)
         except Exception as error:  # `tokenizers` raises nothing narrower
@@ -88,6 +91,7 @@ class Published:
 
 
 def could_be_hub_id(source: str) -> bool:
+    """By its form alone: `openai-community/gpt2` could be, and `tokenizer.json` or `./gpt2` could not."""
     return bool(_HUB_ID.fullmatch(source)) and not source.endswith(_FILE_SUFFIXES)
 
 
@@ -104,6 +108,7 @@ def own_files(folder: Path) -> dict[str, Path]:
 
 
 def on_disk(path: Path) -> Published:
+    """The files at a path: an arm's folder, a model's folder, or one file with the one that goes with it."""
     if (path / ARM_FILE).is_file():
         return Published(str(path), own_files(path))
     if path.is_dir():

@@ -12,12 +12,26 @@ EXCERPT = 60  # characters
 
 @dataclass(frozen=True)
 class Figure:
+    """A number that an audit measured. It becomes a row of the `audits` table.
+
+    Attributes:
+        measure: its name within the audit, such as `unused_share`.
+        value: None where there was nothing to measure, and the figure is then left out.
+    """
+
     measure: str
-    value: float | None  # None where there was nothing to measure; the figure is then left out
+    value: float | None
 
 
 @dataclass(frozen=True)
 class Example:
+    """A case behind an audit's figures. It becomes a row of the `audit_examples` table.
+
+    Attributes:
+        example: the text, such as `Polish`.
+        detail: what the tokenizer does with it, such as `the same ids as 'polish'`.
+    """
+
     example: str
     detail: str
 
@@ -58,8 +72,10 @@ def clauses(*templates: tuple[str, str]) -> Callable[[Figures], Iterator[str]]:
 
 
 def share(part: float, whole: float) -> float | None:
+    """`part / whole`, or None where `whole` is 0, so that a `Figure` of it is left out."""
     return part / whole if whole else None
 
 
 def excerpt(text: str) -> str:
+    """The text, or its start and an ellipsis where it is over `EXCERPT` characters."""
     return text if len(text) <= EXCERPT else text[: EXCERPT - 1] + "…"

@@ -13,6 +13,7 @@ _PHRASE = "净利润同比下降"
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
+    """How many entries hold Han, and how many of those hold more than one character of it."""
     (cut,) = cut_texts(tokenizer, [_PHRASE])
     yield Example(cut.text, f"{len(cut.tokens)} tokens: {shown(tokenizer, cut.tokens)}")
     if not tokenizer.vocab_size:
@@ -28,6 +29,7 @@ def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """Han characters a token, and the share of them that are unknown. Nothing where there is no Han."""
     characters = tokens = unknown = 0
     for cut in corpus.cuts:
         if found := len(_HAN.findall(cut.text)):

@@ -20,12 +20,15 @@ class Cut:
 
 @dataclass(frozen=True)
 class CutCorpus:
+    """A corpus under one tokenizer: a sample cut into tokens, and how often all of it uses each entry."""
+
     cuts: list[Cut]  # of the sample
     usage: Usage  # over the whole corpus
     characters: int = 0  # likewise
 
 
 def cut_documents(tokenizer: Tokenizer, documents: Sequence[Document]) -> list[Cut]:
+    """Each document with its tokens, and with the text that decoding them gives back."""
     texts = [document.text for document in documents]
     cuts = list(map(tokenizer.tokens, texts))
     if tokenizer.vocab_size:
@@ -39,6 +42,7 @@ def cut_documents(tokenizer: Tokenizer, documents: Sequence[Document]) -> list[C
 
 
 def cut_texts(tokenizer: Tokenizer, texts: Iterable[str]) -> list[Cut]:
+    """`cut_documents` for texts that have no gold segmentation."""
     return cut_documents(tokenizer, [Document(row, text) for row, text in enumerate(texts)])
 
 

@@ -17,6 +17,7 @@ _SIGNS = ("-", "+", "\u2212", "±")
 
 
 def number_sets() -> dict[str, list[str]]:
+    """Numbers by the way they are written: short, long, with separators, with a sign, and in other scripts."""
     generator = random.Random(0)
 
     def integers(shortest: int, longest: int) -> list[int]:
@@ -46,6 +47,7 @@ def quantity(text: str) -> str:
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
+    """How digits are grouped, and for each set the tokens a digit and the share of numbers that are lost."""
     cuts = {name: cut_texts(tokenizer, numbers) for name, numbers in number_sets().items()}
     yield from _grouping(cuts["integers"] + cuts["big_integers"])
     for name, numbers in cuts.items():

@@ -13,6 +13,7 @@ CAUSES = ("unknowns", "normalisation", "dropping")
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
+    """The contrasting pairs that get the same ids, and what is lost of the hard texts."""
     confused = [(one, other) for one, other in CONTRASTS if tokenizer.encode(one) == tokenizer.encode(other)]
     yield Figure("contrasts", len(CONTRASTS))
     yield Figure("contrasts_confused", len(confused))
@@ -22,6 +23,7 @@ def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """What is lost of the sample, by cause, and the different strings in it that get the same ids."""
     yield from _losses(tokenizer, corpus.cuts)
     yield from _collisions(tokenizer, corpus.cuts)
 
@@ -73,6 +75,7 @@ def _collisions(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Remarks:
 
 
 def same_ids_as(others: Sequence[str]) -> str:
+    """An example's detail: `["b", "c", "d", "e"]` gives `the same ids as 'b', 'c', 'd' and 1 more`."""
     more = f" and {len(others) - EXAMPLES:,} more" if len(others) > EXAMPLES else ""
     return f"the same ids as {', '.join(repr(excerpt(other)) for other in others[:EXAMPLES])}{more}"
 

@@ -19,6 +19,7 @@ Ids = tuple[int | str, ...]
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """How many of the sample's numbers are lost, and how many then share their ids with another quantity."""
     total = sum(len(NUMBER.findall(cut.text)) for cut in corpus.cuts)
     if not total:
         return

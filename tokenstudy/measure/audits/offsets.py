@@ -14,10 +14,12 @@ FAULTS = ("out_of_range", "out_of_order", "misaligned", "uncovered_characters")
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
+    """The faults in the spans of the hard texts."""
     return _check(tokenizer, cut_texts(tokenizer, HARD_TEXTS))
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """The faults in the spans of the sample."""
     return _check(tokenizer, corpus.cuts)
 
 

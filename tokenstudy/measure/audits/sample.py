@@ -6,6 +6,7 @@ from tokenstudy.measure.audits.cuts import CutCorpus
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """The sample's size, and its share of the corpus's characters."""
     characters = sum(len(cut.text) for cut in corpus.cuts)
     yield Figure("documents", len(corpus.cuts))
     yield Figure("characters", characters)

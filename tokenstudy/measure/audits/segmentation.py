@@ -9,6 +9,7 @@ from tokenstudy.measure.audits.cuts import CutCorpus, boundaries
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """The precision, recall and F1 of the boundaries. Nothing where the corpus has no gold words."""
     rows = [(cut, cut.words) for cut in corpus.cuts if cut.words]
     if not rows:
         return

@@ -7,6 +7,7 @@ from tokenstudy.measure.audits.cuts import CutCorpus
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """Sentences a row by ICU's rule, which is the same whatever the tokenizer."""
     texts = [cut.text for cut in corpus.cuts]
     counts = list(map(len, segmenter("sentences").cut_batch(texts)))
     most = max(counts)

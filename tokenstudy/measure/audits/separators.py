@@ -15,6 +15,7 @@ _PAIRS = list(product("123456789", "0123456789"))
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
+    """For each separator, the tokens that it adds between two digits, and whether it comes back."""
     # Measured against each digit as a token of its own. Against `10`, the price of parting the digits would count too.
     before = [len(ids) + 1 for ids in tokenizer.encode_batch([left for left, _ in _PAIRS])]
     for separator in SEPARATORS:

@@ -34,20 +34,25 @@ SCHEMAS["strings"] = {"corpus": str, "string": str, "occurrences": int, "tokens"
 
 @dataclass(frozen=True)
 class Audited:
+    """One tokenizer's figures and examples, the tokens that it spends on each string, and its showcase cuts."""
+
     figures: pl.DataFrame
     examples: pl.DataFrame
     strings: pl.DataFrame
     cuts: pl.DataFrame
 
     def save(self, folder: Path) -> None:
+        """Write each part as a Parquet file of its name."""
         for name, frame in vars(self).items():
             frame.write_parquet(folder / f"{name}.parquet")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Read what `save` wrote."""
         return cls(**{name: pl.read_parquet(folder / f"{name}.parquet") for name in SCHEMAS})
 
     def sentences(self) -> list[dict[str, str]]:
+        """A row for each showcase sentence: its `corpus`, and its `cut` with bars between the tokens."""
         joined = pl.col("text").str.join("|").alias("cut")
         return self.cuts.group_by("corpus", "sentence", maintain_order=True).agg(joined).drop("sentence").to_dicts()
 

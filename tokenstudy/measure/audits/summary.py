@@ -10,6 +10,8 @@ from tokenstudy.measure.audits.suite import AUDITS
 
 @dataclass(frozen=True)
 class Line:
+    """What one audit says of one corpus, or of the tokenizer itself where `corpus` is empty."""
+
     corpus: str
     audit: str
     remark: str
@@ -17,6 +19,7 @@ class Line:
 
 
 def summarise(figures: pl.DataFrame, examples: pl.DataFrame) -> list[Line]:
+    """The lines for the `figures` and `examples` of an `Audited`. An audit with nothing to say has none."""
     groups: dict[str | None, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for row in figures.iter_rows(named=True):
         groups[row["corpus"]][row["audit"]][row["measure"]] = row["value"]

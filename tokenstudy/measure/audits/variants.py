@@ -19,6 +19,7 @@ _CONTEXTS = (". ", ".\n")
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
+    """How many entries repeat another, and how the vocabulary's own words are cut in each form."""
     if not (entries := whole_entries(tokenizer)):
         return
     groups = defaultdict(list)
@@ -40,6 +41,7 @@ def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """How the sample's commonest words are cut in each form, and its extra tokens over lower case."""
     frequencies = Counter(word.lower() for cut in corpus.cuts for word in _WORD.findall(cut.text))
     if not frequencies:
         return

@@ -27,6 +27,7 @@ def renyi_efficiency(counts: Collection[int], vocab_size: int) -> float:
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
+    """Counts of entries by sort, and whether combining marks are cut from their letters."""
     if tokenizer.vocab_size:
         entries = entries_of(tokenizer)
         texts = whole_entries(tokenizer)
@@ -40,6 +41,7 @@ def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """How much of the vocabulary the whole corpus uses and how evenly, and the marks cut off in the sample."""
     if used := corpus.usage.ids:
         yield from (remark for remark in unused(tokenizer, used) if isinstance(remark, Figure))
         fallback = sum(used.get(token, 0) for token in tokenizer.byte_fallback_ids)
@@ -50,6 +52,7 @@ def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
 
 
 def unused(tokenizer: Tokenizer, used: Iterable[int]) -> Remarks:
+    """How many entries are not among the `used` ids, with the longest as examples."""
     entries = entries_of(tokenizer)
     idle = sorted(entries.keys() - set(used))
     yield Figure("unused_entries", len(idle))

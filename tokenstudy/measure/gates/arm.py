@@ -22,6 +22,8 @@ SHOWN_DOCUMENTS, SHOWN_CHARACTERS = 3, 80
 
 @dataclass(frozen=True)
 class ArmJob:
+    """What one arm is made from and gated on. `reference` is the arm whose layout it must match."""
+
     spec: ArmSpec
     training_text: Path | None
     sample: Path
@@ -32,6 +34,7 @@ class ArmJob:
 
 
 def make_and_gate(job: ArmJob, out: Path) -> Outcome:
+    """Write the arm's files into `out`. A failed gate is a check in the outcome, and raises nothing."""
     spec = job.spec
     summary: dict[str, Any] = {"kind": spec.kind, "vocab_size": None, "promises_round_trip": spec.promises_round_trip}
     try:

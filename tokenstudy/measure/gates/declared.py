@@ -79,10 +79,12 @@ def conversion_gate(tokenizer: Tokenizer, gate: ConversionGate, documents: Itera
 
 
 def lines_of(documents: Iterable[str]) -> Iterable[str]:
+    """The lines that are not empty."""
     return (line for document in documents for line in document.split("\n") if line)
 
 
 def separators_gate(tokenizer: Tokenizer, gate: SeparatorsGate, *, present: bool) -> Check:
+    """Whether each separator is an entry that is used between digits, or without `present`, that none is an entry."""
     ids = {text: each for each, text in tokenizer.entries().items() if each not in tokenizer.byte_fallback_ids}
     faults = []
     for offset, character in enumerate(gate.characters):

@@ -21,6 +21,8 @@ TUNING_ROWS = 1000
 
 @dataclass(frozen=True)
 class Rows:
+    """A task's rows as a matrix of rows × features, with each row's label as a number."""
+
     counts: sparse.csr_matrix
     labels: np.ndarray
 
