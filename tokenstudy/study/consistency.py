@@ -7,7 +7,7 @@ from tokenstudy.study.decision_consistency import check_decision
 from tokenstudy.study.fields import Section
 from tokenstudy.study.model import Study
 from tokenstudy.study.problems import Location, Problems, nearest
-from tokenstudy.study.text import HELD_OUT, TrainSpec
+from tokenstudy.study.text import HELD_OUT
 
 
 def check_consistency(study: Study, problems: Problems) -> None:
@@ -17,7 +17,7 @@ def check_consistency(study: Study, problems: Problems) -> None:
         "corpus": [*study.corpora, HELD_OUT],
         "training corpus": list(study.corpora),
     }
-    for location, section, name in _references(study):
+    for location, section, name in _references(study, ()):
         if name not in known[section]:
             problems.add(location, f"there is no {section} named {name!r}. {nearest(name, known[section])}")
     if HELD_OUT in study.corpora:
@@ -55,20 +55,12 @@ def _check_distinct_in_any_case(section: str, names: Iterable[str], problems: Pr
             problems.add((section, name), f"differs from {other!r} only in case, which some disks ignore. Rename it.")
 
 
-def _references(study: Study) -> Iterator[tuple[Location, str, str]]:
-    mixtures: dict[Location, TrainSpec | None] = {("train",): study.train}
-    mixtures |= {("arms", name, "train"): arm.train for name, arm in study.arms.items()}
-    for location, train in mixtures.items():
-        for name in train.mix if train else ():
-            yield (*location, "mix", name), "training corpus", name
-    yield from _declared_references(study, ())
-
-
-def _declared_references(value: Any, location: Location) -> Iterator[tuple[Location, str, str]]:
+def _references(value: Any, location: Location) -> Iterator[tuple[Location, str, str]]:
+    """Each name in a field marked `Refers`: where it is written, what it should be the name of, and the name."""
     if isinstance(value, Section):
-        for section, name in value.references():
-            yield location, section, name
+        for key, section, name in value.references():
+            yield (*location, key, name), section, name
         value = dict(value)
     if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _declared_references(item, (*location, key))
+        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _references(item, (*location, part))

@@ -1,31 +1,28 @@
 """The section that says what the recommendation aims for."""
 
-from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tokenstudy.study.fields import Count, Name, Reference, Section
+from tokenstudy.study.fields import Count, Name, Refers, Section
 from tokenstudy.study.probe import Metric
 
 Goal = Literal["tasks", "bits-per-byte", "cost"]
+_Some = Annotated[list[Name], Field(min_length=1)]
+_Tax = Annotated[float, Field(gt=-1, allow_inf_nan=False)]
 
 
 class DecisionSpec(Section):
     goal: Goal | None = None  # default: the first of these that the study measures
     metric: Metric | None = None  # default: AUC for a task with two labels, accuracy otherwise
-    tasks: Annotated[list[Name], Field(min_length=1)] | None = None  # default: every task
-    corpora: Annotated[list[Name], Field(min_length=1)] | None = None  # where cost and loss are counted
+    tasks: Annotated[_Some | None, Refers("task")] = None  # default: every task
+    corpora: Annotated[_Some | None, Refers("corpus")] = None  # where cost and loss are counted
     budget: str | None = None  # default: equal-text if every arm has it, else the first that every arm has
 
     lossless: bool = False
     max_vocab_size: Count | None = None
-    max_tax: dict[Name, Annotated[float, Field(gt=-1, allow_inf_nan=False)]] = {}  # corpus -> cap
+    max_tax: Annotated[dict[Name, _Tax], Refers("corpus")] = {}  # corpus -> cap
 
     alpha: Annotated[float, Field(gt=0, le=0.5)] = 0.05
     # One seed cannot show its own spread, so this share of the score stands in for it.
     seed_spread: Annotated[float, Field(ge=0, lt=1)] = 0.01
-
-    def references(self) -> Iterator[Reference]:
-        yield from (("task", task) for task in self.tasks or ())
-        yield from (("corpus", corpus) for corpus in (*(self.corpora or ()), *self.max_tax))

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,8 +15,6 @@ _QUANTITY = re.compile(r"(\d[\d_]*(?:\.\d+)?(?:e\d+)?)\s*([a-z]*)")
 _BYTE_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 MAX_NAME_BYTES = 48  # five of them, joined, still make a folder name
-
-Reference = tuple[Literal["arm", "corpus", "task"], str]
 
 
 class Written(str):
@@ -35,6 +34,25 @@ class Unhashed:
     """Marks a field that `settings()` leaves out: a location, or something that changes no result."""
 
 
+def _names_in(value: Any) -> Iterable[str]:
+    if isinstance(value, str):
+        return [value]
+    return value if isinstance(value, list | dict) else []
+
+
+@dataclass(frozen=True)
+class Refers:
+    """Marks a field that names other parts of the study, so that the loader checks that they exist.
+
+        baseline: Annotated[Name | None, Refers("arm")] = None
+
+    The names are a string itself, a list's items or a mapping's keys, unless `names` finds them another way.
+    """
+
+    to: Literal["arm", "corpus", "training corpus", "task"]
+    names: Callable[[Any], Iterable[str]] = _names_in
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
@@ -46,9 +64,12 @@ class Section(BaseModel):
             if Unhashed not in field.metadata and name not in without
         }
 
-    def references(self) -> Iterator[Reference]:
-        """The `arm`, `corpus` or `task` names that this section uses. The loader checks that they exist."""
-        return iter(())
+    def references(self) -> Iterator[tuple[str, str, str]]:
+        """The names that this section's own keys use, each as key, kind and name: `("baseline", "arm", "bpe")`."""
+        for key, field in type(self).model_fields.items():
+            for mark in field.metadata:
+                if isinstance(mark, Refers):
+                    yield from ((key, mark.to, name) for name in mark.names(getattr(self, key)))
 
 
 def _settings_of(value: Any) -> Any:
@@ -71,7 +92,7 @@ def check_name(name: str) -> str:
     return name
 
 
-def check_distinct(values: list[Any]) -> list[Any]:
+def _check_distinct(values: list[Any]) -> list[Any]:
     if repeated := [value for place, value in enumerate(values) if value in values[:place]]:
         raise ValueError(f"{repeated[0]} is listed twice. List each once")
     return values
@@ -115,7 +136,8 @@ def _quantity(value: Any, units: dict[str, int], example: str) -> Any:
 
 
 Name = Annotated[str, AfterValidator(check_name)]
-Names = Annotated[list[Name], AfterValidator(check_distinct)]
+Distinct = AfterValidator(_check_distinct)
+Names = Annotated[list[Name], Distinct]
 Bytes = Annotated[int, Field(gt=0), BeforeValidator(lambda value: _quantity(value, _BYTE_UNITS, "20MB or 1GiB"))]
 Count = Annotated[int, Field(gt=0), BeforeValidator(lambda value: _quantity(value, _COUNT_UNITS, "150000 or 150M"))]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -1,24 +1,21 @@
 """The section that declares gates beyond those that every arm gets."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field
+from typing_extensions import override
 
 from tokenstudy.study.arm import ArmSpec
-from tokenstudy.study.fields import Count, Name, Reference, Section, Unhashed
+from tokenstudy.study.fields import Count, Name, Refers, Section, Unhashed
 
 Id = Annotated[int, Field(ge=0)]
 
 
 class Gate(Section):
-    arms: Annotated[list[Name] | None, Unhashed] = None  # default: every arm that is trained here
+    arms: Annotated[list[Name] | None, Unhashed, Refers("arm")] = None  # default: every arm that is trained here
 
     def covers(self, name: str, arm: ArmSpec) -> bool:
         return arm.learns if self.arms is None else name in self.arms
-
-    def references(self) -> Iterator[Reference]:
-        return (("arm", name) for name in self.arms or ())
 
 
 class LayoutGate(Gate):
@@ -32,12 +29,8 @@ class LayoutGate(Gate):
     first_ids: list[str] | None = None  # the pieces at 0, 1, 2...
     bytes_at: Id | None = None  # the id of <0x00>, with the other 255 in order after it
     adds: list[str] | None = None  # the special tokens put around a text
-    reference: Annotated[Name | None, Unhashed] = None  # a pretrained arm whose layout the trained arms must share
-
-    def references(self) -> Iterator[Reference]:
-        yield from super().references()
-        if self.reference:
-            yield "arm", self.reference
+    # A pretrained arm whose layout the trained arms must share.
+    reference: Annotated[Name | None, Unhashed, Refers("arm")] = None
 
 
 class SingleDigitsGate(Gate):
@@ -54,31 +47,24 @@ class SeparatorsGate(Gate):
     """G5: these characters have entries of their own in the arms `present_in`, and in no other."""
 
     characters: Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)]
-    present_in: Annotated[list[Name], Unhashed]
+    present_in: Annotated[list[Name], Unhashed, Refers("arm")]
     first_id: Id | None = None
 
+    @override
     def covers(self, name: str, arm: ArmSpec) -> bool:
         return name in self.present_in or super().covers(name, arm)
 
-    def references(self) -> Iterator[Reference]:
-        yield from super().references()
-        yield from (("arm", name) for name in self.present_in)
+
+def _switch(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
 
 
 class GatesSpec(Section):
     layout: LayoutGate | None = None
-    single_digits: SingleDigitsGate | None = None
-    conversion: ConversionGate | None = None
+    single_digits: Annotated[SingleDigitsGate | None, BeforeValidator(_switch)] = None
+    conversion: Annotated[ConversionGate | None, BeforeValidator(_switch)] = None
     separators: SeparatorsGate | None = None
-    retrain: list[Name] = []  # G3: arms that are trained a second time, and must come out the same
-
-    @field_validator("single_digits", "conversion", mode="before")
-    @classmethod
-    def _switch(cls, value: Any) -> Any:
-        return ({} if value else None) if isinstance(value, bool) else value
-
-    def references(self) -> Iterator[Reference]:
-        return (("arm", name) for name in self.retrain)
+    retrain: Annotated[list[Name], Refers("arm")] = []  # G3: trained a second time, they must come out the same
 
     def of_arm(self, name: str, arm: ArmSpec) -> "GatesSpec":
         """The gates that are stored with this arm's tokenizer."""

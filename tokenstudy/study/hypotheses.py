@@ -16,7 +16,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, FiniteFloat, Tag, model_validator
 
-from tokenstudy.study.fields import Name, Names, Reference, Section, as_list
+from tokenstudy.study.fields import Name, Names, Refers, Section, as_list
 
 Bin = Literal["confirmed", "partial", "refuted"]
 
@@ -30,9 +30,9 @@ _KEYS = {
 
 class EndpointSpec(Section):
     measure: Literal["tax", "tax_ratio", "audit"] = "tax"
-    arm: Name
-    against: Name | None = None  # default: the atlas's baseline
-    corpora: Names = []
+    arm: Annotated[Name, Refers("arm")]
+    against: Annotated[Name | None, Refers("arm")] = None  # default: the atlas's baseline
+    corpora: Annotated[Names, Refers("corpus")] = []
     pooled: bool = True  # false gives one value for each corpus
     audit: str | None = None
     figures: list[str] = []
@@ -47,13 +47,6 @@ class EndpointSpec(Section):
             if key in self.model_fields_set:
                 raise ValueError(f"the measure {self.measure} does not use `{key}`. Remove it")
         return self
-
-    def references(self) -> Iterator[Reference]:
-        yield "arm", self.arm
-        if self.against:
-            yield "arm", self.against
-        for corpus in self.corpora:
-            yield "corpus", corpus
 
 
 class Bounds(Section):

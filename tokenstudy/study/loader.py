@@ -19,12 +19,11 @@ _ARM_LISTS = (("training", "arms"), ("gates", "retrain"))
 
 def read_study(reference: str | Path | dict[str, Any], kinds: Mapping[str, type[ArmSpec]]) -> Study:
     """The kinds of arm are passed in because their options are declared beside their code, in a higher layer."""
-    file = None if isinstance(reference, dict) else find_study(reference)
-    written = (
-        with_ancestors(reference, "the study")
-        if isinstance(reference, dict)
-        else read_with_ancestors(find_study(reference))
-    )
+    if isinstance(reference, dict):
+        file, written = None, with_ancestors(reference, "the study")
+    else:
+        file = find_study(reference)
+        written = read_with_ancestors(file)
     problems = Problems(file or "the study", written)
     values = dict(written)
     sweeps: dict[str, Sweep] = {}

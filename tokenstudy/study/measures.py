@@ -1,11 +1,10 @@
 """The sections that set up the atlas and the audits."""
 
-from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tokenstudy.study.fields import Count, Name, Names, Reference, Section, Seed
+from tokenstudy.study.fields import Count, Name, Names, Refers, Section, Seed
 
 SAMPLE_CHARACTERS = 200_000
 
@@ -15,37 +14,28 @@ WordRule = Literal["auto", "whitespace", "icu"]
 class RecordedCounts(Section):
     """Token counts for one corpus that were measured elsewhere."""
 
-    tokens: dict[Name, Count]  # by arm
+    tokens: Annotated[dict[Name, Count], Refers("arm")]
     characters: Count | None = None  # tells a changed corpus from a changed tokenizer
 
 
+def _with_own_rule(words: WordRule | dict[str, WordRule]) -> list[str]:
+    return list(words) if isinstance(words, dict) else []
+
+
 class AtlasSpec(Section):
-    corpora: Annotated[Names, Field(min_length=1)] | None = None  # default: every corpus
-    baseline: Name | None = None  # default: the first arm
-    words: WordRule | dict[Name, WordRule] = "auto"
+    corpora: Annotated[Annotated[Names, Field(min_length=1)] | None, Refers("corpus")] = None  # default: every corpus
+    baseline: Annotated[Name | None, Refers("arm")] = None  # default: the first arm
+    words: Annotated[WordRule | dict[Name, WordRule], Refers("corpus", _with_own_rule)] = "auto"
     resamples: Annotated[Count, Field(le=100_000)] = 1000
     seed: Seed = 0
-    recorded: dict[Name, RecordedCounts] = {}  # by corpus
+    recorded: Annotated[dict[Name, RecordedCounts], Refers("corpus")] = {}
 
     def word_rule(self, corpus: str) -> WordRule:
         return self.words.get(corpus, "auto") if isinstance(self.words, dict) else self.words
 
-    def references(self) -> Iterator[Reference]:
-        with_own_rule = self.words if isinstance(self.words, dict) else {}
-        for corpus in (*(self.corpora or ()), *with_own_rule, *self.recorded):
-            yield "corpus", corpus
-        for record in self.recorded.values():
-            for arm in record.tokens:
-                yield "arm", arm
-        if self.baseline:
-            yield "arm", self.baseline
-
 
 class AuditsSpec(Section):
-    corpora: Names | None = None  # default: the atlas's
+    corpora: Annotated[Names | None, Refers("corpus")] = None  # default: the atlas's
     sample: Count = SAMPLE_CHARACTERS  # characters of each corpus, for the audits that look at every token's span
-    parallel: Annotated[Names, Field(min_length=2)] | None = None  # translations, row for row; the reference first
-
-    def references(self) -> Iterator[Reference]:
-        for corpus in (*(self.corpora or ()), *(self.parallel or ())):
-            yield "corpus", corpus
+    # Translations, row for row; the reference first.
+    parallel: Annotated[Annotated[Names, Field(min_length=2)] | None, Refers("corpus")] = None

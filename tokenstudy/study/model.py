@@ -4,7 +4,7 @@ from html import escape
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.decision import DecisionSpec
@@ -29,48 +29,44 @@ class Sweep(Section):
     arms: dict[str, list[Any]]  # arm -> its value of each option
 
 
+def _check_suits_dagster(name: str) -> str:
+    if not name.isascii():
+        raise ValueError("a study's name becomes part of Dagster's job names. Use ASCII letters and digits")
+    return name
+
+
+def _held_out_switch(value: Any) -> Any:
+    return _SWITCHES.get(value, value) if isinstance(value, bool | str) else value
+
+
+def _probe_switch(value: Any) -> Any:
+    return {"enabled": value} if isinstance(value, bool | str) else value
+
+
+def _bare_cron(value: Any) -> Any:
+    return {"cron": value} if isinstance(value, str) else value
+
+
 class StudySections(Section):
     """What a study file may hold."""
 
-    name: Name
+    name: Annotated[Name, AfterValidator(_check_suits_dagster)]
     description: str = ""
     needs: str = ""  # disk, memory and files, told to the user before anything is built
     corpora: Annotated[dict[Name, CorpusSpec], Field(min_length=1)]
     train: TrainSpec | None = None
-    held_out: HeldOutSpec | None = HeldOutSpec()
+    held_out: Annotated[HeldOutSpec | None, BeforeValidator(_held_out_switch)] = HeldOutSpec()
     arms: Annotated[dict[Name, ArmSpec], Field(min_length=1)]
     gates: GatesSpec = GatesSpec()
     atlas: AtlasSpec = AtlasSpec()
     audits: AuditsSpec = AuditsSpec()
     hypotheses: Hypotheses = {}
     tasks: dict[Name, TaskSpec] = {}
-    probe: ProbeSpec = ProbeSpec()
+    probe: Annotated[ProbeSpec, BeforeValidator(_probe_switch)] = ProbeSpec()
     training: TrainingSpec | None = None
     retrofit: RetrofitSpec | None = None
     decision: DecisionSpec = DecisionSpec()
-    schedule: ScheduleSpec | None = None
-
-    @field_validator("name")
-    @classmethod
-    def _name_suits_dagster(cls, name: str) -> str:
-        if not name.isascii():
-            raise ValueError("a study's name becomes part of Dagster's job names. Use ASCII letters and digits")
-        return name
-
-    @field_validator("held_out", mode="before")
-    @classmethod
-    def _held_out_switch(cls, value: Any) -> Any:
-        return _SWITCHES.get(value, value) if isinstance(value, bool | str) else value
-
-    @field_validator("probe", mode="before")
-    @classmethod
-    def _probe_switch(cls, value: Any) -> Any:
-        return {"enabled": value} if isinstance(value, bool | str) else value
-
-    @field_validator("schedule", mode="before")
-    @classmethod
-    def _bare_cron(cls, value: Any) -> Any:
-        return {"cron": value} if isinstance(value, str) else value
+    schedule: Annotated[ScheduleSpec | None, BeforeValidator(_bare_cron)] = None
 
 
 class Study(StudySections):
@@ -80,16 +76,11 @@ class Study(StudySections):
     def _repr_html_(self) -> str:
         import polars as pl
 
-        parts = {"corpus": self.corpora, "task": self.tasks, "arm": self.arms, "": {"training": self.training}}
-        rows = [
-            (
-                f"{part} {name}",
-                ", ".join(f"{k}: {v}" for k, v in spec.model_dump(mode="json", exclude_unset=True).items()),
-            )
-            for part, specs in parts.items()
-            for name, spec in specs.items()  # type: ignore[attr-defined]
-            if spec
-        ]
+        parts: dict[str, Any] = {"corpus": self.corpora, "task": self.tasks, "arm": self.arms}
+        specs = {f"{part} {name}": spec for part, named in parts.items() for name, spec in named.items()}
+        specs |= {"training": self.training} if self.training else {}
+        written = {name: spec.model_dump(mode="json", exclude_unset=True) for name, spec in specs.items()}
+        rows = [(name, ", ".join(f"{key}: {value}" for key, value in keys.items())) for name, keys in written.items()]
         table = to_html(pl.DataFrame(rows, ["part", "settings"], orient="row"))
         return f"<h3>{escape(self.name)}</h3><p>{escape(self.description)}</p>{table}"
 

@@ -1,11 +1,10 @@
 """The section that sets up the cheap probe."""
 
-from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from tokenstudy.study.fields import Count, Name, Reference, Section, Seed, Unhashed, check_name
+from tokenstudy.study.fields import Count, Name, Refers, Section, Seed, Unhashed, as_list, check_name
 
 ARM_FEATURES = "arm:"
 TEXT_FEATURES = ("char", "word")
@@ -26,13 +25,14 @@ def _check_features(features: str) -> str:
 
 
 Features = Annotated[str, AfterValidator(_check_features)]
+_NamesArms = Refers("arm", lambda features: filter(None, map(arm_of, as_list(features))))
 
 
 class RecordedScore(Section):
     """A score measured elsewhere, which the probe should reproduce on all the training rows."""
 
-    task: Name
-    features: Features
+    task: Annotated[Name, Refers("task")]
+    features: Annotated[Features, _NamesArms]
     metric: Metric = "accuracy"
     value: Annotated[float, Field(ge=0, le=1)]
     tolerance: Annotated[float, Field(ge=0, le=1)] = 0.015
@@ -40,15 +40,9 @@ class RecordedScore(Section):
 
 class ProbeSpec(Section):
     enabled: Annotated[bool, Unhashed] = True
-    features: Annotated[list[Features] | None, Unhashed] = None  # default: char, word and every arm
+    features: Annotated[list[Features] | None, Unhashed, _NamesArms] = None  # default: char, word and every arm
     curve: list[Annotated[float, Field(gt=0, le=1)]] = [0.1, 0.3]  # shares of the rows, beside all of them
     c: Annotated[list[Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)] = [0.3, 1, 3, 10, 30]
     max_rows: Count = 100_000
     seed: Seed = 0
     recorded: Annotated[list[RecordedScore], Unhashed] = []
-
-    def references(self) -> Iterator[Reference]:
-        yield from (("task", score.task) for score in self.recorded)
-        for features in (*(self.features or ()), *(score.features for score in self.recorded)):
-            if arm := arm_of(features):
-                yield "arm", arm

@@ -2,8 +2,9 @@
 
 import re
 import zoneinfo
+from typing import Annotated
 
-from pydantic import field_validator
+from pydantic import AfterValidator
 
 from tokenstudy.study.fields import Section
 
@@ -11,20 +12,18 @@ from tokenstudy.study.fields import Section
 _CRON = re.compile(r"@(hourly|daily|weekly|monthly|yearly)|[\d*][\d*/,-]*( +[\w*/,#?-]+){4}")
 
 
+def _check_cron(cron: str) -> str:
+    if not _CRON.fullmatch(cron):
+        raise ValueError(f'{cron!r} is not a cron expression. Write five fields, such as "0 3 * * *"')
+    return cron
+
+
+def _check_timezone(name: str) -> str:
+    if name not in zoneinfo.available_timezones():
+        raise ValueError(f"{name!r} is not a time zone. Write it like Europe/Warsaw")
+    return name
+
+
 class ScheduleSpec(Section):
-    cron: str
-    timezone: str = "UTC"
-
-    @field_validator("cron")
-    @classmethod
-    def _is_cron(cls, cron: str) -> str:
-        if not _CRON.fullmatch(cron):
-            raise ValueError(f'{cron!r} is not a cron expression. Write five fields, such as "0 3 * * *"')
-        return cron
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_timezone(cls, name: str) -> str:
-        if name not in zoneinfo.available_timezones():
-            raise ValueError(f"{name!r} is not a time zone. Write it like Europe/Warsaw")
-        return name
+    cron: Annotated[str, AfterValidator(_check_cron)]
+    timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"

@@ -4,7 +4,7 @@
 import itertools
 import math
 import re
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from tokenstudy.study.arm import ArmSpec
@@ -36,7 +36,7 @@ def _is_swept(option: str, value: Any, model: type[ArmSpec]) -> bool:
 def _takes_a_list(annotation: Any) -> bool:
     origin = get_origin(annotation)
     if origin in (Union, UnionType, Annotated):
-        return any(_takes_a_list(member) for member in get_args(annotation) if member is not NoneType)
+        return any(map(_takes_a_list, get_args(annotation)))
     return origin in (list, tuple)
 
 

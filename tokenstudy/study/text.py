@@ -2,21 +2,22 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field
 
-from tokenstudy.study.fields import Bytes, Name, Section
+from tokenstudy.study.fields import Bytes, Name, Refers, Section
 
 HELD_OUT = "held-out"  # the held-out text's name wherever a corpus is expected
 
+Shares = Annotated[dict[Name, Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)]
+
+
+def _list_means_equal_shares(mix: Any) -> Any:
+    return dict.fromkeys(map(str, mix), 1) if isinstance(mix, list) else mix
+
 
 class TrainSpec(Section):
-    mix: Annotated[dict[Name, Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)]
+    mix: Annotated[Shares, BeforeValidator(_list_means_equal_shares), Refers("training corpus")]
     bytes: Bytes | None = None
-
-    @field_validator("mix", mode="before")
-    @classmethod
-    def _list_means_equal_shares(cls, mix: Any) -> Any:
-        return dict.fromkeys(map(str, mix), 1) if isinstance(mix, list) else mix
 
 
 class HeldOutSpec(Section):

@@ -1,23 +1,11 @@
 """The sections that set up pretraining, fine-tuning and the retrofit."""
 
 import re
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
-from tokenstudy.study.fields import (
-    Count,
-    Name,
-    Names,
-    Reference,
-    Section,
-    Seed,
-    Unhashed,
-    as_list,
-    check_distinct,
-    folder_of,
-)
+from tokenstudy.study.fields import Count, Distinct, Name, Names, Refers, Section, Seed, Unhashed, as_list, folder_of
 
 EQUAL_TOKENS = "equal-tokens"
 EQUAL_TEXT = "equal-text"
@@ -41,9 +29,9 @@ def _check_budget(name: str) -> str:
 
 
 Budget = Annotated[str, AfterValidator(_check_budget)]
-Seeds = Annotated[list[Seed], Field(min_length=1), AfterValidator(check_distinct)]
+Seeds = Annotated[list[Seed], Field(min_length=1), Distinct]
 Rate = Annotated[float, Field(gt=0, le=1)]
-Rates = Annotated[list[Rate], Field(min_length=1), AfterValidator(check_distinct), BeforeValidator(as_list)]
+Rates = Annotated[list[Rate], Field(min_length=1), Distinct, BeforeValidator(as_list)]
 Context = Annotated[int, Field(ge=8)]
 
 
@@ -81,7 +69,7 @@ class PretrainSpec(Section):
 class TuningSpec(Section):
     """How a task model is laid out and fine-tuned, whoever pretrained its encoder."""
 
-    tasks: Names | None = None  # default: every task
+    tasks: Annotated[Names | None, Refers("task")] = None  # default: every task
     epochs: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None  # default: 3, or more for a small task
     max_steps: Count | None = None
     batch: Count = 32
@@ -93,13 +81,8 @@ class FinetuneSpec(TuningSpec):
     rate: Rates | None = None  # several: the best on validation rows is chosen for each model and task
     validation_share: Annotated[float, Field(gt=0, le=0.5)] = 0.15
     optimizer: Optimizer = "muon"
-    context: Context | dict[Name, Context] = {}  # one length, or one for each task; default: the model's
-    double_context: bool | Names = False  # true, or the tasks that get this control
-
-    def references(self) -> Iterator[Reference]:
-        for tasks in (self.tasks, self.context, self.double_context):
-            if isinstance(tasks, list | dict):
-                yield from (("task", task) for task in tasks)
+    context: Annotated[Context | dict[Name, Context], Refers("task")] = {}  # one, or one a task; default: the model's
+    double_context: Annotated[bool | Names, Refers("task")] = False  # true, or the tasks that get this control
 
 
 class CostSpec(Section):
@@ -108,7 +91,7 @@ class CostSpec(Section):
 
 
 class Control(Section):
-    arm: Name
+    arm: Annotated[Name, Refers("arm")]
     budget: Budget
 
 
@@ -118,26 +101,25 @@ class RuntimeSpec(Section):
     threads: Count = 1
 
 
+def _cost_switch(value: Any) -> Any:
+    if isinstance(value, bool | str):
+        return {} if TypeAdapter(bool).validate_python(value) else None
+    return value
+
+
 class TrainingSpec(RuntimeSpec):
-    arms: Names | None = None  # default: every arm that has a vocabulary
+    arms: Annotated[Names | None, Refers("arm")] = None  # default: every arm that has a vocabulary
     objective: Objective = "masked"
     model: ModelSpec = ModelSpec()
     tokens: Count = 1_000_000
-    budgets: Annotated[list[Budget], Field(min_length=1), AfterValidator(check_distinct)] = [EQUAL_TOKENS]
+    budgets: Annotated[list[Budget], Field(min_length=1), Distinct] = [EQUAL_TOKENS]
     controls: list[Control] = []
     seeds: Seeds = [0]
     pretrain_seeds: Seeds = [0]
     pretrain: PretrainSpec = PretrainSpec()
     finetune: FinetuneSpec = FinetuneSpec()
     compile: bool | None = None  # default: on CUDA
-    cost: CostSpec | None = None
-
-    @field_validator("cost", mode="before")
-    @classmethod
-    def _cost_switch(cls, value: Any) -> Any:
-        if isinstance(value, bool | str):
-            return {} if TypeAdapter(bool).validate_python(value) else None
-        return value
+    cost: Annotated[CostSpec | None, BeforeValidator(_cost_switch)] = None
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -155,9 +137,6 @@ class TrainingSpec(RuntimeSpec):
                 raise ValueError(f"the control's arm {control.arm!r} is not trained. Add it to training.arms")
         return self
 
-    def references(self) -> Iterator[Reference]:
-        yield from (("arm", arm) for arm in (*(self.arms or ()), *(control.arm for control in self.controls)))
-
     @property
     def architecture(self) -> Architecture:
         return self.model.architecture or ("llama" if self.objective == "causal" else "modernbert")
@@ -174,21 +153,17 @@ class TrainingSpec(RuntimeSpec):
         return {DEFAULT_VARIANT: length}
 
 
+def _beside_the_study_file(value: Any) -> Any:
+    if isinstance(value, str) and (folder := folder_of(value) / value).is_dir():
+        return str(folder)
+    return value
+
+
 class RetrofitSpec(TuningSpec, RuntimeSpec):
-    encoder: Annotated[str, Unhashed]  # a hub id or a folder
+    encoder: Annotated[str, BeforeValidator(_beside_the_study_file), Unhashed]  # a hub id or a folder
     revision: Annotated[str, Unhashed] = "main"
     optional: bool = False  # go on without the retrofit when the encoder cannot be fetched
     context: Context = 256
     rate: Rate = 5e-5
     seeds: Seeds = [0]
     max_test_rows: Count | None = None
-
-    @field_validator("encoder", mode="before")
-    @classmethod
-    def _folder_is_relative_to_the_study_file(cls, value: Any) -> Any:
-        if isinstance(value, str) and (folder := folder_of(value) / value).is_dir():
-            return str(folder)
-        return value
-
-    def references(self) -> Iterator[Reference]:
-        yield from (("task", task) for task in self.tasks or ())
