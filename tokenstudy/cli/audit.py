@@ -1,25 +1,19 @@
 """`tokenstudy audit`."""
 
 from itertools import groupby
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tokenstudy.cli.output import Format, FormatOption, console, print_table, warn
-from tokenstudy.cli.reader_options import (
-    DocumentOption,
-    EncodingOption,
-    HeaderOption,
-    SeparatorOption,
-    TextOption,
-    reader_settings,
-)
+from tokenstudy.cli.reader_options import with_reader_options
 from tokenstudy.inert import visible
 
 if TYPE_CHECKING:
     from tokenstudy.measure.audits.suite import Audited
 
 
+@with_reader_options
 def audit(
     tokenizers: Annotated[
         list[str], typer.Option("--tokenizer", "-t", metavar="TOKENIZER", help="Repeat it for each.")
@@ -36,28 +30,17 @@ def audit(
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="CHARACTERS", help="How much of each file the slow audits read.")
     ] = None,
-    text: TextOption = None,
-    encoding: EncodingOption = None,
-    separator: SeparatorOption = None,
-    header: HeaderOption = None,
-    document: DocumentOption = None,
     format: FormatOption = Format.TABLE,
+    *,
+    reader: dict[str, Any],
 ) -> None:
     """Show what each tokenizer does to case, digits, Chinese and offsets, and what it loses."""
     from tokenstudy.api.audit import run_audits
     from tokenstudy.measure.audits.suite import stacked
     from tokenstudy.study.measures import SAMPLE_CHARACTERS
 
-    reader = reader_settings(text=text, encoding=encoding, separator=separator, header=header, document=document)
-    audited = run_audits(
-        tokenizers,
-        files or (),
-        parallel=parallel,
-        sample=sample or SAMPLE_CHARACTERS,
-        notify=warn,
-        words=gold,
-        **reader,
-    )
+    sample = sample or SAMPLE_CHARACTERS
+    audited = run_audits(tokenizers, files or (), parallel=parallel, sample=sample, notify=warn, words=gold, **reader)
     if figures or examples or format is not Format.TABLE:
         print_table(stacked(audited, "examples" if examples else "figures"), format)
     else:

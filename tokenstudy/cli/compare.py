@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tokenstudy.cli.output import Format, FormatOption, console, print_table, warn
-from tokenstudy.cli.reader_options import (
-    DocumentOption,
-    EncodingOption,
-    HeaderOption,
-    SeparatorOption,
-    TextOption,
-    reader_settings,
-)
+from tokenstudy.cli.reader_options import with_reader_options
 from tokenstudy.inert import visible
 
 if TYPE_CHECKING:
@@ -33,6 +26,7 @@ class WordRule(StrEnum):
     ICU = "icu"
 
 
+@with_reader_options
 def compare(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs, each one corpus.")],
     tokenizers: Annotated[
@@ -42,17 +36,13 @@ def compare(
     word_rule: Annotated[WordRule, typer.Option(help="auto is icu for scripts without spaces.")] = WordRule.AUTO,
     resamples: Annotated[int, typer.Option(min=1, max=100_000, help="For the intervals.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, help="For the intervals.")] = 0,
-    text: TextOption = None,
-    encoding: EncodingOption = None,
-    separator: SeparatorOption = None,
-    header: HeaderOption = None,
-    document: DocumentOption = None,
     format: FormatOption = Format.TABLE,
+    *,
+    reader: dict[str, Any],
 ) -> None:
     """Count what each tokenizer costs and loses on your files, with intervals."""
     from tokenstudy.api import compare as api
 
-    reader = reader_settings(text=text, encoding=encoding, separator=separator, header=header, document=document)
     atlas = api.compare(
         tokenizers, files, word_rule=word_rule.value, resamples=resamples, seed=seed, notify=warn, **reader
     )

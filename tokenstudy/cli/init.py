@@ -2,22 +2,16 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tokenstudy.cli.output import console, say
-from tokenstudy.cli.reader_options import (
-    DocumentOption,
-    EncodingOption,
-    HeaderOption,
-    SeparatorOption,
-    TextOption,
-    reader_settings,
-)
+from tokenstudy.cli.reader_options import with_reader_options
 from tokenstudy.errors import InputError
 
 
+@with_reader_options
 def init(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="Where to write the study.")] = Path("study.yaml"),
@@ -25,11 +19,8 @@ def init(
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The label column, or none for a study with no task.")
     ] = None,
-    text: TextOption = None,
-    encoding: EncodingOption = None,
-    separator: SeparatorOption = None,
-    header: HeaderOption = None,
-    document: DocumentOption = None,
+    *,
+    reader: dict[str, Any],
 ) -> None:
     """Write a commented study file for these files, and say what was guessed."""
     from tokenstudy.starter.draft import draft_study
@@ -39,7 +30,6 @@ def init(
         output /= "study.yaml"
     if output.exists() and not force:
         raise InputError(f"{output}: exists already. Choose another place with --output, or replace it with --force.")
-    reader = reader_settings(text=text, encoding=encoding, separator=separator, header=header, document=document)
     draft = draft_study(files, output.absolute().parent, reader, label)
     write_atomically(output, draft.text.encode())
     for line in [*draft.guesses, "", f"Wrote {output}. Next: tokenstudy run {shlex.quote(str(output))}"]:

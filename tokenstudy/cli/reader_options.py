@@ -1,33 +1,41 @@
 """The options that say how files are read, shared by every command that takes files."""
 
-from typing import Annotated, Any
+import functools
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
+from typing import Any
 
 import typer
 
 _PANEL = "Reading files"
+# Reading key -> what its value is called, and its help.
+_OPTIONS = {
+    "text": ("COLUMN", "The text column: its name, or its number from 1."),
+    "encoding": ("NAME", "Such as gb18030 or cp1250."),
+    "separator": ("CHARACTER", "One character, or tab, comma, semicolon or space."),
+    "header": ("true|false|LINE", "Whether a table has a header, or its line."),
+    "document": ("line|paragraph|file|docstring", "What counts as one document."),
+}
 
 
-def _option(*flags: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=help, metavar=metavar, rich_help_panel=_PANEL, show_default=False)
+def with_reader_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options. It gets those that were used as `reader`, checked, as the keys of a corpus."""
+
+    @functools.wraps(command)
+    def reading(**arguments: Any) -> None:
+        reader = _checked({name: arguments.pop(name) for name in _OPTIONS})
+        command(**arguments, reader=reader)
+
+    # typer takes a command's options from its signature.
+    parameters = [each for each in signature(command).parameters.values() if each.name != "reader"]
+    for name, (metavar, help) in _OPTIONS.items():
+        option = typer.Option(None, f"--{name}", metavar=metavar, help=help, rich_help_panel=_PANEL, show_default=False)
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=str | None))
+    reading.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    return reading
 
 
-TextOption = Annotated[
-    str | None, _option("--text", metavar="COLUMN", help="The text column: its name, or its number from 1.")
-]
-EncodingOption = Annotated[str | None, _option("--encoding", metavar="NAME", help="Such as gb18030 or cp1250.")]
-SeparatorOption = Annotated[
-    str | None, _option("--separator", metavar="CHARACTER", help="One character, or tab, comma, semicolon or space.")
-]
-HeaderOption = Annotated[
-    str | None, _option("--header", metavar="true|false|LINE", help="Whether a table has a header, or its line.")
-]
-DocumentOption = Annotated[
-    str | None, _option("--document", metavar="line|paragraph|file|docstring", help="What counts as one document.")
-]
-
-
-def reader_settings(**options: str | None) -> dict[str, Any]:
-    """The options that were given, checked, as the keys of a corpus."""
+def _checked(options: dict[str, str | None]) -> dict[str, Any]:
     from pydantic import ValidationError
 
     from tokenstudy.errors import InputError

@@ -1,11 +1,11 @@
 """Shows a run's progress on standard error: bars on a terminal, and a line for each finished step."""
 
 import time
-from collections.abc import Iterable
 from typing import Self
 
 from rich.progress import BarColumn, Progress, ProgressColumn, Task, TaskID, TextColumn, TimeElapsedColumn
 from rich.text import Text
+from typing_extensions import override
 
 from tokenstudy.cli.output import console, say, warn
 from tokenstudy.orchestration.planning.estimates import duration, seconds_needed
@@ -43,9 +43,11 @@ class Display(Watcher):
         if self.console.is_terminal:
             self.bars.stop()
 
+    @override
     def warning(self, text: str) -> None:
         warn(text, on=self.console)
 
+    @override
     def planned(self, statuses: Statuses, wanted: list[Node]) -> None:
         self.expected = seconds_needed(statuses, wanted, calibrate=self.console.is_terminal)
         total = self.done + len(wanted)
@@ -53,13 +55,16 @@ class Display(Watcher):
             self.overall, description=f"{self.study}: {self.done}/{total}", completed=self.done, total=total
         )
 
+    @override
     def started(self, node: Node) -> None:
         self.running[node] = self.bars.add_task(f"  {node}", total=None), time.monotonic()
         self.busiest = max(self.busiest, len(self.running))
 
+    @override
     def advanced(self, node: Node, done: float, total: float) -> None:
         self.bars.update(self.running[node][0], completed=done, total=total)
 
+    @override
     def finished(self, node: Node, status: Status) -> None:
         task, started = self.running.pop(node)
         self.bars.remove_task(task)
@@ -74,10 +79,12 @@ class Display(Watcher):
             say(f"{node} ({timing})", count, "green", self.console)
         else:
             say(f"{node} {status.state}", count, "bold red", self.console)
-        for text in _remarks(status):
-            self.warning(f"{node}: {text}")
-        for notice in status.artefact.outcome.notices if status.artefact else ():
-            say(notice, "  note: ", "dim", self.console)
+        if status.artefact:
+            for check in status.artefact.outcome.checks:
+                if not check.passed and not check.blocking:
+                    self.warning(f"{node}: {check.name}: {check.detail}")
+            for notice in status.artefact.outcome.notices:
+                say(notice, "  note: ", "dim", self.console)
 
     def _seconds_left(self) -> float | None:
         """None until every kind of long step has been timed: a guess that leaves out training would mislead."""
@@ -87,8 +94,3 @@ class Display(Watcher):
         running, now = dict(self.running), time.monotonic()
         spent = {node: now - started for node, (_, started) in running.items()}
         return sum(max((expected or 0) - spent.get(node, 0), 0) for node, expected in seconds) / self.busiest
-
-
-def _remarks(status: Status) -> Iterable[str]:
-    checks = status.artefact.outcome.checks if status.artefact else []
-    return [f"{check.name}: {check.detail}" for check in checks if not check.passed and not check.blocking]

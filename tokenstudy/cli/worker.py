@@ -31,14 +31,8 @@ def worker(
     jobs = jobs or (gpu_count() if Queue.GPU in queues else 0) or default_jobs()
     command = [
         *(sys.executable, "-m", "celery", "--app", "tokenstudy.orchestration.deployment.celery_app", "worker"),
-        *(
-            "--queues",
-            ",".join(queues),
-            "--concurrency",
-            str(jobs),
-            "--hostname",
-            f"{'-'.join(queues)}-{os.getpid()}@%h",
-        ),
+        *("--queues", ",".join(queues), "--concurrency", str(jobs)),
+        *("--hostname", f"{'-'.join(queues)}-{os.getpid()}@%h"),
         # A process keeps the definitions that it has loaded, and would not see an edited study.
         *("--max-tasks-per-child", "1"),
     ]

@@ -30,8 +30,5 @@ def read_json(path: Path) -> Any:
 
 def flush(path: Path) -> None:
     """Push a file to disk, so that a rename cannot reach it before the content does."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    with path.open("rb") as file:
+        os.fsync(file)

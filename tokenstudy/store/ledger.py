@@ -46,7 +46,6 @@ class Ledger:
         self.folder = home / "studies" / study
 
     def lock(self, purpose: str) -> BaseFileLock:
-        self.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / f".{purpose}.lock")
 
     def note(self, name: str) -> Any:

@@ -38,8 +38,8 @@ class Store:
         self.work = home / "work"
         self._locks = home / "locks"
 
-    def folders(self) -> Iterator[Path]:
-        return iter(sorted(self.root.glob("*/*")))
+    def folders(self) -> list[Path]:
+        return sorted(self.root.glob("*/*"))
 
     def locate(self, recipe: Recipe) -> Path | None:
         """The hash alone identifies an artefact: the name before it is that of whoever asked first."""
@@ -47,7 +47,6 @@ class Store:
 
     def lock(self, folder_name: str) -> BaseFileLock:
         """Held while an artefact is built or removed. The system frees it when its process dies."""
-        self._locks.mkdir(parents=True, exist_ok=True)
         return FileLock(self._locks / folder_name[-HASH_LENGTH:])
 
     def obtain(self, name: str, recipe: Recipe, build: Build) -> tuple[Artefact, bool]:
