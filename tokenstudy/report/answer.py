@@ -7,7 +7,7 @@ from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP, NOT_RUN
 from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, TOKENS_FOR_A_LOST_CHARACTER
 from tokenstudy.analysis.decision.recommendation import unbeaten
-from tokenstudy.analysis.decision.wording import figure, listed, percent, run_name, some
+from tokenstudy.analysis.decision.wording import figure, listed, percent, run_name, run_names, some
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import DEFAULT_VARIANT, NO_PRETRAINING
 from tokenstudy.tables.lookup import Row, Tables, grouped, part
@@ -160,11 +160,8 @@ def _other_budgets(tables: Tables, deciding: Row, names: list[str], worse: list[
             continue
         control = lineup[0]["control"]
         arms = {run_name(row, control=control): row["arm"] for row in lineup}
-        wins = [
-            (run_name(row, control=control), run_name(row, "other", control=control))
-            for row in tables.rows("comparisons", **part(lineup[0], LINEUP), verdict="better")
-            if {row["arm"], row["other"]} <= eligible
-        ]
+        leads = tables.rows("comparisons", **part(lineup[0], LINEUP), verdict="better")
+        wins = [run_names(row, control) for row in leads if {row["arm"], row["other"]} <= eligible]
         ahead = unbeaten(list(arms), wins)
         name = "no-pretraining" if budget == NO_PRETRAINING else budget
         label = f"the {name} {'control' if control else 'budget'}"

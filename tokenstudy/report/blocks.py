@@ -1,6 +1,6 @@
 """What a section of the report is made of. Blocks hold plain text; the template escapes all of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,9 +26,8 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Text:
+class Note:
     text: str
-    style: str = ""  # `note` is small and grey
 
 
 @dataclass(frozen=True)
@@ -65,17 +64,10 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Piece:
-    text: str
-    id: int | None
-    unknown: bool
-
-
-@dataclass(frozen=True)
 class Cuts:
     sentence: str
     direction: str
-    arms: Mapping[str, Sequence[Piece]]
+    arms: Mapping[tuple[str, ...], Sequence[Row]]  # the rows of `cuts`, grouped by arm
 
 
 @dataclass(frozen=True)
@@ -88,7 +80,7 @@ class Group:
     open: bool = False
 
 
-Block = Text | Chain | Heading | Grid | Plot | Cuts | Group
+Block = Note | Chain | Heading | Grid | Plot | Cuts | Group
 
 
 @dataclass(frozen=True)
@@ -114,6 +106,21 @@ def excerpt(rows: Sequence[Row], columns: Sequence[str] | None = None) -> Grid:
     names = [name for name in columns or rows[0] if any(row.get(name) is not None for row in rows)]
     cells = [[cell(row[name]) for name in names] for row in rows[:MAX_ROWS_SHOWN]]
     return Grid([name.replace("_", " ") for name in names], cells, len(rows) - len(cells))
+
+
+def pivot(corner: str, rows: Sequence[Row], across: str, cells: Callable[[Row], tuple[Any, Any]]) -> Grid:
+    """A column for each value of `across`. `cells` gives the label of the line that a row is on, and its cell there."""
+    columns = list(dict.fromkeys(row[across] for row in rows))
+    lines: dict[Any, Row] = {}
+    for row in rows:
+        label, value = cells(row)
+        lines.setdefault(label, {})[row[across]] = value
+    return grid([corner, *columns], ([label, *map(line.get, columns)] for label, line in lines.items()))
+
+
+def number(value: float | None, spec: str, note: str = "", warning: str = "") -> Cell:
+    """A figure written with a format `spec` such as `.3f`. None gives an empty cell."""
+    return Cell("" if value is None else format(value, spec), note, warning, "number")
 
 
 def badge(text: str | None) -> Cell:

@@ -9,12 +9,9 @@ import polars as pl
 
 from tokenstudy.report.blocks import Section, plots_in
 from tokenstudy.report.findings import find
-from tokenstudy.report.sections import cost as cost_sections
-from tokenstudy.report.sections import decision as decision_sections
-from tokenstudy.report.sections import models as model_sections
-from tokenstudy.report.sections.records import records
+from tokenstudy.report.sections import cost, decision, models, records
 from tokenstudy.report.templating import template
-from tokenstudy.store.files import write_json
+from tokenstudy.store.files import write_atomically, write_json
 from tokenstudy.tables import formats
 from tokenstudy.tables.lookup import Tables
 
@@ -46,19 +43,19 @@ class Download:
 def sections_of(tables: Tables, alpha: float) -> list[Section]:
     """Those that have something to show, in the page's order."""
     sections = [
-        decision_sections.standings(tables),
-        decision_sections.hypotheses(tables),
-        decision_sections.comparisons(tables, alpha),
-        decision_sections.sweeps(tables),
-        cost_sections.atlas(tables),
-        cost_sections.token_gap(tables),
-        cost_sections.cuts(tables),
-        model_sections.pretraining(tables),
-        model_sections.probe(tables),
-        model_sections.predictors(tables),
-        model_sections.conditions(tables),
-        cost_sections.audits(tables),
-        records(tables),
+        decision.standings(tables),
+        decision.hypotheses(tables),
+        decision.comparisons(tables, alpha),
+        decision.sweeps(tables),
+        cost.atlas(tables),
+        cost.token_gap(tables),
+        cost.cuts(tables),
+        models.pretraining(tables),
+        models.probe(tables),
+        models.predictors(tables),
+        models.conditions(tables),
+        cost.audits(tables),
+        records.records(tables),
     ]
     return [section for section in sections if section.blocks]
 
@@ -69,21 +66,16 @@ def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
     sections = sections_of(tables, subject.alpha)
     for section in sections:
         for plot in plots_in(section.blocks):
-            _write(folder / "plots" / f"{plot.name}.svg", plot.svg)
+            write_atomically(folder / "plots" / f"{plot.name}.svg", plot.svg.encode())
     downloads = {
         name: (len(frame), _export(name, frame, folder / "tables"))
         for name, frame in tables.items()
         if name != "cuts"  # a row for each token; the page shows them whole
     }
     page = template("report.html").render(subject=subject, findings=findings, sections=sections, downloads=downloads)
-    _write(folder / "report.html", page)
+    write_atomically(folder / "report.html", page.encode())
     write_json(folder / "findings.json", findings.paragraphs)
     return findings.paragraphs
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode())
 
 
 def _export(name: str, frame: pl.DataFrame, folder: Path) -> list[Download]:
@@ -91,7 +83,7 @@ def _export(name: str, frame: pl.DataFrame, folder: Path) -> list[Download]:
     for label, (suffix, media_type, convert) in _FORMATS.items():
         # Without a byte order mark, Excel reads a CSV file in the system's code page.
         file, text = f"{name}.{suffix}", "\ufeff" * (suffix == "csv") + convert(frame)
-        _write(folder / file, text)
+        write_atomically(folder / file, text.encode())
         if suffix == "csv" or len(frame) <= MAX_TYPESET_ROWS:
             content = base64.b64encode(text.encode()).decode()
             downloads.append(Download(label, file, f"data:{media_type};charset=utf-8;base64,{content}"))

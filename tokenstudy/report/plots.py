@@ -8,7 +8,7 @@ import altair as alt
 import vl_convert
 from altair.utils.schemapi import debug_mode
 
-from tokenstudy.analysis.decision.wording import percent
+from tokenstudy.analysis.decision.wording import loss_warning
 from tokenstudy.tables.lookup import Row
 
 INK, MUTED, ACCENT, RULE = "#1d2733", "#66727f", "#1f6fb2", "#e4e8ec"
@@ -62,14 +62,18 @@ def _series(field: str, rows: Sequence[Row], **options: Any) -> dict[str, Any]:
     return {"field": field, "type": "nominal", "sort": list(dict.fromkeys(row[field] for row in rows)), **options}
 
 
+def _accented(field: str, otherwise: str) -> dict[str, Any]:
+    """The accent colour where a row's `field` is true."""
+    return {"condition": {"test": f"datum.{field}", "value": ACCENT}, "value": otherwise}
+
+
 @_unchecked()
 def forest(panels: dict[str, list[Row]], axis: str) -> Any:
     """A panel for each title. Rows: run, value, low, high and decided."""
     ends = [0.0, *(row[end] for rows in panels.values() for row in rows for end in ("low", "high"))]
     margin = (max(ends) - min(ends)) * 0.05 or 0.01
     domain = [min(ends) - margin, max(ends) + margin]
-    colour = {"condition": {"test": "datum.decided", "value": ACCENT}, "value": MUTED}
-    fill = {"condition": {"test": "datum.decided", "value": ACCENT}, "value": "white"}
+    colour, fill = _accented("decided", MUTED), _accented("decided", "white")
     charts = []
     for position, (title, rows) in enumerate(panels.items(), 1):
         x = _free("value", axis, domain=domain, nice=False) | {"title": axis if position == len(panels) else None}
@@ -103,17 +107,13 @@ def curves(rows: Sequence[Row], x: str, y: str, *, level: tuple[str, float] | No
     return alt.layer(*layers).properties(width=WIDTH, height=HEIGHT)
 
 
-def _on_frontier() -> dict[str, Any]:
-    return {"condition": {"test": "datum.frontier", "value": ACCENT}, "value": "white"}
-
-
 @_unchecked()
 def along_sweep(rows: Sequence[Row], field: str, title: str) -> Any:
     """One column of the `sweeps` table against the swept setting."""
     angle = 0 if sum(len(row["setting"]) + 2 for row in rows) < 45 else -40
     x = _series("setting", rows, title=rows[0]["options"], axis={"labelAngle": angle})
     base = _chart(rows).encode(x=x, y=_free(field, title, padding=12))
-    points = base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_on_frontier())
+    points = base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_accented("frontier", "white"))
     return alt.layer(base.mark_line(color=RULE), points).properties(width=WIDTH, height=HEIGHT)
 
 
@@ -125,7 +125,7 @@ def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> Any:
     base = _chart(rows).encode(**position)
     chart = alt.layer(
         _chart([row for row in rows if row["frontier"]]).mark_line(color=ACCENT).encode(**position),
-        base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_on_frontier()),
+        base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_accented("frontier", "white")),
         base.mark_text(dx=6, dy=12 if rising else -10, align="left", color=INK, fontSize=12).encode(
             text={"field": "setting", "type": "nominal"}
         ),
@@ -136,7 +136,7 @@ def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> Any:
 @_unchecked()
 def atlas(rows: Sequence[Row]) -> Any:
     """A panel for each corpus, with each arm's tax and its interval. What an arm loses is written beside it."""
-    rows = [row | {"loss": f"loses {percent(row['lost_share'])}" if row["lost_share"] else ""} for row in rows]
+    rows = [row | {"loss": loss_warning(row["lost_share"])} for row in rows]
     x = _free("tax", f"tokens over {rows[0]['baseline']} (left is cheaper)", padding=12) | {"axis": {"format": "+~%"}}
     base = alt.Chart().encode(x=x, y=_series("arm", rows, title=None, axis={"ticks": False, "domain": False}))
     tips = [{"field": name, "type": "nominal"} for name in ("arm", "tokens", "chars_per_token", "lost_characters")]

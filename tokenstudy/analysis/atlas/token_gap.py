@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from tokenstudy.corpora.documents import read_batches
+from tokenstudy.corpora.documents import read_documents
 from tokenstudy.measure.audits.audit import excerpt
 from tokenstudy.measure.audits.suite import Audited
 from tokenstudy.measure.characters import text_kind
@@ -97,9 +97,5 @@ def _extremes(gaps: np.ndarray) -> list[int]:
 
 
 def _excerpts(path: Path, wanted: set[int]) -> dict[int, str]:
-    found: dict[int, str] = {}
-    first = 0
-    for batch in read_batches(path) if wanted else ():
-        found |= {row: excerpt(batch[row - first]) for row in wanted if first <= row < first + len(batch)}
-        first += len(batch)
-    return found
+    documents = read_documents(path) if wanted else ()
+    return {row: excerpt(text) for row, text in enumerate(documents) if row in wanted}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tokenstudy.analysis.decision.evidence import TOKENS_FOR_A_LOST_CHARACTER
-from tokenstudy.tables.lookup import Tables, grouped
+from tokenstudy.tables.lookup import Row, Tables, grouped
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,11 @@ class Cost:
     def charged_flops(self) -> float | None:
         """For a byte of text, had the arm kept all of it."""
         return self.flops_per_byte * self.charged_tokens / self.tokens if self.flops_per_byte and self.tokens else None
+
+    @property
+    def columns(self) -> Row:
+        """As the result tables name them."""
+        return {"tokens_per_1000_characters": self.tokens, **vars(self)}
 
 
 def arm_costs(tables: Tables, corpora: list[str], *, with_flops: bool = True) -> dict[str, Cost]:

@@ -10,7 +10,7 @@ import polars as pl
 from tokenstudy.analysis.decision import influence
 from tokenstudy.analysis.decision.influence import Scored
 from tokenstudy.analysis.decision.lineups import Run
-from tokenstudy.analysis.decision.paired import Measured, weighted_sum
+from tokenstudy.analysis.decision.paired import Measured
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.text import HELD_OUT
 from tokenstudy.study.training import DEFAULT_VARIANT
@@ -94,14 +94,14 @@ def mean_over_tasks(evidence: Evidence, tasks: Sequence[str]) -> Evidence:
     for run, by_seeds in first.items():
         for seeds in by_seeds:
             if all(seeds in other.get(run, {}) for other in others):
-                scores = [results[run][seeds] for results in parts.values()]
-                means.setdefault(run, {})[seeds] = _weighted(scores, [1 / len(parts)] * len(parts))
+                means.setdefault(run, {})[seeds] = _mean([results[run][seeds] for results in parts.values()])
     return {Contest(ALL_TASKS, DEFAULT_VARIANT, ALL_ROWS, MEAN_SCORE): means}
 
 
-def _weighted(scores: Sequence[Scored], weights: Sequence[float]) -> Scored:
-    total = weighted_sum([Measured(np.array([value]), terms[None]) for value, terms in scores], weights)
-    return total.mean, total.terms[0]
+def _mean(scores: Sequence[Scored]) -> Scored:
+    """One model's scores on several test sets, as one. Each set stays its own stratum."""
+    weight = 1 / len(scores)
+    return float(np.sum([value * weight for value, _ in scores])), np.hstack([terms * weight for _, terms in scores])
 
 
 def bits_evidence(held_out_bits: pl.DataFrame, pretraining: pl.DataFrame) -> Evidence:

@@ -40,13 +40,11 @@ def sweep_table(
         ]
         rows += [
             {
+                **entries[arm],
+                **costs[arm].columns,
                 "sweep": sweep,
-                "arm": arm,
                 "options": ", ".join(options),
                 "setting": arm.removeprefix(f"{sweep}-"),
-                **{column: entries[arm][column] for column in ("metric", "value", "seed_sd")},
-                "tokens_per_1000_characters": costs[arm].tokens,
-                "lost_share": costs[arm].lost_share,
                 "cost_unit": FLOPS if trained else ENTRIES,
                 "cost": cost,
                 "frontier": efficient,

@@ -12,7 +12,7 @@ from tokenstudy.analysis.decision.lineups import Exposure
 from tokenstudy.study.decision import DecisionSpec
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import DEFAULT_VARIANT
-from tokenstudy.tables.lookup import Tables
+from tokenstudy.tables.lookup import Tables, grouped
 
 
 def compare_study(
@@ -50,8 +50,6 @@ def compare_study(
 
 
 def _task_rows(tables: Tables, task: str, labels: Sequence[str], spec: DecisionSpec) -> TaskRows:
-    members: dict[str, list[int]] = {}
-    for row in tables.rows("slice_rows", task=task):
-        members.setdefault(row["slice"], []).append(row["row"])
-    members.pop(ALL_ROWS, None)
+    slices = grouped(tables.rows("slice_rows", task=task), "slice")
+    members = {name: [row["row"] for row in rows] for (name,), rows in slices.items() if name != ALL_ROWS}
     return TaskRows(labels, evidence.task_metric(spec.metric, len(labels)), members)

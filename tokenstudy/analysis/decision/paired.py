@@ -31,15 +31,6 @@ class Measured:
         return float(self.values.mean())
 
 
-def weighted_sum(parts: Sequence[Measured], weights: Sequence[float]) -> Measured:
-    """The same seeds on several test sets, as one. Each set stays its own stratum."""
-    pairs = list(zip(parts, weights, strict=True))
-    return Measured(
-        np.sum([part.values * weight for part, weight in pairs], axis=0),
-        np.hstack([part.terms * weight for part, weight in pairs]),
-    )
-
-
 @dataclass(frozen=True)
 class SeedSpread:
     """The variance, from one seed to the next, of a difference between two runs."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from tokenstudy.analysis.decision.comparisons import LINEUP
 from tokenstudy.analysis.decision.evidence import score
-from tokenstudy.analysis.decision.wording import run_name
+from tokenstudy.analysis.decision.wording import run_name, run_names
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.tables.catalogue import RANKINGS
 from tokenstudy.tables.lookup import Row, Tables, grouped
@@ -37,10 +37,7 @@ def rank(tables: Tables, majority: Mapping[str, float | None]) -> pl.DataFrame:
     for key, entries in grouped(tables.rows("lineups"), *LINEUP).items():
         first = entries[0]
         control = first["control"]
-        wins = [
-            (run_name(row, control=control), run_name(row, "other", control=control))
-            for row in comparisons.get(key, [])
-        ]
+        wins = [run_names(row, control) for row in comparisons.get(key, [])]
         names = [run_name(entry, control=control) for entry in entries]
         beside: Row = {}
         if first["slice"] == ALL_ROWS:

@@ -39,15 +39,9 @@ def recommend(tables: Tables, spec: DecisionSpec, corpora: list[str]) -> pl.Data
 
     rows = []
     for name in sorted([*eligible, *excluded], key=lambda name: STANDINGS.index(judged[name][0])):
-        row: Row = {"arm": name, "standing": judged[name][0], "reason": judged[name][1], "chosen": name == chosen}
-        row |= part(entries[name], ["metric", "value"]) if name in entries else {}
-        if cost := costs.get(name):
-            row |= {
-                "tokens_per_1000_characters": cost.tokens,
-                "lost_share": cost.lost_share,
-                "flops_per_byte": cost.flops_per_byte,
-            }
-        rows.append(row | {"vocab_size": arms[name]["vocab_size"]})
+        standing, reason = judged[name]
+        figures = arms[name] | entries.get(name, {}) | (costs[name].columns if name in costs else {})
+        rows.append(figures | {"standing": standing, "reason": reason, "chosen": name == chosen})
     return RECOMMENDATION.frame(rows)
 
 

@@ -65,6 +65,16 @@ def run_name(row: Row, side: str = "arm", *, control: bool = True) -> str:
     return f"{row[side]}@{row['budget']}" if mark else row[side]
 
 
+def run_names(comparison: Row, control: bool) -> tuple[str, str]:
+    """The `run_name` of a comparison's `arm` and of its `other`."""
+    return run_name(comparison, control=control), run_name(comparison, "other", control=control)
+
+
+def loss_warning(share: float | None) -> str:
+    """`loses 2.0%` for 0.02, and empty where nothing is lost."""
+    return f"loses {percent(share)}" if share else ""
+
+
 def as_lead(difference: float, metric: str) -> float:
     """Above zero where the first run is the better one, whichever way the metric points."""
     return 0.0 - difference if metric in LOWER_IS_BETTER else difference

@@ -3,8 +3,8 @@
 import math
 import unicodedata
 
-from tokenstudy.analysis.decision.wording import percent
-from tokenstudy.report.blocks import Block, Cell, Cuts, Group, Piece, Section, Text, excerpt, grid, shade
+from tokenstudy.analysis.decision.wording import loss_warning, percent
+from tokenstudy.report.blocks import Block, Cell, Cuts, Group, Note, Section, excerpt, grid, pivot, shade
 from tokenstudy.tables.lookup import Row, Tables, grouped
 
 STRINGS_SHOWN = 4
@@ -12,25 +12,16 @@ EXAMPLES_SHOWN = 2
 SMALL_PART = 0.0005  # of the tax; a kind that stays under it for every arm gets no column
 
 
-def loss_warning(share: float | None) -> str:
-    return f"loses {percent(share)}" if share else ""
-
-
 def atlas(tables: Tables) -> Section:
     rows = tables.rows("atlas")
     blocks: list[Block] = []
     if rows:
-        corpora = list(dict.fromkeys(row["corpus"] for row in rows))
-        lines = []
-        for (arm,), measured in grouped(rows, "arm").items():
-            by_corpus = {row["corpus"]: row for row in measured}
-            lines.append([arm, *(_heat(by_corpus[name]) if name in by_corpus else None for name in corpora)])
         guide = (
             f"The tax is an arm's tokens over those of {rows[0]['baseline']}, minus one: blue is cheaper and orange "
             "dearer. Below it are its 95% interval and the characters in a token. An arm that loses text looks "
             "cheap, so its loss stands beside its cost."
         )
-        blocks += [Text(guide, "note"), grid(["arm", *corpora], lines)]
+        blocks += [Note(guide), pivot("arm", rows, "corpus", lambda row: (row["arm"], _heat(row)))]
     if omitted := tables.rows("atlas_omissions"):
         blocks.append(Group([excerpt(omitted)], summary="Not measured"))
     if survey := tables.rows("survey"):
@@ -68,7 +59,7 @@ def token_gap(tables: Tables) -> Section:
             stacks=True,
         )
         blocks.append(Group([grid(["arm", "tax", *kinds], lines), details], summary=corpus, open=not blocks))
-    guide = Text("Each arm's tax, split by the kind of text that the extra or saved tokens fall on.", "note")
+    guide = Note("Each arm's tax, split by the kind of text that the extra or saved tokens fall on.")
     return Section(
         "Where the tokens go", blocks and [guide, *blocks], ["token_gap", "token_gap_strings", "token_gap_documents"]
     )
@@ -99,19 +90,10 @@ def _spelled(text: str) -> str:
 def cuts(tables: Tables) -> Section:
     blocks: list[Block] = []
     for (corpus,), rows in grouped(tables.rows("cuts"), "corpus").items():
-        sentences = [
-            Cuts(
-                sentence,
-                _direction(sentence),
-                {
-                    arm: [Piece(row["text"], row["id"], row["unknown"]) for row in pieces]
-                    for (arm,), pieces in grouped(cut, "arm").items()
-                },
-            )
-            for (sentence,), cut in grouped(rows, "sentence").items()
-        ]
+        by_sentence = grouped(rows, "sentence")
+        sentences = [Cuts(text, _direction(text), grouped(cut, "arm")) for (text,), cut in by_sentence.items()]
         blocks.append(Group(sentences, summary=corpus, open=not blocks))
-    guide = Text("The same sentences under every arm, with the count of tokens. Red pieces are unknown.", "note")
+    guide = Note("The same sentences under every arm, with the count of tokens. Red pieces are unknown.")
     return Section("Cuts", blocks and [guide, *blocks], ["cuts"])
 
 
@@ -123,12 +105,7 @@ def _direction(text: str) -> str:
 def audits(tables: Tables) -> Section:
     blocks: list[Block] = []
     for (audit,), rows in grouped(tables.rows("audits"), "audit").items():
-        arms = list(dict.fromkeys(row["arm"] for row in rows))
-        lines = []
-        for (measure, corpus), measured in grouped(rows, "measure", "corpus").items():
-            values = {row["arm"]: row["value"] for row in measured}
-            lines.append([Cell(measure.replace("_", " "), corpus or ""), *map(values.get, arms)])
-        inner: list[Block] = [grid(["measure", *arms], lines)]
+        inner: list[Block] = [pivot("measure", rows, "arm", _figure)]
         examples = [
             [arm, Cell(row["example"], row["corpus"] or "", style="prose"), Cell(row["detail"] or "", style="prose")]
             for (arm,), found in grouped(tables.rows("audit_examples", audit=audit), "arm").items()
@@ -137,7 +114,9 @@ def audits(tables: Tables) -> Section:
         if examples:
             inner.append(grid(["arm", "example", "what happens"], examples, stacks=True))
         blocks.append(Group(inner, summary=audit))
-    guide = Text(
-        "What each arm does to numbers, case, scripts and rare text. Open one for figures and examples.", "note"
-    )
+    guide = Note("What each arm does to numbers, case, scripts and rare text. Open one for figures and examples.")
     return Section("Audits", blocks and [guide, *blocks], ["audits", "audit_examples"])
+
+
+def _figure(row: Row) -> tuple[Cell, float | None]:
+    return Cell(row["measure"].replace("_", " "), row["corpus"] or ""), row["value"]

@@ -3,10 +3,22 @@
 from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP
 from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
-from tokenstudy.analysis.decision.wording import METRICS, figure, run_name
+from tokenstudy.analysis.decision.wording import METRICS, figure, loss_warning, run_names
 from tokenstudy.report import findings, plots
-from tokenstudy.report.blocks import Block, Cell, Chain, Group, Heading, Plot, Section, Text, badge, excerpt, grid
-from tokenstudy.report.sections.cost import loss_warning
+from tokenstudy.report.blocks import (
+    Block,
+    Cell,
+    Chain,
+    Group,
+    Heading,
+    Note,
+    Plot,
+    Section,
+    badge,
+    excerpt,
+    grid,
+    number,
+)
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import DEFAULT_VARIANT
 from tokenstudy.tables.lookup import Row, Tables, grouped, part
@@ -20,12 +32,11 @@ def standings(tables: Tables) -> Section:
     score = "with lost text charged" if metric == CHARGED_TOKENS else METRICS[metric]
 
     def line(row: Row) -> list[object]:
-        tokens = row["tokens_per_1000_characters"]
         return [
             Cell(row["arm"], note="cheapest" * (row["chosen"] and row["standing"] == "tied")),
             badge(row["standing"]),
             *[Cell("" if row["value"] is None else figure(row["value"], metric), style="number")] * scored,
-            Cell("" if tokens is None else f"{tokens:,.0f}", warning=loss_warning(row["lost_share"]), style="number"),
+            number(row["tokens_per_1000_characters"], ",.0f", warning=loss_warning(row["lost_share"])),
             row["vocab_size"] or None,
             Cell(row["reason"], style="prose"),
         ]
@@ -42,10 +53,9 @@ def comparisons(tables: Tables, alpha: float) -> Section:
         contest = _contest(tables, entries)
         main = (first["variant"], first["slice"]) == (DEFAULT_VARIANT, ALL_ROWS)
         blocks += [Heading(title), contest] if main else [Group([contest], summary=title)]
-    guide = Text(
+    guide = Note(
         f"a > b means that a is better, and a ≈ b that the study cannot tell. Intervals are {1 - alpha:.0%} for "
-        "all the pairs of a budget together; a filled point's interval leaves out zero.",
-        "note",
+        "all the pairs of a budget together; a filled point's interval leaves out zero."
     )
     return Section("Comparisons", blocks and [guide, *blocks], ["rankings", "comparisons"])
 
@@ -58,11 +68,11 @@ def _contest(tables: Tables, entries: list[Row]) -> Block:
         control = lineup[0]["control"]
         label = f"{budget} control" if control else budget
         if lineup[0]["same_as"]:
-            words.append(Text(f"{label}: the same runs as {lineup[0]['same_as']}, so no further evidence.", "note"))
+            words.append(Note(f"{label}: the same runs as {lineup[0]['same_as']}, so no further evidence."))
             continue
         pairs = tables.rows("comparisons", **part(lineup[0], LINEUP))
         words.append(Chain(label or "", findings.links(lineup)))
-        words += [Text(sentence, "note") for sentence in findings.distant_leads(lineup)]
+        words += [Note(sentence) for sentence in findings.distant_leads(lineup)]
         fresh = [pair for pair in pairs if not pair["repeats"]]
         if leads := findings.unequal_leads(fresh):
             header = ["lead with unequal passes", "equal-text control"]
@@ -71,7 +81,7 @@ def _contest(tables: Tables, entries: list[Row]) -> Block:
         if rows := _against(reference, pairs, control):
             panels[f"{label + ', a' if label else 'A'}gainst {reference}"] = rows
     notes = [*findings.charges(tables, first["metric"]), findings.baselines(first), _reach(tables, first)]
-    words += [Text(note, "note") for note in notes if note]
+    words += [Note(note) for note in notes if note]
     if not panels:
         return Group(words)
     metric = METRICS[first["metric"]]
@@ -86,7 +96,7 @@ def _unequal(pair: Row, control: bool) -> list[Cell]:
         amount = figure(wording.as_lead(pair[f"{prefix}difference"], pair["metric"]), pair["metric"])
         return f"by {amount} at {wording.passes(pair[f'{prefix}passes'], pair[f'{prefix}other_passes'])}"
 
-    names = f"{run_name(pair, control=control)} > {run_name(pair, 'other', control=control)}"
+    names = " > ".join(run_names(pair, control))
     controlled = "" if pair["equal_text_difference"] is None else lead("equal_text_")
     return [Cell(names, lead("")), Cell(pair["equal_text"] or "is the control", controlled, style="badge")]
 
@@ -95,7 +105,7 @@ def _against(reference: str, pairs: list[Row], control: bool) -> list[Row]:
     """Each other run minus the reference."""
     rows = []
     for pair in pairs:
-        names = run_name(pair, control=control), run_name(pair, "other", control=control)
+        names = run_names(pair, control)
         if reference in names and pair["low"] is not None:
             sign, run = (-1, names[1]) if names[0] == reference else (1, names[0])
             low, value, high = sorted(sign * pair[column] for column in ("low", "difference", "high"))
@@ -109,11 +119,8 @@ def _reach(tables: Tables, entry: Row) -> str:
     if pair is None or pair["detectable"] is None:
         return ""
     names = f"{pair['arm']} and {pair['other']}"
-    settle = (
-        f"; settling their present gap would take {pair['to_settle']}"
-        if pair["to_settle"] and pair["difference"]
-        else ""
-    )
+    can_settle = pair["to_settle"] and pair["difference"]
+    settle = f"; settling their present gap would take {pair['to_settle']}" if can_settle else ""
     return (
         f"Sampled: {pair['sampled']}. Between {names} the study could have seen a difference of "
         f"{figure(pair['detectable'], pair['metric'])}{settle}."
@@ -127,23 +134,18 @@ def sweeps(tables: Tables) -> Section:
         losses = [f"{row['arm']} {loss_warning(row['lost_share'])}" for row in rows if row["lost_share"]]
         loss = f"{wording.listed(losses)}." if losses else "No arm loses text."
         direction = "Lower" if rows[0]["metric"] in LOWER_IS_BETTER else "Higher"
-        figures = [
-            Plot(f"sweep.{sweep}.quality", plots.along_sweep(rows, "value", metric), f"Quality. {direction} is better.")
-            for _ in range(rows[0]["metric"] != CHARGED_TOKENS)
-        ]
-        figures += [
-            Plot(f"sweep.{sweep}.cost", plots.along_sweep(rows, "tokens_per_1000_characters", tokens), f"Cost. {loss}"),
-            Plot(
-                f"sweep.{sweep}.frontier",
-                plots.sweep_frontier(rows, metric, rising=direction == "Higher"),
-                "The frontier. Lost text is charged for.",
-            ),
-        ]
+        figures = []
+        if rows[0]["metric"] != CHARGED_TOKENS:
+            quality = plots.along_sweep(rows, "value", metric)
+            figures.append(Plot(f"sweep.{sweep}.quality", quality, f"Quality. {direction} is better."))
+        cost = plots.along_sweep(rows, "tokens_per_1000_characters", tokens)
+        figures.append(Plot(f"sweep.{sweep}.cost", cost, f"Cost. {loss}"))
+        frontier = plots.sweep_frontier(rows, metric, rising=direction == "Higher")
+        figures.append(Plot(f"sweep.{sweep}.frontier", frontier, "The frontier. Lost text is charged for."))
         blocks += [Heading(f"{sweep}: {rows[0]['options']}"), Group(figures, columns=True)]
-    guide = Text(
+    guide = Note(
         "Filled points are the frontier: no other arm of the sweep is both cheaper and better. It follows the means; "
-        "the comparisons say which gaps are more than noise.",
-        "note",
+        "the comparisons say which gaps are more than noise."
     )
     return Section("Sweeps", blocks and [guide, *blocks], ["sweeps"])
 
@@ -159,7 +161,7 @@ def hypotheses(tables: Tables) -> Section:
         return [
             row["name"],
             badge(row["verdict"]),
-            Cell("" if row["value"] is None else f"{row['value']:.3g}", bounds, loss, "number"),
+            number(row["value"], ".3g", bounds, loss),
             Cell(statement or row["rule"], row["rule"] if statement else "", edited, "prose"),
             Cell(row["detail"] or "", style="prose"),
         ]

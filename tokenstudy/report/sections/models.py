@@ -6,7 +6,20 @@ from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.evidence import BITS_PER_BYTE
 from tokenstudy.analysis.decision.wording import METRICS
 from tokenstudy.report import plots
-from tokenstudy.report.blocks import Block, Cell, Group, Heading, Plot, Section, Text, excerpt, grid, shade
+from tokenstudy.report.blocks import (
+    Block,
+    Cell,
+    Group,
+    Heading,
+    Note,
+    Plot,
+    Section,
+    excerpt,
+    grid,
+    number,
+    pivot,
+    shade,
+)
 from tokenstudy.tables.lookup import Row, Tables, grouped
 
 TEXT_SEEN = "MB of text seen"
@@ -25,35 +38,23 @@ def pretraining(tables: Tables) -> Section:
     # Before its first step a model has seen nothing, and its loss would flatten the rest of the curve.
     points = [row for row in tables.rows("loss_curves") if row["step"]]
     blocks: list[Block] = []
+    figures = []
     if bits := [row for row in points if row[BITS_PER_BYTE] is not None]:
-        figures = [
-            Plot(
-                f"loss.{budget}",
-                plots.curves(_curves(rows, BITS_PER_BYTE, "arm"), TEXT_SEEN, METRICS[BITS_PER_BYTE]),
-                f"{budget}, on a sample of the held-out text. Lower is better.",
-            )
-            for (budget,), rows in grouped(bits, "budget").items()
-        ]
+        for (budget,), rows in grouped(bits, "budget").items():
+            chart = plots.curves(_curves(rows, BITS_PER_BYTE, "arm"), TEXT_SEEN, METRICS[BITS_PER_BYTE])
+            caption = f"{budget}, on a sample of the held-out text. Lower is better."
+            figures.append(Plot(f"loss.{budget}", chart, caption))
         blocks.append(Group(figures, columns=True))
     elif points:
-        figures = [
-            Plot(
-                f"loss.{arm}",
-                plots.curves(
-                    _curves(rows, "loss", "budget"),
-                    TEXT_SEEN,
-                    "nats per masked token",
-                    level=("unigram", rows[-1]["unigram_loss"]),
-                ),
-                arm,
-            )
-            for (arm,), rows in grouped(points, "arm").items()
-        ]
+        for (arm,), rows in grouped(points, "arm").items():
+            unigram = "unigram", rows[-1]["unigram_loss"]
+            chart = plots.curves(_curves(rows, "loss", "budget"), TEXT_SEEN, "nats per masked token", level=unigram)
+            figures.append(Plot(f"loss.{arm}", chart, arm))
         guide = (
             "Masked loss is per token, and a token is a different thing in each arm. Read each curve only against its "
             "own dashed line, the loss of guessing from token frequencies."
         )
-        blocks += [Text(guide, "note"), Group(figures, columns=True)]
+        blocks += [Note(guide), Group(figures, columns=True)]
     if runs := tables.rows("pretraining"):
         blocks.append(excerpt(runs, _PRETRAINING_COLUMNS))
     return Section("Pretraining", blocks, ["pretraining", "loss_curves", "budgets"])
@@ -75,13 +76,7 @@ def probe(tables: Tables) -> Section:
         most = max(row["train_rows"] for row in rows)
         final = sorted((row for row in rows if row["train_rows"] == most), key=lambda row: -row["value"])
         lines = [
-            [
-                row["features"],
-                Cell(f"{row['value']:.3f}", style="number"),
-                row["dimensions"],
-                Cell(f"{row['c']:g}", style="number"),
-            ]
-            for row in final
+            [row["features"], number(row["value"], ".3f"), row["dimensions"], number(row["c"], "g")] for row in final
         ]
         shown: list[Block] = [grid(["features", METRICS[metric], "dimensions", "C"], lines)]
         if len(rows) > len(final):
@@ -96,32 +91,25 @@ def probe(tables: Tables) -> Section:
             chart = plots.curves(curve, "training rows", METRICS[metric], log=True)
             shown.insert(0, Plot(f"probe.{task}", chart, f"The learning curve{which}."))
         blocks += [Heading(task), Group(shown, columns=True)]
-    guide = Text(
+    guide = Note(
         "TF-IDF into logistic regression, with no pretraining: only the cutting differs. char is character 1-2 grams; "
-        "word and each arm use single tokens.",
-        "note",
+        "word and each arm use single tokens."
     )
     return Section("The cheap probe", blocks and [guide, *blocks], ["probe"])
 
 
 def predictors(tables: Tables) -> Section:
     rows = tables.rows("predictors")
-    if not rows:
-        return Section("Did the cheap measures predict it?", [])
-    tasks = list(dict.fromkeys(row["task"] for row in rows))
-    lines = []
-    for (measure,), judged in grouped(rows, "measure").items():
-        by_task = {row["task"]: _agreement(row) for row in judged}
-        lines.append([measure, *map(by_task.get, tasks)])
-    guide = (
-        "The rank correlation between each measure and the trained result: +1 means that it put the arms in the "
-        "right order, -1 in the reverse. Below it, how many of the pairs that the study told apart it got right; where "
-        "there were none, the trained order may itself be noise. "
-        f"With {wording.counted(max(row['arms'] for row in rows), 'arm')} this describes the study and proves no rule."
-    )
-    return Section(
-        "Did the cheap measures predict it?", [Text(guide, "note"), grid(["measure", *tasks], lines)], ["predictors"]
-    )
+    blocks: list[Block] = []
+    if rows:
+        guide = (
+            "The rank correlation between each measure and the trained result: +1 means that it put the arms in the "
+            "right order, -1 in the reverse. Below it, how many of the pairs that the study told apart it got right; "
+            "where there were none, the trained order may itself be noise. With "
+            f"{wording.counted(max(row['arms'] for row in rows), 'arm')} this describes the study and proves no rule."
+        )
+        blocks += [Note(guide), pivot("measure", rows, "task", lambda row: (row["measure"], _agreement(row)))]
+    return Section("Did the cheap measures predict it?", blocks, ["predictors"])
 
 
 def _agreement(row: Row) -> Cell:
@@ -136,13 +124,13 @@ def conditions(tables: Tables) -> Section:
     blocks: list[Block] = []
     if context := tables.rows("context"):
         guide = "The options share the context with the text, so an arm with short tokens leaves less of it to read."
-        blocks += [Heading("Context"), Text(guide, "note"), excerpt(context, _CONTEXT_COLUMNS)]
+        blocks += [Heading("Context"), Note(guide), excerpt(context, _CONTEXT_COLUMNS)]
     if cost := tables.rows("cost"):
         guide = "Each arm timed alone, with the output layer on masked positions only and on all of them."
-        blocks += [Heading("Training time"), Text(guide, "note"), excerpt(cost)]
+        blocks += [Heading("Training time"), Note(guide), excerpt(cost)]
     if retrofit := tables.rows("retrofit"):
         guide = "An existing encoder on its own cuts, and with a space forced between characters. Means over seeds."
-        blocks += [Heading("Retrofit"), Text(guide, "note"), excerpt(_over_seeds(retrofit))]
+        blocks += [Heading("Retrofit"), Note(guide), excerpt(_over_seeds(retrofit))]
     return Section("Context and time", blocks, ["context", "cost", "retrofit"])
 
 
