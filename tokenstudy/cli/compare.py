@@ -21,6 +21,8 @@ _HEADING = "{corpus}: {documents:,} documents, {characters:,} characters, {words
 
 
 class WordRule(StrEnum):
+    """How words are counted: the choices of `--word-rule`."""
+
     AUTO = "auto"
     WHITESPACE = "whitespace"
     ICU = "icu"

@@ -62,6 +62,7 @@ for panel, names in COMMANDS.items():
 
 
 def main() -> None:
+    """The console script. Its output is UTF-8 in any locale."""
     collect_cycles_less_often()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # under an ASCII locale, such as cron's, a piece could not be printed

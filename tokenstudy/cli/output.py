@@ -21,6 +21,8 @@ _PROSE_WIDTH = 24  # a column of text wider than this may be wrapped
 
 
 class Format(StrEnum):
+    """The choices of `--format`. `table` is aligned for a terminal."""
+
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
@@ -42,6 +44,7 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def say(text: str, label: str = "", style: str = "", on: "Console | None" = None) -> None:
+    """Print on standard error, or `on` another console. Each line starts with `label`, in the rich `style`."""
     from rich.text import Text
 
     for line in text.split("\n"):
@@ -49,14 +52,17 @@ def say(text: str, label: str = "", style: str = "", on: "Console | None" = None
 
 
 def warn(text: str, on: "Console | None" = None) -> None:
+    """`say`, with `warning:` before each line."""
     say(text, "warning: ", "yellow", on)
 
 
 def complain(text: str) -> None:
+    """`say`, with `error:` before each line. It does not exit."""
     say(text, "error: ", "bold red")
 
 
 def print_table(table: "Rows | pl.DataFrame", format: Format = Format.TABLE) -> None:
+    """Print rows or a frame on standard output. No escape code in a cell reaches a terminal."""
     rows: Rows = table if isinstance(table, Sequence) else table.to_dicts()
     if format is Format.JSON:
         sys.stdout.write(_json(rows) + "\n")

@@ -21,6 +21,8 @@ class _TimeLeft(ProgressColumn):
 
 
 class Display(Watcher):
+    """The watcher of `tokenstudy run`. Its bars are drawn inside a `with` block."""
+
     def __init__(self, study: str) -> None:
         self.console = console(stderr=True)
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn(), _TimeLeft()

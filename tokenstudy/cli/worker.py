@@ -9,6 +9,8 @@ import typer
 
 
 class Queue(StrEnum):
+    """The Celery queues that a worker can serve."""
+
     CPU = "cpu"
     GPU = "gpu"
 

@@ -29,6 +29,8 @@ Row = tuple[int, Sequence[Any]]  # the line or row number, and the values
 
 @dataclass(frozen=True)
 class Columns:
+    """An open file as a table, whatever its format. An empty file may have no `names`."""
+
     file: InputFile
     names: list[str]  # "1", "2", ... where there is no header
     select: Callable[[list[int]], Iterator[Row]]  # the rows, with the columns at these positions; call it once
@@ -69,4 +71,5 @@ def fold(name: str) -> str:
 
 
 def numbered(width: int) -> list[str]:
+    """The names of columns without a header: `["1", "2"]` for a width of 2."""
     return [str(number) for number in range(1, width + 1)]

@@ -20,10 +20,12 @@ _SENTENCE = re.compile(r".{41}|(\S+\s+){4}\S|[\u3040-\u9fff\uac00-\ud7af].{11}|\
 
 
 def filled(cells: Sequence[str]) -> int:
+    """How many cells hold more than whitespace."""
     return sum(1 for cell in cells if cell and not cell.isspace())
 
 
 def named(columns: Sequence[str]) -> set[str]:
+    """The folded names among `columns`, without the numbers: `["Review Text", "2"]` gives `{"reviewtext"}`."""
     return {fold(column) for column in columns if not column.isdecimal()}
 
 

@@ -26,6 +26,7 @@ _TIMEOUT_SECONDS = 30
 
 
 def is_pinned(spec: CorpusSpec) -> bool:
+    """Whether `revision` is a whole commit hash, which cannot move as a branch or tag can."""
     return bool(_COMMIT.fullmatch(spec.revision or ""))
 
 
@@ -43,6 +44,7 @@ def readable_commit(spec: CorpusSpec) -> str:
 
 
 def hub_files(spec: CorpusSpec, commit: str) -> Iterator[InputFile]:
+    """The corpus's data files at `commit`. Nothing of a file is fetched until it is opened."""
     from huggingface_hub import HfFileSystem
 
     description = _describe(spec, commit)

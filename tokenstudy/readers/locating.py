@@ -41,6 +41,7 @@ def find_files(locations: Sequence[Location], package: str | None = None) -> lis
 
 
 def names_one_file(location: Location, package: str | None = None) -> bool:
+    """False for a folder or a glob, even one that holds a single file."""
     return ((package_folder(package) if package else location.folder) / location.pattern).is_file()
 
 
@@ -62,6 +63,7 @@ def format_suffix(name: str) -> str:
 
 
 def unreadable(place: str, error: OSError) -> InputError:
+    """The error to raise for a file that the system refuses to read."""
     return InputError(f"{place}: cannot be read ({error.strerror or error}). Check the file and its permissions.")
 
 

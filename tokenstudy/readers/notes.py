@@ -13,11 +13,14 @@ def shown(text: str, length: int = 40) -> str:
 
 
 def listed(items: list[str], limit: int = 12) -> str:
+    """`a, b and 2 more`, for four items and a `limit` of 2."""
     more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(items[:limit]) + more
 
 
 class Notes:
+    """The notices of one reading, over all its files."""
+
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.guesses: dict[str, object] = {}  # as the options that would settle them
@@ -29,9 +32,11 @@ class Notes:
             self.counts[what] += number
 
     def tell(self, file: str, sentence: str, **guessed: object) -> None:
+        """Note a sentence about a file. `guessed` is the reading keys that would say the same outright."""
         self.guesses |= guessed
         self._files.setdefault(sentence, []).append(visible(file))
 
     def sentences(self) -> list[str]:
+        """Each sentence once, after the files that it is about; then the counts."""
         told = [f"{listed(files, 3)}: {sentence}" for sentence, files in self._files.items()]
         return told + [f"{what}: {number:,}." for what, number in self.counts.items()]

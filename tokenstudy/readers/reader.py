@@ -15,7 +15,12 @@ from tokenstudy.study.sources import ReaderSpec
 
 @dataclass
 class OpenFile:
-    """One file as a reader gets it: decompressed, and to be read through either `text` or `binary`."""
+    """One file as a `Reader` gets it: decompressed, and to be read through either `text` or `binary`.
+
+    Attributes:
+        file: its `name` and `suffix`. `raise opened.file.error("it has no title.", "line 3")` names the place.
+        spec: the reading keys of its corpus or task, such as `text` and `encoding`.
+    """
 
     file: InputFile
     content: Content
@@ -26,12 +31,12 @@ class OpenFile:
 
     @cached_property
     def text(self) -> Text:
-        """The decoded text. `text.lines()` gives its lines."""
+        """The text, in the encoding that was given or guessed. `text.lines()` gives its lines, once, without ends."""
         return Text(self.content, self.spec.encoding, self.notes)
 
     @cached_property
     def binary(self) -> IO[bytes]:
-        """The bytes, as a seekable file."""
+        """The bytes, as a seekable file. A compressed one is first unpacked into a temporary file."""
         return self.closing.enter_context(self.content.rewindable())
 
     def tell(self, sentence: str, **guessed: object) -> None:
@@ -41,11 +46,15 @@ class OpenFile:
 
 @dataclass(frozen=True)
 class Reader:
-    """A file format. `read` yields a record for each document: a string, or a mapping from columns to values.
+    """A file format. Another package adds one through the entry-point group `tokenstudy.readers`.
 
         subtitles = Reader(lambda file: (line for line in file.text.lines() if "-->" not in line), suffixes=[".vtt"])
 
     An added reader gets the files that end in one of its `suffixes`, and those whose `format` names it.
+
+    Attributes:
+        read: takes an `OpenFile`, and yields a record for each document: a string, or a dict from columns to values.
+        suffixes: in lower case and with the dot. That of a compression is passed over, so `.vtt` fits `a.VTT.gz`.
     """
 
     read: Callable[[OpenFile], Columns | Iterable[Any]]

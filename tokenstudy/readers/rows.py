@@ -20,6 +20,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(slots=True)
 class TextRow:
+    """One document, and where it was read."""
+
     text: str
     extra: Any  # the label or the gold words, as the file has it
     columns: Columns
@@ -27,6 +29,7 @@ class TextRow:
 
     @property
     def place(self) -> str:
+        """For an error, such as `reviews.csv, line 12`."""
         return f"{self.columns.file.place}, {self.columns.unit} {self.number}"
 
 
@@ -44,6 +47,7 @@ class RowReader:
         self._replacements = [(re.compile(each.pattern), each.replacement) for each in spec.replace]
 
     def local(self, locations: Sequence[Location]) -> Iterator[TextRow]:
+        """The rows of files on this machine. One that is not text is skipped, unless it was named by itself."""
         package = self._spec.package
         named = set(find_files([each for each in locations if names_one_file(each, package)], package))
         paths = find_files(locations, package)
@@ -58,6 +62,7 @@ class RowReader:
                 self._notes.tell(path.name, f"skipped, as not {kind}.")
 
     def read(self, files: Iterable[InputFile]) -> Iterator[TextRow]:
+        """The rows of each file in turn, after `skip`, `filters` and `replace`. None of them is blank."""
         for file in files:
             with open_columns(file, self._spec, [column for _, column in self._columns], self._notes) as columns:
                 if columns.names:
@@ -114,6 +119,7 @@ class RowReader:
 
 
 def cell_text(value: Any, columns: Columns, number: int) -> str:
+    """A cell as text: null and NaN give `""`, and True gives `true`. A list or an object is an error."""
     if value is None or value != value:  # NaN is how pandas writes a missing value
         return ""
     if isinstance(value, bool):

@@ -17,16 +17,20 @@ MAX_IN_HEADLINE = 4
 
 @dataclass(frozen=True)
 class Answer:
+    """Which arm to use, why, and what qualifies that."""
+
     headline: str
     summary: str
     points: dict[str, str] = field(default_factory=dict)  # a label for the report -> sentences that stand without it
 
     @property
     def paragraph(self) -> str:
+        """All of it as running text, without the labels."""
         return " ".join([self.headline, self.summary, *self.points.values()])
 
 
 def answer(tables: Tables) -> Answer:
+    """Put the `recommendation` table into words, also where no arm can be recommended."""
     rows = tables.rows("recommendation")
     leaders = [row for row in rows if row["standing"] in ("best", "tied")]
     if not leaders:

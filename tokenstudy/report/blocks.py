@@ -16,6 +16,8 @@ _MORE, _LESS = (214, 96, 44), (44, 123, 182)  # orange and blue stay apart under
 
 @dataclass(frozen=True)
 class Cell:
+    """One cell of a `Grid`."""
+
     text: str
     note: str = ""  # in small type below
     warning: str = ""
@@ -27,6 +29,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Note:
+    """A paragraph in small grey type, such as how to read what follows."""
+
     text: str
 
 
@@ -40,11 +44,15 @@ class Chain:
 
 @dataclass(frozen=True)
 class Heading:
+    """A title inside a section."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A table on the page. `hidden_rows` counts those that only its downloads have."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     hidden_rows: int = 0
@@ -53,6 +61,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class Plot:
+    """An Altair chart, which is drawn into the page and saved beside it."""
+
     name: str  # of its SVG file
     chart: Any
     caption: str
@@ -65,6 +75,8 @@ class Plot:
 
 @dataclass(frozen=True)
 class Cuts:
+    """One sentence as each arm cuts it. `direction` is `ltr` or `rtl`."""
+
     sentence: str
     direction: str
     arms: Mapping[tuple[str, ...], Sequence[Row]]  # the rows of `cuts`, grouped by arm
@@ -85,12 +97,15 @@ Block = Note | Chain | Heading | Grid | Plot | Cuts | Group
 
 @dataclass(frozen=True)
 class Section:
+    """A part of the page with an entry in its contents. One without blocks is left out."""
+
     title: str
     blocks: Sequence[Block]
     tables: Sequence[str] = ()  # that it was drawn from
 
 
 def cell(value: Any) -> Cell:
+    """Any value as a cell, styled by whether it is a number or a long text. A `Cell` stays as it is."""
     if isinstance(value, Cell):
         return value
     text = display(value)
@@ -98,6 +113,7 @@ def cell(value: Any) -> Cell:
 
 
 def grid(header: Sequence[str], rows: Iterable[Iterable[Any]], *, stacks: bool = False) -> Grid:
+    """A table from rows of plain values, cells or both."""
     return Grid(header, [[cell(value) for value in row] for row in rows], stacks=stacks)
 
 
@@ -124,6 +140,7 @@ def number(value: float | None, spec: str, note: str = "", warning: str = "") ->
 
 
 def badge(text: str | None) -> Cell:
+    """A state such as `best` or `failed`, which the style sheet colours."""
     return Cell(text or "", style="badge")
 
 
@@ -134,6 +151,7 @@ def shade(strength: float) -> str:
 
 
 def plots_in(blocks: Iterable[Block]) -> list[Plot]:
+    """The plots among these blocks, also those inside groups."""
     found = []
     for block in blocks:
         found += [block] if isinstance(block, Plot) else plots_in(block.blocks) if isinstance(block, Group) else []

@@ -19,6 +19,8 @@ NOTABLE_LOSS = 0.001
 
 @dataclass(frozen=True)
 class Findings:
+    """What a study found, in sentences. `rankings` has a paragraph for each main contest."""
+
     answer: Answer
     rankings: list[str]
     results: dict[str, str]  # by their label in the report
@@ -26,10 +28,12 @@ class Findings:
 
     @property
     def paragraphs(self) -> list[str]:
+        """All of them in the order in which `run` prints them, the answer first."""
         return [self.answer.paragraph, *self.rankings, *self.results.values(), *self.warnings]
 
 
 def find(tables: Tables, withheld: Mapping[str, str]) -> Findings:
+    """`withheld` gives, for each table that a gate kept from being built, the reason."""
     contests = grouped(tables.rows("rankings", variant=DEFAULT_VARIANT, slice=ALL_ROWS), *CONTEST)
     results = {"Probe": _probe_alone(tables), "Verdicts": _verdicts(tables), "Lost text": _losses(tables)}
     return Findings(
@@ -41,6 +45,7 @@ def find(tables: Tables, withheld: Mapping[str, str]) -> Findings:
 
 
 def scored(row: Row) -> str:
+    """`char (0.812)`, for a row of `rankings`."""
     return f"{row['run']} ({figure(row['value'], row['metric'])})"
 
 
@@ -83,6 +88,7 @@ def distant_leads(lineup: list[Row]) -> list[str]:
 
 
 def baselines(row: Row) -> str:
+    """A sentence with the probe's and the majority class's scores; empty if the row has neither."""
     scores = {f"TF-IDF ({row['probe_features']})": row["probe"], "the majority class": row["majority"]}
     parts = [f"{name} {figure(value, row['metric'])}" for name, value in scores.items() if value is not None]
     return f"For scale: {listed(parts)}." if parts else ""

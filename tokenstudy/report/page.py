@@ -27,6 +27,8 @@ _FORMATS = {
 
 @dataclass(frozen=True)
 class Subject:
+    """What the report says about the study that its tables do not. Intervals cover `1 - alpha`."""
+
     name: str
     description: str
     alpha: float
@@ -35,6 +37,8 @@ class Subject:
 
 @dataclass(frozen=True)
 class Download:
+    """A link to one table in one format. `address` is a `data:` URL, so it works offline."""
+
     label: str
     file: str
     address: str

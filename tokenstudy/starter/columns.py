@@ -27,6 +27,8 @@ _DATE = re.compile(r"\d{4}[-/.年]\d|\d\d?[/.]\d\d?[/.]\d")
 
 @dataclass(frozen=True)
 class Guess:
+    """How to read one file. `label` is its label column, or None if it makes no task."""
+
     settings: dict[str, Any]  # the reader's keys
     label: str | None
     remarks: list[str]

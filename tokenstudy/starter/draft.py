@@ -27,6 +27,8 @@ _HELD_OUT_BYTES = 100_000  # what the share aims for, within 2% and 10%
 
 @dataclass(frozen=True)
 class Draft:
+    """A study file's YAML, and the sentences that tell the user what was guessed."""
+
     text: str
     guesses: list[str]
 

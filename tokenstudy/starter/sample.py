@@ -17,6 +17,8 @@ _KEPT_CHARACTERS = 2_000_000
 
 @dataclass(frozen=True)
 class Size:
+    """How much of one corpus was read."""
+
     documents: int
     bytes: int
     is_whole: bool  # or reading stopped there
@@ -24,12 +26,15 @@ class Size:
 
 @dataclass(frozen=True)
 class Sample:
+    """What `init` learned from reading the start of each corpus."""
+
     sizes: dict[str, Size]
     documents: list[str]  # the start of each corpus
     characters: Counter[str]  # of all that was read
 
     @property
     def bytes(self) -> int:
+        """Of UTF-8 text read, over all the corpora."""
         return sum(size.bytes for size in self.sizes.values())
 
     @cached_property
@@ -54,6 +59,7 @@ class Sample:
 
 
 def take_sample(corpora: Mapping[str, CorpusSpec], max_bytes: int) -> Sample:
+    """Read each corpus to its end, or to the document that reaches `max_bytes`."""
     sizes, kept, characters = {}, [], Counter[str]()
     for name, spec in corpora.items():
         count = size = 0

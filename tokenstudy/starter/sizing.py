@@ -28,6 +28,8 @@ _LONG_HEADER = 256
 
 @dataclass(frozen=True)
 class Machine:
+    """The most that a first study should ask of this hardware."""
+
     description: str
     model: dict[str, int]
     text_bytes: int  # how much text tokenizers learn from
@@ -54,6 +56,7 @@ def rounded(number: float) -> int:
 
 
 def choose_train(sample: Sample, machine: Machine) -> dict[str, Any]:
+    """The `train` section: all the text, or where there is plenty, a quota shared out by size."""
     # Quotas take at most half of each corpus, which leaves room for whatever is held out.
     if sample.bytes < 2 * machine.text_bytes:
         return {"mix": list(sample.sizes)}
@@ -63,6 +66,7 @@ def choose_train(sample: Sample, machine: Machine) -> dict[str, Any]:
 
 
 def choose_arms(sample: Sample, machine: Machine, has_code: bool) -> Arms:
+    """The `arms` section: BPE, byte-level BPE and characters, and words or a smaller BPE where they suit."""
     floor = _RESERVED_IDS + sample.alphabet(_COVERAGE)
     # Half, because the words of held-out text and test rows are not learned.
     learned = min(sample.words // 2, sample.bytes // _BYTES_AN_ENTRY)
@@ -83,11 +87,14 @@ def choose_arms(sample: Sample, machine: Machine, has_code: bool) -> Arms:
 
 
 def choose_tokens(sample: Sample, machine: Machine) -> int:
+    """`training.tokens`: what the machine can do, within about three passes over the text."""
     return max(rounded(min(machine.tokens, _MAX_PASSES * sample.bytes / _BYTES_A_TOKEN)), 1000)
 
 
 @dataclass(frozen=True)
 class FineTuning:
+    """Settings for the task models. `contexts` is in tokens, by task."""
+
     arms: list[str]  # those whose options fit a context that is worth paying for
     contexts: dict[str, int]
     max_steps: int
@@ -95,6 +102,7 @@ class FineTuning:
 
 
 def choose_fine_tuning(tasks: dict[str, Task], arms: Arms, sample: Sample, machine: Machine) -> FineTuning:
+    """Trains each arm on the sample, to see how long the tasks' sequences will be."""
     lengths = _sequence_lengths(tasks, arms, sample)
     longest = {arm: max(header for header, _ in by_task.values()) for arm, by_task in lengths.items()}
     kept = [arm for arm in arms if longest[arm] <= max(_LONG_HEADER, 1.5 * min(longest.values()))]

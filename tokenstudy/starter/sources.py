@@ -44,6 +44,7 @@ class Sources:
     has_code: bool = False
 
     def add_corpus(self, name: str, paths: Sequence[Path], settings: dict[str, Any]) -> str:
+        """Returns the name that it got, which is valid and not yet taken: `news`, then `news-2`."""
         stem = _as_name(name)
         names = chain([stem], (f"{stem}-{number}" for number in count(2)))
         name = next(each for each in names if each not in (*self.corpora, HELD_OUT))
@@ -59,6 +60,7 @@ class _Found:
 
 
 def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | None) -> Sources:
+    """`given` and `label` are what the user has said. It is an error if no file can be read as text."""
     sources = Sources()
     found: dict[Path, _Found] = {}
     loose_code: list[Path] = []

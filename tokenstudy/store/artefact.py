@@ -34,6 +34,7 @@ class Recipe:
 
     @cached_property
     def fingerprint(self) -> str:
+        """The hash of the whole recipe, by which the store finds its artefact."""
         return json_digest(asdict(self))
 
     @property
@@ -44,6 +45,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class FileEntry:
+    """One file as it was sealed. While its size and change time stay, it need not be hashed again."""
+
     sha256: str
     bytes: int
     changed_ns: int
@@ -51,6 +54,8 @@ class FileEntry:
 
 @dataclass(frozen=True)
 class Artefact:
+    """A finished step's output. `artefact / "atlas.parquet"` is the path of one of its files."""
+
     folder: Path
     recipe: Recipe
     files: dict[str, FileEntry]
@@ -62,10 +67,12 @@ class Artefact:
 
     @property
     def summary(self) -> dict[str, Any]:
+        """The figures that the step gave about its work."""
         return self.outcome.summary
 
     @cached_property
     def content_hash(self) -> str:
+        """Of the files alone, so a rebuild that writes the same bytes leaves its consumers fresh."""
         return json_digest({name: entry.sha256 for name, entry in self.files.items()})
 
     @cached_property
@@ -75,6 +82,7 @@ class Artefact:
 
     @property
     def failed_gates(self) -> list[Check]:
+        """The blocking checks that failed. Warnings are not among them."""
         return [check for check in self.outcome.checks if check.stops]
 
     def damage(self, *, thorough: bool) -> str | None:

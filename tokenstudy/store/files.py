@@ -8,6 +8,7 @@ from typing import Any
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """A reader sees the old content or the new, never a part. Missing folders are made."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:
@@ -19,12 +20,14 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Indented UTF-8, written atomically."""
     text = json.dumps(value, indent=1, ensure_ascii=False) + "\n"
     # A lone surrogate becomes its JSON escape.
     write_atomically(path, text.encode("utf-8", "backslashreplace"))
 
 
 def read_json(path: Path) -> Any:
+    """The file's value. It is read as bytes, so the locale has no say in the encoding."""
     return json.loads(path.read_bytes())
 
 

@@ -21,6 +21,8 @@ _WHOLE = "_"  # the file name for an asset without partitions; no partition key 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a partition's last attempt failed. It counts only while the fingerprint is still the one asked for."""
+
     fingerprint: str
     message: str
     bad_input: bool
@@ -36,16 +38,20 @@ class Edition:
 
 
 def ledgers(home: Path) -> list["Ledger"]:
+    """One for each study that has records in this home, in order of name."""
     return [Ledger(home, folder.name) for folder in sorted((home / "studies").glob("*")) if folder.is_dir()]
 
 
 class Ledger:
+    """One study's records, as small JSON files. An asset without partitions has the partition `""`."""
+
     def __init__(self, home: Path, study: str) -> None:
         self.home = home
         self.study = study
         self.folder = home / "studies" / study
 
     def lock(self, purpose: str) -> BaseFileLock:
+        """A lock between processes, one for each study and `purpose`."""
         return FileLock(self.folder / f".{purpose}.lock")
 
     def note(self, name: str) -> Any:
@@ -56,6 +62,7 @@ class Ledger:
             return None
 
     def set_note(self, name: str, value: Any) -> None:
+        """None removes the record. An unchanged one is not written again."""
         if value is None:
             (self.folder / f"{name}.json").unlink(missing_ok=True)
         elif value != self.note(name):
@@ -67,20 +74,24 @@ class Ledger:
         return self.home / pointer["folder"] if pointer else None
 
     def set_built(self, asset: str, partition: str, folder: Path | None) -> None:
+        """Point this partition at an artefact's folder, or with None at nothing."""
         pointer = {"folder": folder.relative_to(self.home).as_posix()} if folder else None
         self.set_note(f"built/{asset}/{partition or _WHOLE}", pointer)
 
     def all_built(self) -> Iterator[tuple[str, str, Path]]:
+        """The asset, partition and folder of every pointer, also those that the study no longer has."""
         for pointer in sorted(self.folder.glob("built/*/*.json")):
             asset, partition = pointer.parent.name, "" if pointer.stem == _WHOLE else pointer.stem
             if folder := self.built(asset, partition):
                 yield asset, partition, folder
 
     def failure(self, asset: str, partition: str) -> Failure | None:
+        """The partition's recorded failure, or None."""
         record = self.note(f"failed/{asset}/{partition or _WHOLE}")
         return Failure(**record) if record else None
 
     def set_failure(self, asset: str, partition: str, failure: Failure | None) -> None:
+        """None clears it, so that the partition may be tried again."""
         self.set_note(f"failed/{asset}/{partition or _WHOLE}", asdict(failure) if failure else None)
 
     def answer(self, question: Any) -> dict[str, Any] | None:
@@ -88,13 +99,16 @@ class Ledger:
         return self.note(f"remote/{json_digest(question)[:20]}")
 
     def set_answer(self, question: Any, answer: Any) -> None:
+        """Keep what a remote source said. It stands until the source is asked again."""
         self.set_note(f"remote/{json_digest(question)[:20]}", {"question": question, "answer": answer})
 
     def editions(self) -> list[Edition]:
+        """The finished sets of results, oldest first."""
         records = (self.note(f"editions/{path.stem}") for path in self.folder.glob("editions/*.json"))
         return sorted((Edition(**record) for record in records if record), key=lambda edition: edition.number)
 
     def forget_edition(self, edition: Edition) -> None:
+        """Remove its record only. Its artefacts stay until `gc` finds that nothing refers to them."""
         self.set_note(f"editions/{edition.number}", None)
 
     def add_edition(self, folders: dict[str, Path]) -> None:
@@ -116,4 +130,5 @@ class Ledger:
 
     @property
     def latest(self) -> Path:
+        """The folder of links to the newest edition's files."""
         return self.folder / "latest"

@@ -16,6 +16,7 @@ class Check:
 
     @property
     def stops(self) -> bool:
+        """Whether this is a failed gate, so that nothing may use the artefact."""
         return self.blocking and not self.passed
 
 

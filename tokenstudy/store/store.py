@@ -33,12 +33,15 @@ Build = Callable[[Workspace], Outcome]
 
 
 class Store:
+    """The artefacts of one home, which all its studies share. Each lies in `store/STEP/NAME-HASH`."""
+
     def __init__(self, home: Path) -> None:
         self.root = home / "store"
         self.work = home / "work"
         self._locks = home / "locks"
 
     def folders(self) -> list[Path]:
+        """Every artefact's folder, whether or not it is whole."""
         return sorted(self.root.glob("*/*"))
 
     def locate(self, recipe: Recipe) -> Path | None:
@@ -61,6 +64,7 @@ class Store:
             return self._build(self.root / recipe.step / folder_name, recipe, build), True
 
     def discard_if_damaged(self, folder: Path) -> None:
+        """Hash the artefact's files again, and remove it if they or its record are wrong."""
         with self.lock(folder.name):
             if folder.exists() and not _open_if_whole(folder):
                 self.remove(folder)

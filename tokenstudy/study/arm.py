@@ -7,6 +7,8 @@ from tokenstudy.study.text import TrainSpec
 
 
 class ArmSpec(Section):
+    """One entry of `arms`: a candidate tokenizer. Its `train` replaces the study's."""
+
     learns: ClassVar[bool] = True  # from training text
     has_vocabulary: ClassVar[bool] = True  # so a model can be trained on its ids
 
@@ -17,8 +19,10 @@ class ArmSpec(Section):
 
     @property
     def lossless_by_design(self) -> bool:
+        """Whether this kind, with these options, decodes every text back exactly."""
         return False
 
     @property
     def promises_round_trip(self) -> bool:
+        """Whether losing text fails a gate: `lossless` if it is given, or else the kind's design."""
         return self.lossless_by_design if self.lossless is None else self.lossless

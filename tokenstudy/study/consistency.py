@@ -11,6 +11,7 @@ from tokenstudy.study.text import HELD_OUT
 
 
 def check_consistency(study: Study, problems: Problems) -> None:
+    """Add to `problems` whatever is valid in its own section but does not fit the others."""
     known: dict[str, list[str]] = {
         "arm": list(study.arms),
         "task": list(study.tasks),

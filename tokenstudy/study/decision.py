@@ -13,6 +13,8 @@ _Tax = Annotated[float, Field(gt=-1, allow_inf_nan=False)]
 
 
 class DecisionSpec(Section):
+    """The `decision` section: the goal, the constraints on an arm, and how sure a lead must be."""
+
     goal: Goal | None = None  # default: the first of these that the study measures
     metric: Metric | None = None  # default: AUC for a task with two labels, accuracy otherwise
     tasks: Annotated[_Some | None, Refers("task")] = None  # default: every task

@@ -5,6 +5,7 @@ from tokenstudy.study.problems import Problems, nearest
 
 
 def check_decision(study: Study, problems: Problems) -> None:
+    """Add to `problems` each key of `decision` or `probe.recorded` that asks for something unmeasured."""
     spec, training = study.decision, study.training if study.training_arms else None
     if spec.goal == "tasks" and not (training and study.tasks):
         problems.add(("decision", "goal"), "this goal needs `tasks` and `training`. Add them, or use `cost`.")

@@ -25,6 +25,7 @@ class Written(str):
 
     @classmethod
     def at(cls, text: str, file: Path, line: int) -> Self:
+        """`text`, as written on this line of `file`. Lines count from 1."""
         written = cls(text)
         written.file, written.line = file, line
         return written
@@ -54,6 +55,8 @@ class Refers:
 
 
 class Section(BaseModel):
+    """A mapping in a study file. It cannot be changed, and an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
     def settings(self, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -84,6 +87,7 @@ def _settings_of(value: Any) -> Any:
 
 
 def check_name(name: str) -> str:
+    """Returns a name such as `bpe-8k` as it is, and raises ValueError for one such as `a.b`."""
     if not _NAME.fullmatch(name) or len(name.encode()) > MAX_NAME_BYTES:
         raise ValueError(
             f"{name!r} cannot be a name, because names become partition keys and folders. "
@@ -121,6 +125,7 @@ def folder_of(value: object) -> Path:
 
 
 def resolve_path(value: Any) -> Path:
+    """An absolute path, with `~` and variables expanded. A relative one starts from `folder_of(value)`."""
     if not isinstance(value, str | Path):
         raise ValueError("should be a path")
     return folder_of(value) / Path(expand_variables(str(value))).expanduser()

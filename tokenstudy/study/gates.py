@@ -12,9 +12,12 @@ Id = Annotated[int, Field(ge=0)]
 
 
 class Gate(Section):
+    """A declared check that an arm must pass before anything uses it."""
+
     arms: Annotated[list[Name] | None, Unhashed, Refers("arm")] = None  # default: every arm that is trained here
 
     def covers(self, name: str, arm: ArmSpec) -> bool:
+        """Whether the arm of this name must pass it."""
         return arm.learns if self.arms is None else name in self.arms
 
 
@@ -60,6 +63,8 @@ def _switch(value: Any) -> Any:
 
 
 class GatesSpec(Section):
+    """The `gates` section. `single_digits` and `conversion` may be written as just `true`."""
+
     layout: LayoutGate | None = None
     single_digits: Annotated[SingleDigitsGate | None, BeforeValidator(_switch)] = None
     conversion: Annotated[ConversionGate | None, BeforeValidator(_switch)] = None

@@ -29,6 +29,8 @@ _KEYS = {
 
 
 class EndpointSpec(Section):
+    """A quantity that a hypothesis is about: an arm's tax, its ratio to another's, or an audit's figures."""
+
     measure: Literal["tax", "tax_ratio", "audit"] = "tax"
     arm: Annotated[Name, Refers("arm")]
     against: Annotated[Name | None, Refers("arm")] = None  # default: the atlas's baseline
@@ -50,6 +52,8 @@ class EndpointSpec(Section):
 
 
 class Bounds(Section):
+    """Limits that a value must all meet, such as `{at_least: 0.02, below: 0.05}`."""
+
     below: FiniteFloat | None = None
     at_most: FiniteFloat | None = None
     equals: FiniteFloat | None = None
@@ -64,6 +68,7 @@ class Bounds(Section):
 
     @property
     def limits(self) -> dict[str, float]:
+        """Those that were given, by relation: `{"below": 0.05}`."""
         return {relation: limit for relation, limit in self if limit is not None}
 
 
@@ -75,6 +80,8 @@ Rule = Annotated[list[Annotated[dict[Name, Condition], Field(min_length=1)]], Be
 
 
 class HypothesisSpec(Section):
+    """One prediction, with the rules that put it in a bin. Without a `confirmed` rule it is exploratory."""
+
     statement: str = ""
     endpoints: dict[Name, EndpointSpec] = {}  # the first gives the verdict's value
     confirmed: Rule = []
@@ -93,6 +100,7 @@ class HypothesisSpec(Section):
         return self
 
     def conditions(self) -> Iterator[tuple[str, Bounds | Bin]]:
+        """From both rules: each endpoint with its bounds, or other hypothesis with its bin."""
         for alternative in (*self.confirmed, *self.partial):
             yield from alternative.items()
 

@@ -13,6 +13,7 @@ MAX_EXTENDS = 32
 
 
 def shipped_studies() -> dict[str, Path]:
+    """The study files that come with the package, by name."""
     return {file.stem: file for file in sorted(SHIPPED.glob("*.yaml"))}
 
 
@@ -31,6 +32,7 @@ def find_study(reference: str | Path) -> Path:
 
 
 def read_with_ancestors(file: Path, descendants: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A file's sections with `extends` applied. `descendants` is the files that led to it."""
     chain = (*descendants, file)
     if file in descendants or len(chain) > MAX_EXTENDS:
         names = " -> ".join(link.name for link in chain)

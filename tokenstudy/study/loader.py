@@ -47,6 +47,7 @@ def read_study(reference: str | Path | dict[str, Any], kinds: Mapping[str, type[
 def read_arms(
     entries: dict[str, Any], kinds: Mapping[str, type[ArmSpec]], problems: Problems
 ) -> tuple[dict[str, ArmSpec], dict[str, Sweep]]:
+    """The `arms` section as arms, with lists expanded, and the sweeps that those lists made."""
     arms: dict[str, ArmSpec] = {}
     sweeps: dict[str, Sweep] = {}
     for name, entry in entries.items():

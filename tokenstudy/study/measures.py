@@ -23,6 +23,8 @@ def _with_own_rule(words: WordRule | dict[str, WordRule]) -> list[str]:
 
 
 class AtlasSpec(Section):
+    """The `atlas` section: where cost and loss are counted, and against which arm."""
+
     corpora: Annotated[Annotated[Names, Field(min_length=1)] | None, Refers("corpus")] = None  # default: every corpus
     baseline: Annotated[Name | None, Refers("arm")] = None  # default: the first arm
     words: Annotated[WordRule | dict[Name, WordRule], Refers("corpus", _with_own_rule)] = "auto"
@@ -31,10 +33,13 @@ class AtlasSpec(Section):
     recorded: Annotated[dict[Name, RecordedCounts], Refers("corpus")] = {}
 
     def word_rule(self, corpus: str) -> WordRule:
+        """How this corpus's words are counted; `auto` unless `words` says otherwise."""
         return self.words.get(corpus, "auto") if isinstance(self.words, dict) else self.words
 
 
 class AuditsSpec(Section):
+    """The `audits` section: which text the audits read, and how much of it."""
+
     corpora: Annotated[Names | None, Refers("corpus")] = None  # default: the atlas's
     sample: Count = SAMPLE_CHARACTERS  # characters of each corpus, for the audits that look at every token's span
     # Translations, row for row; the reference first.

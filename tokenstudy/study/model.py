@@ -70,6 +70,20 @@ class StudySections(Section):
 
 
 class Study(StudySections):
+    """A study, read and checked: what `load_study` gives. It cannot be changed.
+
+    Each key of the study file is an attribute, with `extends` applied and defaults filled in:
+
+        study = tokenstudy.load_study("demo")
+        study.arms["bpe"].vocab_size  # 8000
+        study.baseline  # "char"
+
+    Attributes:
+        arms: by name. An entry with lists for values is here as the arms that it became.
+        sweeps: for each such entry, its swept options and its arms.
+        file: the study file, or None for a study that was given as a dict.
+    """
+
     file: Path | None = None
     sweeps: dict[str, Sweep] = {}
 
@@ -86,28 +100,32 @@ class Study(StudySections):
 
     @property
     def baseline(self) -> str:
+        """The arm that every tax is measured against: `atlas.baseline`, or else the first arm."""
         return self.atlas.baseline or next(iter(self.arms))
 
     @property
     def atlas_corpora(self) -> list[str]:
-        """May include HELD_OUT."""
+        """The corpora on which cost and loss are counted; by default all. `held-out` may be among them."""
         return list(self.corpora) if self.atlas.corpora is None else self.atlas.corpora
 
     @property
     def audit_corpora(self) -> list[str]:
+        """The corpora that the audits read; by default the atlas's."""
         return self.atlas_corpora if self.audits.corpora is None else self.audits.corpora
 
     @property
     def mixtures(self) -> list[TrainSpec]:
+        """Every `train` section: the study's, then those of arms that have their own."""
         return [train for train in (self.train, *(arm.train for arm in self.arms.values())) if train]
 
     @property
     def training_corpora(self) -> list[str]:
+        """The corpora that any mixture draws on, and so those that the held-out text comes from."""
         return [name for name in self.corpora if any(name in train.mix for train in self.mixtures)]
 
     @property
     def training_arms(self) -> list[str]:
-        """The arms that a model is trained on."""
+        """The arms that get a model: `training.arms`, or else all with a vocabulary. None do without `training`."""
         if self.training is None:
             return []
         if self.training.arms is None:

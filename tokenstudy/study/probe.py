@@ -13,6 +13,7 @@ Metric = Literal["accuracy", "macro_f1", "auc"]
 
 
 def arm_of(features: str) -> str | None:
+    """`bpe` for the feature set `arm:bpe`, and None for `char` or `word`."""
     return features.removeprefix(ARM_FEATURES) if features.startswith(ARM_FEATURES) else None
 
 
@@ -39,6 +40,8 @@ class RecordedScore(Section):
 
 
 class ProbeSpec(Section):
+    """The `probe` section: TF-IDF into logistic regression on each task. `c` is the values of C to try."""
+
     enabled: Annotated[bool, Unhashed] = True
     features: Annotated[list[Features] | None, Unhashed, _NamesArms] = None  # default: char, word and every arm
     curve: list[Annotated[float, Field(gt=0, le=1)]] = [0.1, 0.3]  # shares of the rows, beside all of them

@@ -15,6 +15,7 @@ MAX_SHOWN = 5
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:
+    """A remedy for a mistyped name: `Did you mean 'bpe'?`, or the whole list where none is close."""
     names = list(valid)
     if close := difflib.get_close_matches(word.lower(), names, n=1, cutoff=0.5):
         return f"Did you mean {close[0]!r}?"
@@ -30,6 +31,7 @@ class Problems:
         self.messages: list[str] = []
 
     def add(self, location: Location, problem: str) -> None:
+        """`location` is the keys that lead to it, such as `("arms", "bpe")`. They give its file and line."""
         place, value, keys = str(self.file), self.values, []
         for part in location:
             if isinstance(value, dict) and part in value:
@@ -45,6 +47,7 @@ class Problems:
             self.messages.append(message)
 
     def add_invalid(self, error: ValidationError, model: type[BaseModel], prefix: Location = ()) -> None:
+        """Add pydantic's errors in plain words. `prefix` is where `model` lies in the study."""
         # An unknown key first: it is often the misspelling of a key that is reported as missing.
         for detail in sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden"):
             location = detail["loc"]
@@ -60,6 +63,7 @@ class Problems:
             self.add((*prefix, *location), problem)
 
     def raise_if_any(self) -> None:
+        """Raise one InputError that lists the first few and counts the rest."""
         if self.messages:
             more = [f"... and {len(self.messages) - MAX_SHOWN} more."] if len(self.messages) > MAX_SHOWN else []
             raise InputError("\n".join(self.messages[:MAX_SHOWN] + more))

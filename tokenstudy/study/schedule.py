@@ -25,5 +25,7 @@ def _check_timezone(name: str) -> str:
 
 
 class ScheduleSpec(Section):
+    """The `schedule` section. It may be written as just the cron expression."""
+
     cron: Annotated[str, AfterValidator(_check_cron)]
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"

@@ -80,6 +80,8 @@ DocumentUnit = Literal["line", "paragraph", "file", "docstring"]
 
 
 class Replacement(Section):
+    """One entry of `replace`: each match of `pattern` in a text becomes `with`, as in `re.sub`."""
+
     pattern: Pattern
     replacement: str = Field(alias="with")
 
@@ -123,6 +125,8 @@ class ReaderSpec(Section):
 
 
 class CorpusSpec(ReaderSpec):
+    """One entry of `corpora`: documents from local files or a hub dataset, and how many of them to take."""
+
     path: Annotated[Locations, Unhashed] = []
     hub: str | None = None
     revision: Annotated[str | None, Unhashed] = None  # the commit that it resolves to is hashed instead
@@ -159,6 +163,8 @@ class CorpusSpec(ReaderSpec):
 
 
 class TaskSpec(ReaderSpec):
+    """One entry of `tasks`: labelled texts, their split into training and test rows, and how a model is asked."""
+
     train: Annotated[Locations, Unhashed] = []
     test: Annotated[Locations, Unhashed] = []
     by_label: Annotated[dict[str, Locations], Unhashed] = {}  # in place of `train`: label -> the files of its rows

@@ -14,6 +14,7 @@ MAX_ARMS = 200
 
 
 def expand(name: str, entry: dict[str, Any], model: type[ArmSpec]) -> tuple[dict[str, dict[str, Any]], Sweep | None]:
+    """Each arm's options by its name, and their sweep; None for an entry that is a single arm."""
     swept = {option: values for option, values in entry.items() if _is_swept(option, values, model)}
     if not swept:
         return {name: entry}, None

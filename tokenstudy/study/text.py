@@ -16,10 +16,14 @@ def _list_means_equal_shares(mix: Any) -> Any:
 
 
 class TrainSpec(Section):
+    """A `train` section: each corpus's share of `bytes` of training text. Without `bytes`, all the text is used."""
+
     mix: Annotated[Shares, BeforeValidator(_list_means_equal_shares), Refers("training corpus")]
     bytes: Bytes | None = None
 
 
 class HeldOutSpec(Section):
+    """The `held_out` section: how much of each training corpus is kept from all training, to be scored on."""
+
     share: Annotated[float, Field(gt=0, lt=1)] = 0.02
     max_bytes: Bytes = 500_000  # from each training corpus

@@ -36,6 +36,8 @@ Context = Annotated[int, Field(ge=8)]
 
 
 class ModelSpec(Section):
+    """`training.model`: the shape of the transformer that every arm gets. `context` is in tokens."""
+
     architecture: Architecture | None = None  # default: modernbert, or llama under the causal objective
     layers: Count = 2
     width: Count = 96
@@ -57,6 +59,8 @@ class ModelSpec(Section):
 
 
 class PretrainSpec(Section):
+    """`training.pretrain`: how the models learn from the training text."""
+
     batch: Count | None = None  # sequences a step; default: grows with `tokens`
     rate: Rate | None = None  # default: falls with the model's width
     optimizer: Optimizer = "muon"
@@ -78,6 +82,8 @@ class TuningSpec(Section):
 
 
 class FinetuneSpec(TuningSpec):
+    """`training.finetune`: how each pretrained model is tuned for a task."""
+
     rate: Rates | None = None  # several: the best on validation rows is chosen for each model and task
     validation_share: Annotated[float, Field(gt=0, le=0.5)] = 0.15
     optimizer: Optimizer = "muon"
@@ -86,16 +92,22 @@ class FinetuneSpec(TuningSpec):
 
 
 class CostSpec(Section):
+    """`training.cost`: how many steps are timed to measure an arm's speed, after how many that are not."""
+
     steps: Count = 60
     warm_up: Count = 5
 
 
 class Control(Section):
+    """One entry of `training.controls`: a further budget for one arm alone."""
+
     arm: Annotated[Name, Refers("arm")]
     budget: Budget
 
 
 class RuntimeSpec(Section):
+    """Where a model is trained, and in what precision."""
+
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     threads: Count = 1
@@ -108,6 +120,8 @@ def _cost_switch(value: Any) -> Any:
 
 
 class TrainingSpec(RuntimeSpec):
+    """The `training` section. `budgets` say how much each arm reads, and `seeds` are for fine-tuning."""
+
     arms: Annotated[Names | None, Refers("arm")] = None  # default: every arm that has a vocabulary
     objective: Objective = "masked"
     model: ModelSpec = ModelSpec()
@@ -139,9 +153,11 @@ class TrainingSpec(RuntimeSpec):
 
     @property
     def architecture(self) -> Architecture:
+        """`model.architecture`, or else the objective's default."""
         return self.model.architecture or ("llama" if self.objective == "causal" else "modernbert")
 
     def budgets_of(self, arm: str) -> list[str]:
+        """The study's budgets, then those of this arm's controls."""
         return list(dict.fromkeys([*self.budgets, *(each.budget for each in self.controls if each.arm == arm)]))
 
     def contexts_of(self, task: str) -> dict[str, int]:
@@ -160,6 +176,8 @@ def _beside_the_study_file(value: Any) -> Any:
 
 
 class RetrofitSpec(TuningSpec, RuntimeSpec):
+    """The `retrofit` section: an existing encoder, tuned on text as it is and with its characters spaced."""
+
     encoder: Annotated[str, BeforeValidator(_beside_the_study_file), Unhashed]  # a hub id or a folder
     revision: Annotated[str, Unhashed] = "main"
     optional: bool = False  # go on without the retrofit when the encoder cannot be fetched

@@ -26,6 +26,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def read_study_file(file: Path) -> dict[str, Any]:
+    """One file's own keys, before `extends` is applied and before any is checked."""
     text = _text_of(file)
     try:
         _check_depth(text, file)

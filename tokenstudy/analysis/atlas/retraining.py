@@ -17,6 +17,7 @@ def same_files(first: Path, second: Path) -> Check:
 
 
 def same_atlas_rows(first: pl.DataFrame, second: pl.DataFrame) -> Check:
+    """The gate's second half. Rows are compared as CSV text, in any order."""
     one, other = (set(rows.write_csv().splitlines()) for rows in (first, second))
     detail = (
         f"{first.height} atlas rows are byte-identical" if one == other else f"{len(other - one)} atlas rows differ"

@@ -27,12 +27,15 @@ class Measurements:
 
     @property
     def corpora(self) -> list[str]:
+        """Those that have documents."""
         return [corpus for corpus, size in self.sizes.items() if size.documents]
 
     def tokens(self, arm: str, corpora: Sequence[str]) -> int:
+        """An arm's tokens on these corpora together."""
         return sum(self.counts[arm][corpus].tokens for corpus in corpora)
 
     def can_resample(self, corpora: Sequence[str]) -> bool:
+        """Whether there can be an interval: a single document has none."""
         return any(self.sizes[corpus].documents > 1 for corpus in corpora)
 
     def resampled_tax(self, arm: str, against: str, corpora: Sequence[str]) -> Sums:
@@ -51,6 +54,7 @@ class Measurements:
 
 
 def atlas_table(measured: Measurements) -> pl.DataFrame:
+    """A row for each arm and corpus. The tax is null if the baseline was not counted."""
     return ATLAS.frame(_row(measured, arm, corpus) for arm in measured.counts for corpus in measured.corpora)
 
 

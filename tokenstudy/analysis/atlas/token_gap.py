@@ -33,12 +33,24 @@ class Spending:
 
     @classmethod
     def load(cls, arm: str, corpora: Sequence[str], counted: Path, audited: Path) -> Self:
+        """From the folders of the arm's `token_counts` and `audit` artefacts."""
         return cls(arm, read_counts(counted, corpora), load_usage(counted), Audited.load(audited).strings)
 
 
 @dataclass(frozen=True)
 class TokenGap:
-    kinds: pl.DataFrame  # over whole corpora: `gap` adds up to the difference in tokens, and `tax_part` to the tax
+    """Why one arm takes more tokens than another, as three polars frames.
+
+    In each, `gap` is `tokens` less `against_tokens`, so it is above zero where `arm` is the dearer one.
+
+    Attributes:
+        kinds: the gap by kind of text, such as a script or digits. It covers whole corpora, so `gap` adds up to the
+            difference in tokens and `tax_part` to the tax.
+        strings: the ten strings that add most to the gap in each direction, in the audits' sample of each corpus.
+        documents: the ten documents with the widest gap in each direction, each with an excerpt.
+    """
+
+    kinds: pl.DataFrame
     strings: pl.DataFrame
     documents: pl.DataFrame
 

@@ -40,6 +40,8 @@ SURVIVES, DOES_NOT_SURVIVE, NOT_RUN = "survives", "does not survive", "not run"
 
 @dataclass(frozen=True)
 class Rules:
+    """What the study's `decision` section says about comparing. `deciding` is None if nothing was measured."""
+
     deciding: Contest | None
     budgets: Sequence[str]  # in order of preference
     alpha: float

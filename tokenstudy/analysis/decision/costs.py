@@ -8,12 +8,15 @@ from tokenstudy.tables.lookup import Row, Tables, grouped
 
 @dataclass(frozen=True)
 class Cost:
+    """One arm's price. `flops_per_byte` is None unless a model was pretrained with it."""
+
     tokens: float  # for 1,000 characters
     lost_share: float
     flops_per_byte: float | None  # in pretraining
 
     @property
     def charged_tokens(self) -> float:
+        """For 1,000 characters, with lost ones paid for: 250 tokens and a 1% loss give 290."""
         return self.tokens + TOKENS_FOR_A_LOST_CHARACTER * 1000 * self.lost_share
 
     @property
@@ -28,6 +31,7 @@ class Cost:
 
 
 def arm_costs(tables: Tables, corpora: list[str], *, with_flops: bool = True) -> dict[str, Cost]:
+    """By arm, as ratios of sums over `corpora`. Without `with_flops`, the `pretraining` table is not read."""
     costs = {}
     for (arm,), rows in grouped([row for row in tables.rows("atlas") if row["corpus"] in corpora], "arm").items():
         characters, tokens, lost = (sum(row[c] for row in rows) for c in ("characters", "tokens", "lost_characters"))

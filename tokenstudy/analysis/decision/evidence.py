@@ -29,6 +29,8 @@ TOKENS_FOR_A_LOST_CHARACTER = 4
 
 
 class Contest(NamedTuple):
+    """One question on which runs are compared, such as accuracy on all the test rows of one task."""
+
     task: str
     variant: str
     slice: str
@@ -42,16 +44,20 @@ Evidence = dict[Contest, Results]
 
 @dataclass(frozen=True)
 class TaskRows:
+    """What scoring a task's predictions needs to know about the task."""
+
     labels: Sequence[str]  # in the order of the stored probabilities
     metric: str
     slices: Mapping[str, Sequence[int]]  # name -> its test rows
 
 
 def task_metric(chosen: str | None, labels: int) -> str:
+    """Unless one is `chosen`: AUC for a task with two labels, and accuracy for any other."""
     return chosen or ("auc" if labels == 2 else "accuracy")
 
 
 def task_evidence(predictions: pl.DataFrame, tasks: Mapping[str, TaskRows]) -> Evidence:
+    """Every task model's score, in a contest for each task, variant and slice."""
     evidence: Evidence = {}
     groups = predictions.group_by("task", "variant", "arm", "budget", "pretrain_seed", "seed", maintain_order=True)
     for (task, variant, arm, budget, pretrain_seed, seed), rows in groups:
@@ -75,6 +81,7 @@ def _score_slices(rows: pl.DataFrame, task: TaskRows) -> Iterator[tuple[str, Sco
 
 
 def score(metric: str, labels: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray) -> Scored | None:
+    """Labels are columns of `probabilities`. None where the metric is undefined, as AUC is on a single class."""
     if metric == "auc":
         return influence.auc(labels, probabilities)
     return {"accuracy": influence.accuracy, "macro_f1": influence.macro_f1}[metric](labels, predicted)

@@ -12,6 +12,7 @@ Scored = tuple[float, np.ndarray]
 
 
 def accuracy(labels: np.ndarray, predicted: np.ndarray) -> Scored:
+    """The share of rows that are right, and each row's term."""
     correct = (labels == predicted).astype(float)
     return float(correct.mean()), (correct - correct.mean()) / len(correct)
 

@@ -13,12 +13,16 @@ LIKE_PASSES = 1.1  # two runs have seen like amounts of text if their passes are
 
 
 class Run(NamedTuple):
+    """An arm under one budget, over all its seeds."""
+
     arm: str
     budget: str | None  # None where nothing is trained
 
 
 @dataclass(frozen=True)
 class Lineup:
+    """The runs that are compared with each other under one budget."""
+
     budget: str | None
     runs: list[Run]
     control: bool  # only some arms have this budget; the others stand in with another
@@ -36,6 +40,7 @@ class Exposure:
                 self._tokens[Run(arm, budget)], self._passes[Run(arm, budget)] = tokens, passes
 
     def passes(self, run: Run) -> float:
+        """How many times the run read the training text; 0 if it was not pretrained."""
         return self._passes.get(run) or 0.0
 
     def identity(self, run: Run) -> tuple[str, float]:
@@ -44,6 +49,7 @@ class Exposure:
 
 
 def passes_ratio(first: float, second: float) -> float:
+    """The larger over the smaller: 2 and 3 give 1.5. It is infinite if only one is zero, and 1 if both are."""
     fewer, more = sorted((first, second))
     return more / fewer if fewer else math.inf if more else 1.0
 

@@ -28,6 +28,7 @@ class Measured:
 
     @property
     def mean(self) -> float:
+        """The score, averaged over seeds."""
         return float(self.values.mean())
 
 
@@ -39,6 +40,7 @@ class SeedSpread:
     runs: int  # the distinct runs that it was estimated from; 0 where it is assumed
 
     def freedom(self, seeds: int) -> float:
+        """The estimate's degrees of freedom with this many seeds; infinite where the spread is assumed."""
         return max(self.runs - 1, 1) * (seeds - 1) if self.runs else math.inf
 
 
@@ -59,6 +61,8 @@ def seed_spread(runs: Sequence[Measured], assumed_share: float) -> SeedSpread:
 
 @dataclass(frozen=True)
 class Difference:
+    """One run's mean score less another's, with the variances that its interval is made from."""
+
     value: float
     seeds: int
     rows: int
@@ -83,6 +87,7 @@ class Difference:
         return math.sqrt(by_rows * self.row_variance / times_rows + from_seeds)
 
     def detectable(self, alpha: float) -> float:
+        """The smallest true difference that the interval would find with the chance `POWER`."""
         return self.margin(alpha, power=POWER)
 
     def to_settle(self, alpha: float) -> tuple[int, int] | None:
@@ -105,6 +110,7 @@ def _t(freedom: float, level: float) -> float:
 
 
 def difference(first: Measured, second: Measured, pooled: SeedSpread) -> Difference:
+    """`first` less `second`, paired by seed and by row. `pooled` is the spread of their whole line-up."""
     values, terms = first.values - second.values, first.terms - second.terms
     seeds, rows = terms.shape
     unbiased = rows / max(rows - 1, 1)

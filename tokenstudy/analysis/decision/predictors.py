@@ -56,6 +56,7 @@ def judge_predictors(tables: Tables, corpora: list[str]) -> pl.DataFrame:
 
 
 def spearman(first: list[float], second: list[float]) -> float | None:
+    """The rank correlation. None for fewer than `MIN_ARMS` values, or if either list is constant."""
     if len(first) < MIN_ARMS or len(set(first)) < 2 or len(set(second)) < 2:
         return None
     ranks = [pl.Series(values, dtype=pl.Float64).rank().to_numpy() for values in (first, second)]

@@ -32,6 +32,7 @@ def probe_scores(tables: Tables, task: str, metric: str) -> dict[str, float]:
 
 
 def rank(tables: Tables, majority: Mapping[str, float | None]) -> pl.DataFrame:
+    """`relation` is `>` where a run beats the next one, and `≈` otherwise. `majority` is by task."""
     comparisons = grouped(tables.rows("comparisons", verdict="better"), *LINEUP)
     rows: list[Row] = []
     for key, entries in grouped(tables.rows("lineups"), *LINEUP).items():

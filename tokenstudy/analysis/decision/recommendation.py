@@ -16,6 +16,7 @@ STANDINGS = ("best", "tied", "worse", "excluded")
 
 
 def recommend(tables: Tables, spec: DecisionSpec, corpora: list[str]) -> pl.DataFrame:
+    """A row for each arm, best first. The cheapest of the leaders on `corpora` is `chosen`."""
     arms = {row["arm"]: row for row in tables.rows("arms")}
     entries = {row["arm"]: row for row in tables.rows("lineups", deciding=True)}
     costs = arm_costs(tables, corpora)
@@ -60,6 +61,7 @@ def unbeaten(names: Sequence[str], wins: Collection[tuple[str, str]]) -> list[st
 
 
 def gates_failed(tables: Tables, arm: str) -> str:
+    """Words for a sentence, such as `the gate round_trip`; `a gate` if the checks name none."""
     gates = [row["check"] for row in tables.rows("checks", arm=arm, passed=False, blocking=True)]
     return f"the gate{'s' * (len(gates) > 1)} {wording.listed(gates)}" if gates else "a gate"
 

@@ -28,6 +28,7 @@ _PLACES = {ALL_TASKS: "the tasks together", ALL_CORPORA: "the study's text", HEL
 
 
 def listed(items: Iterable[str]) -> str:
+    """`a, b and c`, for at least one item."""
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
 
@@ -39,10 +40,12 @@ def some(items: list[str]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """`1 arm`, or `1,200 arms`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def figure(value: float, metric: str) -> str:
+    """A score to three decimals, or a count of tokens to one. Never `-0.000`."""
     return f"{value:z,.{1 if metric == CHARGED_TOKENS else 3}f}"
 
 
@@ -91,4 +94,5 @@ def lead(row: Row) -> str:
 
 
 def passes(first: float, second: float) -> str:
+    """`2 against 1.25 passes`."""
     return f"{first:.3g} against {second:.3g} passes"

@@ -20,6 +20,8 @@ POOLED = "pooled"
 
 @dataclass(frozen=True)
 class Estimate:
+    """One value of an endpoint, with its 95% interval. What could not be measured is None."""
+
     part: str  # `pooled`, a corpus, or an audit's figure
     value: Fraction | None = None
     low: float | None = None
@@ -34,6 +36,7 @@ def exactly(number: float) -> Fraction:
 
 
 def estimate(spec: EndpointSpec, measured: Measurements, audits: pl.DataFrame) -> list[Estimate]:
+    """One for a pooled endpoint; otherwise one for each corpus, or for each of an audit's figures."""
     if spec.measure == "audit":
         return list(_audited(spec, audits))
     pools = {POOLED: spec.corpora} if spec.pooled else {corpus: [corpus] for corpus in spec.corpora}

@@ -25,6 +25,7 @@ def _baseline(study: Study, hypothesis: HypothesisSpec) -> dict[str, str | None]
 
 
 def note_first_results(study: Study, ledger: Ledger, asset: str) -> None:
+    """Record the hypotheses if `asset` holds the study's first results. They are recorded only once."""
     if asset == _FIRST_RESULTS and ledger.note(_NOTE) is None:
         ledger.set_note(_NOTE, _definitions(study))
 

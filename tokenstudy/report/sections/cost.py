@@ -13,6 +13,7 @@ SMALL_PART = 0.0005  # of the tax; a kind that stays under it for every arm gets
 
 
 def atlas(tables: Tables) -> Section:
+    """A heat map of the tax by arm and corpus, then what was not measured, and the survey."""
     rows = tables.rows("atlas")
     blocks: list[Block] = []
     if rows:
@@ -43,6 +44,7 @@ def _heat(row: Row) -> Cell:
 
 
 def token_gap(tables: Tables) -> Section:
+    """For each corpus, every arm's tax by kind of text, with the strings and the document behind it."""
     blocks: list[Block] = []
     shares = {(row["arm"], row["corpus"]): row["lost_share"] for row in tables.rows("atlas")}
     for (corpus,), rows in grouped(tables.rows("token_gap"), "corpus").items():
@@ -88,6 +90,7 @@ def _spelled(text: str) -> str:
 
 
 def cuts(tables: Tables) -> Section:
+    """For each corpus, a few sentences as coloured pieces."""
     blocks: list[Block] = []
     for (corpus,), rows in grouped(tables.rows("cuts"), "corpus").items():
         by_sentence = grouped(rows, "sentence")
@@ -103,6 +106,7 @@ def _direction(text: str) -> str:
 
 
 def audits(tables: Tables) -> Section:
+    """For each audit, its figures by arm and each arm's first examples."""
     blocks: list[Block] = []
     for (audit,), rows in grouped(tables.rows("audits"), "audit").items():
         inner: list[Block] = [pivot("measure", rows, "arm", _figure)]

@@ -25,6 +25,7 @@ from tokenstudy.tables.lookup import Row, Tables, grouped, part
 
 
 def standings(tables: Tables) -> Section:
+    """A line for each arm: its standing, score, cost and the reason."""
     rows = tables.rows("recommendation")
     metric = next((row["metric"] for row in rows if row["metric"]), CHARGED_TOKENS)
     # Where cost decides and nothing is lost, the score would repeat the next column.
@@ -46,6 +47,7 @@ def standings(tables: Tables) -> Section:
 
 
 def comparisons(tables: Tables, alpha: float) -> Section:
+    """Each contest's rankings and forest plot. Those of slices and variants are folded away."""
     blocks: list[Block] = []
     for entries in grouped(tables.rows("rankings"), *CONTEST).values():
         first = entries[0]
@@ -128,6 +130,7 @@ def _reach(tables: Tables, entry: Row) -> str:
 
 
 def sweeps(tables: Tables) -> Section:
+    """For each sweep, plots of quality, of cost, and of one against the other."""
     blocks: list[Block] = []
     for (sweep,), rows in grouped(tables.rows("sweeps"), "sweep").items():
         metric, tokens = METRICS[rows[0]["metric"]], METRICS[CHARGED_TOKENS]
@@ -151,6 +154,7 @@ def sweeps(tables: Tables) -> Section:
 
 
 def hypotheses(tables: Tables) -> Section:
+    """Each verdict with its rule, and a warning where the hypothesis was edited after its results existed."""
     edits = {row["name"]: row["detail"] for row in tables.rows("registration", edited_after_results=True)}
 
     def line(row: Row) -> list[object]:

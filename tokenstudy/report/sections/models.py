@@ -35,6 +35,7 @@ _CONTEXT_COLUMNS = [
 
 
 def pretraining(tables: Tables) -> Section:
+    """Curves of bits per byte for each budget, or of masked loss for each arm; then the runs."""
     # Before its first step a model has seen nothing, and its loss would flatten the rest of the curve.
     points = [row for row in tables.rows("loss_curves") if row["step"]]
     blocks: list[Block] = []
@@ -67,6 +68,7 @@ def _curves(rows: list[Row], value: str, series: str) -> list[Row]:
 
 
 def probe(tables: Tables) -> Section:
+    """For each task, every feature set's score and the learning curve."""
     blocks: list[Block] = []
     for (task,) in grouped(tables.rows("probe"), "task"):
         metric = next((row["metric"] for row in tables.rows("rankings", task=task)), "accuracy")
@@ -99,6 +101,7 @@ def probe(tables: Tables) -> Section:
 
 
 def predictors(tables: Tables) -> Section:
+    """For each cheap measure and task, how well it foretold the order of the trained arms."""
     rows = tables.rows("predictors")
     blocks: list[Block] = []
     if rows:
@@ -121,6 +124,7 @@ def _agreement(row: Row) -> Cell:
 
 
 def conditions(tables: Tables) -> Section:
+    """The room left in the context, the time that training takes, and the retrofit's scores."""
     blocks: list[Block] = []
     if context := tables.rows("context"):
         guide = "The options share the context with the text, so an arm with short tokens leaves less of it to read."

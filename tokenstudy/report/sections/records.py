@@ -6,6 +6,7 @@ from tokenstudy.tables.lookup import Row, Tables, grouped
 
 
 def records(tables: Tables) -> Section:
+    """Absent arms, failed checks and notices are in view, and the rest is folded away."""
     blocks: list[Block] = []
     if absent := [row for row in tables.rows("arms") if row["state"] != "ready"]:
         lines = [[row["arm"], badge(row["state"]), Cell(row["reason"] or "", style="prose")] for row in absent]
