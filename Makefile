@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLER ?= $(BIN)/pip install --disable-pip-version-check
 INSTALL := $(INSTALLER) --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint pytest bench install
+.PHONY: demo test lint pytest bench docs install
 
 demo: .venv/.demo
 	$(BIN)/tokenstudy run demo
@@ -24,6 +24,9 @@ pytest: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(BENCH)
+
+docs: .venv/.dev
+	$(BIN)/python -m tokenstudy_tests.docs.reference
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
