@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Callable
 
-from typing_extensions import override
-
 from tokenstudy.orchestration.planning.staleness import Status, Statuses
 from tokenstudy.orchestration.planning.wiring import Node
 from tokenstudy.orchestration.running.driver import Watcher
@@ -17,25 +15,20 @@ class NotebookWatcher(Watcher):
         self.show, self.done, self.left = show, 0, 0
         self.running: dict[Node, str] = {}
 
-    @override
     def warning(self, text: str) -> None:
         logging.getLogger("tokenstudy").warning(text)
 
-    @override
     def planned(self, statuses: Statuses, wanted: list[Node]) -> None:
         self.left = len(wanted)
 
-    @override
     def started(self, node: Node) -> None:
         self.advanced(node, 0, 1)
 
-    @override
     def advanced(self, node: Node, done: float, total: float) -> None:
         self.running[node] = f"{node} ({done / total:.0%})" if done and total else str(node)
         steps = self.done + self.left
         self.show(self.done, steps, f"{self.done}/{steps} steps. Building {', '.join(self.running.values())}")
 
-    @override
     def finished(self, node: Node, status: Status) -> None:
         self.done += not status.wanted
         del self.running[node]

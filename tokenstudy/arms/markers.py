@@ -21,7 +21,6 @@ from typing import NamedTuple, Self
 import regex
 import tokenizers
 from tokenizers import AddedToken, Regex, decoders, normalizers
-from typing_extensions import override
 
 from tokenstudy.arms.base import Explanation, Move, Token, Tokenizer
 from tokenstudy.arms.notation import any_of
@@ -162,7 +161,6 @@ class MarkedTokenizer(Tokenizer):
         self.special_ids = inner.special_ids | set(range(self._first, self.vocab_size))
         self.byte_fallback_ids = inner.byte_fallback_ids
 
-    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         split = [list(self._marking.split(text)) for text in texts]
         encoded = iter(self._inner.encode_batch([stretch.text for stretches in split for stretch in stretches]))
@@ -174,7 +172,6 @@ class MarkedTokenizer(Tokenizer):
             batch.append(ids)
         return batch
 
-    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         split = [list(self._split_ids(ids)) for ids in batch]
         decoded = iter(self._inner.decode_batch([ids for runs in split for _, ids in runs]))
@@ -183,7 +180,6 @@ class MarkedTokenizer(Tokenizer):
             for runs in split
         ]
 
-    @override
     def tokens(self, text: str) -> list[Token]:
         tokens = []
         for stretch in self._marking.split(text):
@@ -198,19 +194,15 @@ class MarkedTokenizer(Tokenizer):
             ]
         return tokens
 
-    @override
     def entries(self) -> dict[int, bytes]:
         return self._inner.entries()
 
-    @override
     def entry(self, token_id: int) -> bytes | None:
         return self._inner.entry(token_id) if token_id < self._first else None
 
-    @override
     def normalize(self, text: str) -> str:
         return self._inner.normalize(text)
 
-    @override
     def explain(self, text: str) -> Explanation:
         moves, ids, algorithm = [], [], ""
         for stretch in self._marking.split(text):
@@ -222,7 +214,6 @@ class MarkedTokenizer(Tokenizer):
             algorithm = inner.algorithm
         return Explanation(f"markers, then {algorithm}", moves, ids)
 
-    @override
     def to_fast(self) -> tokenizers.Tokenizer:
         pipeline = self._inner.to_fast()
         self._marking.add_to(pipeline)

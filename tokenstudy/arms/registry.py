@@ -11,7 +11,6 @@ from tokenstudy.arms.kind import Kind, Workshop
 from tokenstudy.arms.kinds import bpe, byte_bpe, char, pretrained, rule, unigram, word, wordpiece
 from tokenstudy.arms.published.files import own_files
 from tokenstudy.errors import InputError
-from tokenstudy.store.artefact import RECORD
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.hashing import read_digest
 from tokenstudy.study.arm import ArmSpec
@@ -51,6 +50,8 @@ def make_arm(spec: ArmSpec, documents: Path | None, out: Path, observed: Any = N
     if spec.learns and not any(text.strip() for text in shop.documents()):
         raise InputError(f"a {spec.kind} arm learns from text, and its training text is empty. Check `train`.")
     as_kind(spec).make(shop)
+    if any(path.is_dir() for path in out.iterdir()):
+        raise InputError(f"the kind {spec.kind} wrote a folder, and an arm holds only files. Mend its `make`.")
     if not (out / ARM_FILE).exists():  # a copy of another arm keeps that arm's kind
         write_json(out / ARM_FILE, {"kind": spec.kind})
     return shop.notices
@@ -74,7 +75,7 @@ def from_files(files: dict[str, bytes]) -> Tokenizer:
 
 def model_content(folder: Path) -> dict[str, str]:
     """A hash of each of the tokenizer's files. They hold no path, time or thread count, so equal models are equal."""
-    return {path.name: read_digest(path) for path in sorted(folder.iterdir()) if path.name != RECORD}
+    return {name: read_digest(path) for name, path in own_files(folder).items()}
 
 
 def _batches(documents: Path | None) -> Iterator[list[str]]:

@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import sentencepiece
 from pydantic import Field, model_validator
-from typing_extensions import override
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.engines.conversion import convert
@@ -57,14 +56,12 @@ class SentencePieceKind(SubwordKind):
         return self
 
     @property
-    @override
     def lossless_by_design(self) -> bool:
         return self.byte_fallback and self.normalizer == "identity"
 
     def adjust(self, model: Any) -> None:
         """A kind's own changes to the trained model."""
 
-    @override
     def learn(self, shop: Workshop, size: int) -> None:
         model = parse_model(self._train(shop, size))
         for incidental in ("input", "model_prefix", "num_threads"):
@@ -75,7 +72,6 @@ class SentencePieceKind(SubwordKind):
         convert(model, first_token="<s>" if self.add_bos else None).save(str(shop.out / FAST_FILE))
 
     @classmethod
-    @override
     def open(cls, folder: Path) -> Tokenizer:
         return SentencePieceTokenizer((folder / MODEL_FILE).read_bytes(), (folder / FAST_FILE).read_text("utf-8"))
 

@@ -4,8 +4,6 @@ from abc import abstractmethod
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from typing_extensions import override
-
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
 from tokenstudy.arms.kind import Kind, Workshop
@@ -30,7 +28,6 @@ class SubwordKind(Kind):
         """Open what `learn` wrote, without markers. Unless a kind says otherwise, that is a `tokenizer.json`."""
         return FastTokenizer.from_file(folder / FAST_FILE)
 
-    @override
     def make(self, shop: Workshop) -> None:
         if not self.markers:
             return self.learn(shop, self.vocab_size)
@@ -40,7 +37,6 @@ class SubwordKind(Kind):
         return self.learn(unmarked, max(self.vocab_size - len(MARKERS), 1))
 
     @classmethod
-    @override
     def load(cls, folder: Path) -> Tokenizer:
         tokenizer = cls.open(folder)
         if (folder / MARKERS_FILE).exists():

@@ -5,7 +5,6 @@ from typing import Self
 
 from rich.progress import BarColumn, Progress, ProgressColumn, Task, TaskID, TextColumn, TimeElapsedColumn
 from rich.text import Text
-from typing_extensions import override
 
 from tokenstudy.cli.output import console, say, warn
 from tokenstudy.orchestration.planning.estimates import duration, seconds_needed
@@ -45,11 +44,9 @@ class Display(Watcher):
         if self.console.is_terminal:
             self.bars.stop()
 
-    @override
     def warning(self, text: str) -> None:
         warn(text, on=self.console)
 
-    @override
     def planned(self, statuses: Statuses, wanted: list[Node]) -> None:
         self.expected = seconds_needed(statuses, wanted, calibrate=self.console.is_terminal)
         total = self.done + len(wanted)
@@ -57,16 +54,13 @@ class Display(Watcher):
             self.overall, description=f"{self.study}: {self.done}/{total}", completed=self.done, total=total
         )
 
-    @override
     def started(self, node: Node) -> None:
         self.running[node] = self.bars.add_task(f"  {node}", total=None), time.monotonic()
         self.busiest = max(self.busiest, len(self.running))
 
-    @override
     def advanced(self, node: Node, done: float, total: float) -> None:
         self.bars.update(self.running[node][0], completed=done, total=total)
 
-    @override
     def finished(self, node: Node, status: Status) -> None:
         task, started = self.running.pop(node)
         self.bars.remove_task(task)

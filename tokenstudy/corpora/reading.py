@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tokenstudy.errors import InputError
 from tokenstudy.readers.columns import TEXT
-from tokenstudy.readers.notes import Notes, listed, shown
+from tokenstudy.readers.notes import Notes, first_few, shown
 from tokenstudy.readers.rows import RowReader, TextRow
 from tokenstudy.study.sources import CorpusSpec
 
@@ -42,7 +42,7 @@ def read_corpus(spec: CorpusSpec, notices: list[str], commit: str | None = None)
         notices.extend(notes.sentences())
     if not count:
         raise InputError(
-            f"{spec.hub or listed([str(each) for each in spec.path])}: there are no documents. "
+            f"{spec.hub or first_few([str(each) for each in spec.path])}: there are no documents. "
             + "".join(f"{sentence} " for sentence in notes.sentences())
             + "Point the corpus at a file with text in it."
         )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tokenstudy.measure.sample import Document, draw_sample, load_sample, save_sample
+from tokenstudy.measure.sample import Sampled, draw_sample, load_sample, save_sample
 from tokenstudy.measure.words import CorpusSize, measure_corpus
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.study.measures import WordRule
@@ -23,7 +23,7 @@ class Profile:
         return CorpusSize(**read_json(self.folder / _SIZE))
 
     @property
-    def sample(self) -> list[Document]:
+    def sample(self) -> list[Sampled]:
         """The documents that audits read, in corpus order."""
         return load_sample(self.folder)
 

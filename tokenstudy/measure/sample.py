@@ -17,7 +17,7 @@ _SCHEMA = pa.schema({"document": pa.int64(), "text": pa.large_string(), "words":
 
 
 @dataclass(frozen=True)
-class Document:
+class Sampled:
     """A sampled document. One that was cut short has lost its gold words."""
 
     document: int  # its row in the corpus, from 0
@@ -25,17 +25,17 @@ class Document:
     words: list[str] | None = None  # gold segmentation
 
 
-def draw_sample(path: Path, corpus_characters: int, characters: int) -> list[Document]:
+def draw_sample(path: Path, corpus_characters: int, characters: int) -> list[Sampled]:
     """Random documents, in corpus order, that together reach `characters`. A smaller corpus is taken whole."""
     if corpus_characters <= characters:
         return list(_documents(path))
     longest = max(1, int(characters * _LARGEST_SHARE))
     generator = random.Random(0)
-    kept: list[tuple[float, int, Document]] = []
+    kept: list[tuple[float, int, Sampled]] = []
     size = 0
     for document in _documents(path):
         if len(document.text) > longest:
-            document = Document(document.document, document.text[:longest])
+            document = Sampled(document.document, document.text[:longest])
         heapq.heappush(kept, (generator.random(), document.document, document))
         size += len(document.text)
         while size - len(kept[0][2].text) >= characters:
@@ -43,20 +43,20 @@ def draw_sample(path: Path, corpus_characters: int, characters: int) -> list[Doc
     return [document for _, _, document in sorted(kept, key=lambda entry: entry[1])]
 
 
-def _documents(path: Path) -> Iterator[Document]:
+def _documents(path: Path) -> Iterator[Sampled]:
     row = 0
     with pq.ParquetFile(path) as file:
         for group in range(file.num_row_groups):
             for columns in file.read_row_group(group, use_threads=False).to_pylist():
-                yield Document(row, columns["text"], columns.get("words"))
+                yield Sampled(row, columns["text"], columns.get("words"))
                 row += 1
 
 
-def save_sample(sample: list[Document], folder: Path) -> None:
+def save_sample(sample: list[Sampled], folder: Path) -> None:
     """Write the sample as a Parquet file in `folder`."""
     pq.write_table(pa.Table.from_pylist([vars(row) for row in sample], _SCHEMA), folder / SAMPLE, compression="zstd")
 
 
-def load_sample(folder: Path) -> list[Document]:
+def load_sample(folder: Path) -> list[Sampled]:
     """Read what `save_sample` wrote."""
-    return [Document(**row) for row in pq.read_table(folder / SAMPLE, use_threads=False).to_pylist()]
+    return [Sampled(**row) for row in pq.read_table(folder / SAMPLE, use_threads=False).to_pylist()]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from tokenstudy.readers.notes import listed, shown
+from tokenstudy.readers.notes import first_few, shown
 from tokenstudy.readers.opening import InputFile
 
 TEXT = "text"
@@ -58,8 +58,9 @@ class Columns:
                 "If it is a table, set `separator`."
             )
         near = get_close_matches(column, self.names, n=1)
+        columns = first_few([shown(name, 24) for name in self.names])
         raise self.file.error(
-            f"there is no column {shown(column)}. The columns are {listed([shown(name, 24) for name in self.names])}. "
+            f"there is no column {shown(column)}. The columns are {columns}. "
             f"Set `{key}` to a column's name or to its number, counted from 1"
             + (f", perhaps {shown(near[0])}." if near else ".")
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from tokenstudy.readers.columns import LABEL_NAMES, TEXT_NAMES, Columns, Row, fold, numbered
-from tokenstudy.readers.notes import Notes, listed, shown
+from tokenstudy.readers.notes import Notes, first_few, shown
 from tokenstudy.readers.reader import OpenFile
 
 SAMPLE_ROWS = 500
@@ -110,7 +110,7 @@ def _find_header(opened: OpenFile, sample: list[Cells], unit: str) -> int | None
         return first  # a named column is missing either way, and that error lists these cells
     if guess is None:
         raise file.error(
-            f"cannot tell whether {listed([shown(cell, 24) for cell in cells], 4)} is a header or data. "
+            f"cannot tell whether {first_few([shown(cell, 24) for cell in cells], 4)} is a header or data. "
             "Set `header` to true or false, or to the line that the header is on.",
             f"{unit} {number}",
         )

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.readers.locating import AbsentError, format_suffix
-from tokenstudy.readers.notes import listed, shown
+from tokenstudy.readers.notes import first_few, shown
 from tokenstudy.readers.opening import InputFile
 from tokenstudy.study.sources import CorpusSpec
 
@@ -137,7 +137,7 @@ def _matching_each(spec: CorpusSpec, names: list[str]) -> list[str]:
             ) from error
         if not found:
             raise AbsentError(
-                f"{spec.hub}: no file matches {shown(pattern, 80)}. Correct `files`; it has {listed(names, 6)}."
+                f"{spec.hub}: no file matches {shown(pattern, 80)}. Correct `files`; it has {first_few(names, 6)}."
             )
     return _matching(spec.files, names)
 
@@ -163,7 +163,7 @@ def _split_files(spec: CorpusSpec, card: Any, names: list[str]) -> list[str]:
             return [folder + name for name in splits[split]]
         if splits:
             raise InputError(
-                f"{spec.hub}: there is no split {shown(split)}. Set `split` to one of {listed([*splits])}."
+                f"{spec.hub}: there is no split {shown(split)}. Set `split` to one of {first_few([*splits])}."
             )
     raise InputError(f"{spec.hub}: no data files were found, and loading scripts are never run. Name some in `files`.")
 
@@ -176,5 +176,5 @@ def _subset(spec: CorpusSpec, configs: list[dict[str, Any]]) -> dict[str, Any]:
         defaults = [config for name, config in subsets.items() if config.get("default") or name == "default"]
         if defaults or len(configs) <= 1:
             return next(iter(defaults + configs), {})
-    remedy = f"Set `subset` to one of {listed([*subsets])}" if subsets else "Use `files`, as its card names none"
+    remedy = f"Set `subset` to one of {first_few([*subsets])}" if subsets else "Use `files`, as its card names none"
     raise InputError(f"{spec.hub}: cannot tell which subset to read. {remedy}.")

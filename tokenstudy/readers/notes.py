@@ -12,7 +12,7 @@ def shown(text: str, length: int = 40) -> str:
     return f"“{visible(text[:length])}{'…' if len(text) > length else ''}”"
 
 
-def listed(items: list[str], limit: int = 12) -> str:
+def first_few(items: list[str], limit: int = 12) -> str:
     """`a, b and 2 more`, for four items and a `limit` of 2."""
     more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(items[:limit]) + more
@@ -38,5 +38,5 @@ class Notes:
 
     def sentences(self) -> list[str]:
         """Each sentence once, after the files that it is about; then the counts."""
-        told = [f"{listed(files, 3)}: {sentence}" for sentence, files in self._files.items()]
+        told = [f"{first_few(files, 3)}: {sentence}" for sentence, files in self._files.items()]
         return told + [f"{what}: {number:,}." for what, number in self.counts.items()]

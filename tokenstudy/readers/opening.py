@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from typing_extensions import override
-
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.readers.locating import format_suffix, unreadable
 
@@ -65,7 +63,6 @@ class Content(io.RawIOBase):
         self.head = self.stream.peek()
         self.is_whole = len(self.head) < CHUNK_BYTES
 
-    @override
     def readable(self) -> bool:
         return True
 

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from tokenstudy.errors import InputError
-from tokenstudy.readers.notes import listed, shown
+from tokenstudy.readers.notes import first_few, shown
 from tokenstudy.starter import sizing
 from tokenstudy.starter.sample import Sample, take_sample
 from tokenstudy.starter.sources import Sources, sort_sources
@@ -51,9 +51,9 @@ def draft_study(files: Sequence[str], folder: Path, reader: dict[str, Any], labe
     sample = take_sample(corpora, 3 * machine.text_bytes)
     if sample.bytes < MIN_BYTES or max(size.documents for size in sample.sizes.values()) < MIN_DOCUMENTS:
         raise InputError(
-            f"{listed(list(files))}: a study needs at least {MIN_BYTES:,} bytes of text and a corpus of two documents, "
-            f"and this has {sample.bytes:,} bytes. Add text, or cut it into more documents with `--document`; "
-            "`tokenstudy compare` measures existing tokenizers on any amount."
+            f"{first_few(list(files))}: a study needs at least {MIN_BYTES:,} bytes of text and a corpus of two "
+            f"documents, and this has {sample.bytes:,} bytes. Add text, or cut it into more documents with "
+            "`--document`; `tokenstudy compare` measures existing tokenizers on any amount."
         )
     tasks = {name: _load_within_limits(entry, machine) for name, entry in sources.tasks.items()}
     arms = sizing.choose_arms(sample, machine, sources.has_code)

@@ -13,7 +13,7 @@ from typing import Any
 from tokenstudy.errors import InputError
 from tokenstudy.readers.columns import TEXT
 from tokenstudy.readers.locating import AbsentError, find_files, format_suffix
-from tokenstudy.readers.notes import listed
+from tokenstudy.readers.notes import first_few
 from tokenstudy.starter.columns import Guess, guess_reading
 from tokenstudy.study.sources import Location
 from tokenstudy.study.text import HELD_OUT
@@ -78,7 +78,7 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
             loose_code += code
         data = [path for path in files if not _is_whole(path)]
         if data and sum(bool(_CODE.fullmatch(path.suffix.lower())) for path in code) > len(data) / 4 + 1:
-            names = listed([path.name for path in data], _MAX_LISTED_FILES)
+            names = first_few([path.name for path in data], _MAX_LISTED_FILES)
             sources.remarks.append(f"{argument} holds source code, so its other files were left out: {names}.")
             continue
         for path in data:
@@ -95,7 +95,7 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
         _add_code(sources, loose_code, None, given)
     _add_data(sources, list(found.values()))
     if not sources.corpora:
-        raise InputError("\n".join([f"{listed(list(arguments))}: no file could be read as text.", *sources.remarks]))
+        raise InputError("\n".join([f"{first_few(list(arguments))}: no file could be read as text.", *sources.remarks]))
     return sources
 
 
@@ -112,7 +112,7 @@ def _add_code(sources: Sources, files: list[Path], folder: Path | None, given: d
     """A corpus for each language."""
     tops = {path: path.relative_to(folder).parts[0] for path in files} if folder else {}
     if vendored := sorted(_VENDORED.intersection(tops.values()) if set(tops.values()) - _VENDORED else ()):
-        sources.remarks.append(f"Left out {listed(vendored)}, as built or installed rather than written.")
+        sources.remarks.append(f"Left out {first_few(vendored)}, as built or installed rather than written.")
         files = [path for path in files if tops[path] not in vendored]
     by_suffix = defaultdict(list)
     for path in files:
@@ -120,7 +120,7 @@ def _add_code(sources: Sources, files: list[Path], folder: Path | None, given: d
     sizes = {suffix: sum(path.stat().st_size for path in paths) for suffix, paths in by_suffix.items()}
     rare = [suffix for suffix, size in sizes.items() if folder and size < _MIN_SHARE_OF_CODE * sum(sizes.values())]
     if rare:
-        sources.remarks.append(f"Left out the files that end in {listed(rare)}, as a small share of the text.")
+        sources.remarks.append(f"Left out the files that end in {first_few(rare)}, as a small share of the text.")
     for suffix, paths in by_suffix.items():
         if suffix in rare:
             continue
@@ -172,7 +172,7 @@ def _add_task(sources: Sources, group: list[_Found]) -> None:
     train, *others = [list(files) for _, files in groupby(sorted(group, key=_split_rank), key=_split_rank)]
     test = others[0] if others else []
     if unused := [each.path.name for files in others[1:] for each in files]:
-        sources.remarks.append(f"Left out {listed(unused)}: a task has rows to train on and rows to test on.")
+        sources.remarks.append(f"Left out {first_few(unused)}: a task has rows to train on and rows to test on.")
     first = train[0]
     name = _SHARD.sub("", _SPLIT.sub("", _stem(first.path).lower())).strip("._- ") or _stem(first.path.parent)
     name = sources.add_corpus(name, [each.path for each in train], _shared_settings(train))

@@ -3,7 +3,6 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
-from typing_extensions import override
 
 from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.fields import Count, Name, Refers, Section, Unhashed
@@ -53,7 +52,6 @@ class SeparatorsGate(Gate):
     present_in: Annotated[list[Name], Unhashed, Refers("arm")]
     first_id: Id | None = None
 
-    @override
     def covers(self, name: str, arm: ArmSpec) -> bool:
         return name in self.present_in or super().covers(name, arm)
 

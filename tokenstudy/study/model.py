@@ -93,9 +93,12 @@ class Study(StudySections):
         parts: dict[str, Any] = {"corpus": self.corpora, "task": self.tasks, "arm": self.arms}
         specs = {f"{part} {name}": spec for part, named in parts.items() for name, spec in named.items()}
         specs |= {"training": self.training} if self.training else {}
-        written = {name: spec.model_dump(mode="json", exclude_unset=True) for name, spec in specs.items()}
+        written = {
+            name: spec.model_dump(mode="json", by_alias=True, exclude_unset=True) for name, spec in specs.items()
+        }
         rows = [(name, ", ".join(f"{key}: {value}" for key, value in keys.items())) for name, keys in written.items()]
-        table = to_html(pl.DataFrame(rows, ["part", "settings"], orient="row"))
+        folder = f"{self.file.parent if self.file else Path.cwd()}/"  # paths are shown as they were written
+        table = to_html(pl.DataFrame([{"part": name, "settings": text.replace(folder, "")} for name, text in rows]))
         return f"<h3>{escape(self.name)}</h3><p>{escape(self.description)}</p>{table}"
 
     @property

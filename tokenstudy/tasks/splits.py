@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from tokenstudy.errors import InputError
 from tokenstudy.readers.columns import LABEL
-from tokenstudy.readers.notes import Notes, listed, shown
+from tokenstudy.readers.notes import Notes, first_few, shown
 from tokenstudy.readers.rows import RowReader, TextRow, cell_text
 from tokenstudy.store.files import write_json
 from tokenstudy.store.outcome import Outcome
@@ -26,7 +26,7 @@ _SCHEMA = pa.schema([("text", pa.large_string()), ("label", pa.large_string())])
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class LabelledRow:
     """A labelled row. `place` says where it was read, for error messages."""
 
     text: str
@@ -43,8 +43,8 @@ class Example:
 class Task:
     """A task's two splits, with the `counts` of rows that were read and dropped on the way."""
 
-    train: list[Example]
-    test: list[Example]
+    train: list[LabelledRow]
+    test: list[LabelledRow]
     counts: dict[str, int]
     notices: list[str]
 
@@ -100,18 +100,18 @@ def load_task(spec: TaskSpec) -> Task:
     return Task(kept_train, kept_test, counts, notes.sentences() + _label_notices(kept_train, kept_test))
 
 
-def _by_label(spec: TaskSpec, notes: Notes) -> Iterator[Example]:
+def _by_label(spec: TaskSpec, notes: Notes) -> Iterator[LabelledRow]:
     for label, locations in spec.by_label.items():
-        examples = [Example(row.text, label, row.place) for row in RowReader(spec, notes).local(locations)]
+        examples = [LabelledRow(row.text, label, row.place) for row in RowReader(spec, notes).local(locations)]
         if not examples:
             raise InputError(f"{_named(locations)}: there are no rows for the label {shown(label)}. Correct the path.")
         yield from examples
 
 
-def _labelled(spec: TaskSpec, locations: Sequence[Location], notes: Notes) -> Iterator[Example]:
+def _labelled(spec: TaskSpec, locations: Sequence[Location], notes: Notes) -> Iterator[LabelledRow]:
     for row in RowReader(spec, notes, (LABEL, spec.label or LABEL)).local(locations):
         if label := _label_of(row, notes):
-            yield Example(row.text, label, row.place)
+            yield LabelledRow(row.text, label, row.place)
         else:
             notes.count("Rows with no label skipped")
 
@@ -122,9 +122,9 @@ def _label_of(row: TextRow, notes: Notes) -> str:
     return written.strip()
 
 
-def _distinct(examples: list[Example]) -> tuple[list[Example], int, int]:
+def _distinct(examples: list[LabelledRow]) -> tuple[list[LabelledRow], int, int]:
     """The first of each text that has one label; the number of repeats; the number of texts with several labels."""
-    first: dict[str, Example] = {}
+    first: dict[str, LabelledRow] = {}
     conflicting = set()
     for example in examples:
         if first.setdefault(example.identity, example).label != example.label:
@@ -133,31 +133,31 @@ def _distinct(examples: list[Example]) -> tuple[list[Example], int, int]:
     return kept, len(examples) - len(first), len(conflicting)
 
 
-def _draw(seed: int, example: Example) -> bytes:
+def _draw(seed: int, example: LabelledRow) -> bytes:
     """A place in a seeded order that depends on the text alone, so that the order of a file's rows changes nothing."""
     return hashlib.blake2b(f"{seed}:{example.identity}".encode(), digest_size=8).digest()
 
 
-def _labels(examples: Iterable[Example]) -> Counter[str]:
+def _labels(examples: Iterable[LabelledRow]) -> Counter[str]:
     return Counter(example.label for example in examples)
 
 
-def _first_of_each(examples: Iterable[Example], quotas: dict[str, int]) -> set[Example]:
-    taken: dict[str, list[Example]] = defaultdict(list)
+def _first_of_each(examples: Iterable[LabelledRow], quotas: dict[str, int]) -> set[LabelledRow]:
+    taken: dict[str, list[LabelledRow]] = defaultdict(list)
     for example in examples:
         if len(taken[example.label]) < quotas[example.label]:
             taken[example.label].append(example)
     return {example for group in taken.values() for example in group}
 
 
-def _split(shuffled: list[Example], share: float) -> tuple[list[Example], list[Example]]:
+def _split(shuffled: list[LabelledRow], share: float) -> tuple[list[LabelledRow], list[LabelledRow]]:
     """Each label gives its share of test rows, at least one, and always keeps one to train on."""
     quotas = {label: min(max(round(count * share), 1), count - 1) for label, count in _labels(shuffled).items()}
     test = _first_of_each(shuffled, quotas)
     return [each for each in shuffled if each not in test], [each for each in shuffled if each in test]
 
 
-def _sample(examples: list[Example], limit: int | None, seed: int) -> list[Example]:
+def _sample(examples: list[LabelledRow], limit: int | None, seed: int) -> list[LabelledRow]:
     """`limit` rows with the labels in proportion, and none left out."""
     if limit is None or len(examples) <= limit:
         return examples
@@ -176,11 +176,11 @@ def _sample(examples: list[Example], limit: int | None, seed: int) -> list[Examp
 
 
 def _named(locations: Sequence[Location]) -> str:
-    return listed([str(location) for location in locations], 3)
+    return first_few([str(location) for location in locations], 3)
 
 
 def _check(
-    train: list[Example], test: list[Example], train_files: Sequence[Location], test_files: Sequence[Location]
+    train: list[LabelledRow], test: list[LabelledRow], train_files: Sequence[Location], test_files: Sequence[Location]
 ) -> None:
     labels = sorted(_labels(train))
     if not labels:
@@ -201,19 +201,19 @@ def _check(
         if example.label not in known:
             raise InputError(
                 f"{example.place}: no training row has the label {shown(example.label)}. Correct it or add such "
-                f"rows; the training labels are {listed([shown(label) for label in labels])}."
+                f"rows; the training labels are {first_few([shown(label) for label in labels])}."
             )
 
 
-def _label_notices(train: list[Example], test: list[Example]) -> list[str]:
+def _label_notices(train: list[LabelledRow], test: list[LabelledRow]) -> list[str]:
     forms = defaultdict(list)
     for label in sorted(_labels(train)):
         forms[re.sub(r"(?<=\d)\.0+$|\.$", "", normalize("NFKC", label).casefold())].append(shown(label))
     notices = [
-        f"The labels {listed(alike)} look alike, and were kept as separate classes."
+        f"The labels {first_few(alike)} look alike, and were kept as separate classes."
         for alike in forms.values()
         if len(alike) > 1
     ]
     if untested := sorted(_labels(train).keys() - _labels(test).keys()):
-        notices.append(f"No test row has the label {listed([shown(label) for label in untested])}.")
+        notices.append(f"No test row has the label {first_few([shown(label) for label in untested])}.")
     return notices

@@ -11,7 +11,7 @@ from tokenstudy.corpora.documents import write_documents
 from tokenstudy.measure.audits.audit import Figure
 from tokenstudy.measure.audits.cuts import CutCorpus, cut_documents
 from tokenstudy.measure.counts import Counts
-from tokenstudy.measure.sample import Document
+from tokenstudy.measure.sample import Sampled
 from tokenstudy.measure.usage import UsageTally
 from tokenstudy.measure.words import CorpusSize
 from tokenstudy.readers.locating import package_folder
@@ -37,7 +37,7 @@ def figures(findings):
 def cut_corpus(tokenizer, texts, words=None):
     tally = UsageTally(tokenizer)
     tally.add(tokenizer.encode_batch(texts))
-    documents = [Document(row, text, words and words[row]) for row, text in enumerate(texts)]
+    documents = [Sampled(row, text, words and words[row]) for row, text in enumerate(texts)]
     return CutCorpus(cut_documents(tokenizer, documents), tally.finish())
 
 

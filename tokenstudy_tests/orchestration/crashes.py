@@ -26,7 +26,7 @@ from tokenstudy_tests.studies import write_study
 # One pretraining run, long enough to be hit, with a checkpoint at every step.
 STUDY = TRAINING | {
     "arms": {"bpe": TRAINING["arms"]["bpe"]},
-    "training": TRAINING["training"] | {"controls": [], "tokens": 100_000, "pretrain": {"checkpoint_seconds": 0}},
+    "training": TRAINING["training"] | {"controls": [], "tokens": 40_000, "pretrain": {"checkpoint_seconds": 0}},
 }
 WAYS = {
     "kill -9 of the command": lambda process: process.kill(),
@@ -35,9 +35,9 @@ WAYS = {
 }
 
 
-def start(study, home, jobs=1):
+def start(study, home, jobs=1, asset="manifest"):
     return subprocess.Popen(
-        [*TOKENSTUDY, "run", str(study), "--jobs", str(jobs)],
+        [*TOKENSTUDY, "run", str(study), "--jobs", str(jobs), "--asset", asset],
         env=os.environ | {"TOKENSTUDY_HOME": str(home)},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -48,8 +48,8 @@ def start(study, home, jobs=1):
     )
 
 
-def finish(study, home, jobs=1):
-    process = start(study, home, jobs)
+def finish(study, home, jobs=1, asset="manifest"):
+    process = start(study, home, jobs, asset)
     errors = process.communicate()[1]
     assert process.returncode == 0, errors
 

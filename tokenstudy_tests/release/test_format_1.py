@@ -38,7 +38,7 @@ def test_every_table_and_edition_of_a_released_home_opens(lab, caplog):
     assert tokenstudy.verify(study).problems == []
 
 
-def test_a_released_home_runs_on_without_training_again(lab):
+def test_a_released_home_runs_on_without_training_again(lab, quick_steps):
     study, trained = lab / "study.yaml", ("tokenizer", "pretrained_model", "fine_tuned_model")
     before, models = stored_tables(lab), {folder for step in trained for folder in lab.glob(f"home/store/{step}/*")}
     tokenstudy.run_study(study, jobs=1)

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import tokenizers
 from tokenizers import models
-from typing_extensions import override
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.engines.piecewise import Piecewise
@@ -67,7 +66,6 @@ class FastTokenizer(Tokenizer):
         """One more than the highest id."""
         return max(self._pipeline.get_vocab().values(), default=-1) + 1  # ids can have gaps
 
-    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         self._characters_seen += sum(map(len, texts))
         if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.shortcut:
@@ -87,7 +85,6 @@ class FastTokenizer(Tokenizer):
             return self.encode_plainly(texts)
         return batch
 
-    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.shortcut:
             return self.shortcut.decode_batch(batch, self.decode_plainly)
@@ -102,7 +99,6 @@ class FastTokenizer(Tokenizer):
             batch = [[each for each in ids if each != unknown] if unknown in ids else ids for ids in batch]
         return self._pipeline.decode_batch(list(batch), skip_special_tokens=True)
 
-    @override
     def tokens(self, text: str) -> list[Token]:
         self.encode_plainly([text])  # puts the guard up if this text needs it
         encoding = self._pipeline.encode(text, add_special_tokens=False)
@@ -111,17 +107,14 @@ class FastTokenizer(Tokenizer):
             for token_id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)
         ]
 
-    @override
     def entries(self) -> dict[int, bytes]:
         vocabulary = sorted((token_id, piece) for piece, token_id in self._pipeline.get_vocab().items())
         return {each: self._text_of(each, piece) for each, piece in vocabulary if each not in self.special_ids}
 
-    @override
     def entry(self, token_id: int) -> bytes | None:
         piece = self._pipeline.id_to_token(token_id)
         return None if piece is None or token_id in self.special_ids else self._text_of(token_id, piece)
 
-    @override
     def normalize(self, text: str) -> str:
         if self._pipeline.normalizer is None:
             return text
@@ -133,12 +126,10 @@ class FastTokenizer(Tokenizer):
                 normalized = normalized.replace(SPACE_MARK, " ")
         return normalized
 
-    @override
     def explain(self, text: str) -> Explanation:
         self.encode_plainly([text])
         return explain_pipeline(self._pipeline, self._model, text)
 
-    @override
     def to_fast(self) -> tokenizers.Tokenizer:
         pipeline = _encoding_whole_texts(self._definition)
         if self._guarded or isinstance(pipeline.model, models.Unigram):

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import sentencepiece
 import tokenizers
-from typing_extensions import override
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.engines.conversion import convert
@@ -39,7 +38,6 @@ class SentencePieceTokenizer(Tokenizer):
         self.special_ids = frozenset(each for each, kind in enumerate(types) if kind in special)
         self.byte_fallback_ids = frozenset(each for each, kind in enumerate(types) if kind == PieceType.BYTE)
 
-    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         if sum(map(len, texts)) >= MEMO_FROM_CHARACTERS and self.memo:
             return self.memo.encode_batch(texts)
@@ -49,13 +47,11 @@ class SentencePieceTokenizer(Tokenizer):
         """By SentencePiece alone."""
         return self._processor.encode(list(texts), num_threads=threads()) if texts else []
 
-    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         unknown = self.unknown_id
         known = [[each for each in ids if each != unknown] if unknown in ids else ids for ids in batch]
         return self._processor.decode(known, num_threads=threads()) if known else []
 
-    @override
     def tokens(self, text: str) -> list[Token]:
         cut = self._processor.encode(text, return_type="offset_mapping")
         tokens: list[Token] = []
@@ -67,27 +63,22 @@ class SentencePieceTokenizer(Tokenizer):
             tokens.append(Token(self._model.pieces[token_id].piece, token_id, start, end, token_id == self.unknown_id))
         return tokens[::-1]
 
-    @override
     def entries(self) -> dict[int, bytes]:
         return {each: text for each in range(self.vocab_size) if (text := self.entry(each)) is not None}
 
-    @override
     def entry(self, token_id: int) -> bytes | None:
         if token_id in self.special_ids:
             return None
         piece = self._model.pieces[token_id].piece
         return BYTE_OF_PIECE[piece] if token_id in self.byte_fallback_ids else piece.replace(SPACE_MARK, " ").encode()
 
-    @override
     def normalize(self, text: str) -> str:
         normalized = self._processor.normalize(text).replace(SPACE_MARK, " ")
         return normalized.removeprefix(" ") if self._model.normalizer_spec.add_dummy_prefix else normalized
 
-    @override
     def explain(self, text: str) -> Explanation:
         return self._fast.explain(text)
 
-    @override
     def to_fast(self) -> tokenizers.Tokenizer:
         if self._converted is None:
             return convert(self._model)

@@ -8,7 +8,6 @@ from pathlib import Path
 import tiktoken
 import tokenizers
 from tokenizers import decoders, models, pre_tokenizers
-from typing_extensions import override
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.engines.fast import FastTokenizer
@@ -64,14 +63,12 @@ class RankTokenizer(Tokenizer):
         self._entries = {rank: raw for raw, rank in ranks.items()}
         self.vocab_size = max(self._entries) + 1
 
-    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         try:
             return [self._encoding.encode(text, disallowed_special=()) for text in texts]
         except ValueError as error:
             raise InputError(f"tiktoken cannot split a document ({error}). Shorten its longest run.") from error
 
-    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         return list(map(self._encoding.decode, batch))
 
@@ -85,19 +82,15 @@ class RankTokenizer(Tokenizer):
             tokens.append(Token(to_byte_level(raw), token_id, start, started, False))
         return tokens
 
-    @override
     def entries(self) -> dict[int, bytes]:
         return dict(sorted(self._entries.items()))
 
-    @override
     def entry(self, token_id: int) -> bytes | None:
         return self._entries.get(token_id)
 
-    @override
     def explain(self, text: str) -> Explanation:
         return FastTokenizer(self.to_fast().to_str()).explain(text)
 
-    @override
     def to_fast(self) -> tokenizers.Tokenizer:
         merges = [
             (to_byte_level(raw[:at]), to_byte_level(raw[at:]))

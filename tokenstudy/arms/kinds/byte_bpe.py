@@ -3,7 +3,6 @@
 from typing import Literal
 
 from tokenizers import models, pre_tokenizers, trainers
-from typing_extensions import override
 
 from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.engines.ranks import byte_level_pipeline
@@ -24,11 +23,9 @@ class ByteBpe(SubwordKind):
     digits: Literal["single", "pairs", "triples", "runs"] | None = None  # default: the pattern's own
 
     @property
-    @override
     def lossless_by_design(self) -> bool:
         return True
 
-    @override
     def learn(self, shop: Workshop, size: int) -> None:
         if size < 256:
             raise self.too_small(256)

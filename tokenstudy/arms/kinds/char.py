@@ -8,7 +8,6 @@ from typing import Literal
 
 import tokenizers
 from tokenizers import decoders, models
-from typing_extensions import override
 
 from tokenstudy.arms.base import Token, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
@@ -28,11 +27,9 @@ class Char(Kind):
     unknown: Literal["unk", "bytes"] = "unk"
 
     @property
-    @override
     def lossless_by_design(self) -> bool:
         return self.unknown == "bytes"
 
-    @override
     def make(self, shop: Workshop) -> None:
         counts: Counter[str] = Counter()
         for batch in shop.batches():
@@ -43,7 +40,6 @@ class Char(Kind):
         write_json(shop.out / VOCABULARY_FILE, {"byte_fallback": self.unknown == "bytes", "characters": kept})
 
     @classmethod
-    @override
     def load(cls, folder: Path) -> Tokenizer:
         return CharTokenizer(**read_json(folder / VOCABULARY_FILE))
 
@@ -62,7 +58,6 @@ class CharTokenizer(Tokenizer):
         else:
             self.unknown_id, self.special_ids = 0, frozenset({0})
 
-    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         batch = [list(map(self._ids.get, text, repeat(0))) for text in texts]
         if not self.byte_fallback_ids:
@@ -72,11 +67,9 @@ class CharTokenizer(Tokenizer):
             for text, ids in zip(texts, batch, strict=True)
         ]
 
-    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         return [b"".join(map(self._bytes.__getitem__, ids)).decode(errors="replace") for ids in batch]
 
-    @override
     def tokens(self, text: str) -> list[Token]:
         return [
             Token(self._pieces[each], each, position, position + 1, each == self.unknown_id)
@@ -84,11 +77,9 @@ class CharTokenizer(Tokenizer):
             for each in self._spell(character)
         ]
 
-    @override
     def entries(self) -> dict[int, bytes]:
         return {each: text for each, text in enumerate(self._bytes) if text}
 
-    @override
     def to_fast(self) -> tokenizers.Tokenizer:
         vocabulary = {piece: each for each, piece in enumerate(self._pieces)}
         if self.byte_fallback_ids:

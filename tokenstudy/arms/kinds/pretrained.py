@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
-from typing_extensions import override
 
 from tokenstudy.arms.base import ARM_FILE, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
@@ -56,13 +55,11 @@ class Pretrained(Kind):
         return self
 
     @property
-    @override
     def remote(self) -> Any:
         if self.package or Path(self.source).is_absolute():
             return None
         return {"model": self.source, "revision": self.revision, "optional": self.optional}
 
-    @override
     def observe(self) -> Any:
         try:
             published = self._find(self.revision, latest=True)
@@ -74,7 +71,6 @@ class Pretrained(Kind):
         files = {name: file_digest(path) for name, path in published.files.items()}
         return {"files": files, **({"model": self.source, "commit": published.commit} if published.commit else {})}
 
-    @override
     def make(self, shop: Workshop) -> None:
         observed = shop.observed or {}
         if "unavailable" in observed:
@@ -89,7 +85,6 @@ class Pretrained(Kind):
             shutil.copyfile(path, shop.out / name)
 
     @classmethod
-    @override
     def load(cls, folder: Path) -> Tokenizer:
         return in_folder(folder).open(read_json(folder / OPTIONS_FILE)["pattern"], notices=[])
 

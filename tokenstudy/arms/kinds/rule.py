@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from typing_extensions import override
-
 from tokenstudy.arms.base import Explanation, Move, Token, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
 from tokenstudy.arms.segmenters import Segmenter, SegmenterName, segmenter
@@ -26,12 +24,10 @@ class Rule(Kind):
     lowercase: bool = False
     strip_punctuation: bool = False
 
-    @override
     def make(self, shop: Workshop) -> None:
         write_json(shop.out / RULE_FILE, {"name": self.rule, **{switch: getattr(self, switch) for switch in SWITCHES}})
 
     @classmethod
-    @override
     def load(cls, folder: Path) -> Tokenizer:
         return RuleTokenizer(segmenter(**read_json(folder / RULE_FILE)))
 
@@ -45,27 +41,21 @@ class RuleTokenizer(Tokenizer):
         self._segmenter = rule
         self._ids = _Numbering()
 
-    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         return [list(map(self._ids.__getitem__, words)) for words in self._segmenter.cut_batch(texts)]
 
-    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         return [" ".join(map(self._ids.words.__getitem__, ids)) for ids in batch]
 
-    @override
     def tokens(self, text: str) -> list[Token]:
         return [Token(word, None, start, end, False) for word, start, end in self._segmenter.spans(text)]
 
-    @override
     def entries(self) -> dict[int, bytes]:
         return {}
 
-    @override
     def normalize(self, text: str) -> str:
         return text.lower() if self._segmenter.lowercase else text
 
-    @override
     def explain(self, text: str) -> Explanation:
         moves = [
             Move("boundaries", self._segmenter.partition_batch([text])[0]),

@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 
 import tokenizers
 from pydantic import Field
-from typing_extensions import override
 
 from tokenstudy.arms.base import Explanation, Move, Preparation, Token, Tokenizer
 from tokenstudy.arms.engines.precut import precut_pipeline, precut_preparation
@@ -33,7 +32,6 @@ class Word(Kind):
     unknown: Literal["unk", "chars"] = "unk"
     user_words: list[Annotated[str, Field(pattern=r"\S")]] = []
 
-    @override
     def make(self, shop: Workshop) -> None:
         rule = segmenter(self.segmenter, user_words=self.user_words)
         counts: Counter[str] = Counter()
@@ -51,7 +49,6 @@ class Word(Kind):
         write_json(shop.out / VOCABULARY_FILE, vocabulary)
 
     @classmethod
-    @override
     def load(cls, folder: Path) -> Tokenizer:
         return WordTokenizer(**read_json(folder / VOCABULARY_FILE))
 
@@ -69,7 +66,6 @@ class WordTokenizer(Tokenizer):
         self._ids = {word: each for each, word in enumerate(words, 1)}
         self.vocab_size = len(self._texts)
 
-    @override
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         batch = []
         for words in self._segmenter.partition_batch(texts):
@@ -77,11 +73,9 @@ class WordTokenizer(Tokenizer):
             batch.append(list(map(self._ids.get, self._units(words), repeat(0))) if 0 in ids else ids)
         return batch
 
-    @override
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         return ["".join(map(self._texts.__getitem__, ids)) for ids in batch]
 
-    @override
     def tokens(self, text: str) -> list[Token]:
         tokens, start = [], 0
         for unit in self._units(self._segmenter.partition_batch([text])[0]):
@@ -90,11 +84,9 @@ class WordTokenizer(Tokenizer):
             start += len(unit)
         return tokens
 
-    @override
     def entries(self) -> dict[int, bytes]:
         return {each: word.encode() for word, each in self._ids.items()}
 
-    @override
     def explain(self, text: str) -> Explanation:
         words = self._segmenter.partition_batch([text])[0]
         moves = [Move(f"cut by {self._segmenter.name}", words)]
@@ -104,11 +96,9 @@ class WordTokenizer(Tokenizer):
                 moves.append(Move(f"no entry for {word}", pieces))
         return Explanation("word lookup", moves, [self._ids.get(unit, 0) for unit in self._units(words)])
 
-    @override
     def to_fast(self) -> tokenizers.Tokenizer:
         return precut_pipeline(self._texts[1:], spells=self._spells)
 
-    @override
     def preparation(self) -> Preparation:
         return precut_preparation(self._segmenter)
 

@@ -12,7 +12,6 @@ from typing import Self
 import tokenizers
 from pydantic import model_validator
 from tokenizers import decoders, models, normalizers, pre_tokenizers
-from typing_extensions import override
 
 from tokenstudy import progress
 from tokenstudy.arms.engines.fast import FAST_FILE
@@ -42,7 +41,6 @@ class WordPiece(SubwordKind):
             raise ValueError("`markers` keeps case and `lowercase` drops it. Choose one")
         return self
 
-    @override
     def learn(self, shop: Workshop, size: int) -> None:
         pipeline = tokenizers.Tokenizer(models.WordPiece())
         pipeline.normalizer = normalizers.BertNormalizer(lowercase=self.lowercase)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tokenstudy.arms.base import Token, Tokenizer
-from tokenstudy.measure.sample import Document
+from tokenstudy.measure.sample import Sampled
 from tokenstudy.measure.usage import Usage
 
 
@@ -27,7 +27,7 @@ class CutCorpus:
     characters: int = 0  # likewise
 
 
-def cut_documents(tokenizer: Tokenizer, documents: Sequence[Document]) -> list[Cut]:
+def cut_documents(tokenizer: Tokenizer, documents: Sequence[Sampled]) -> list[Cut]:
     """Each document with its tokens, and with the text that decoding them gives back."""
     texts = [document.text for document in documents]
     cuts = list(map(tokenizer.tokens, texts))
@@ -43,7 +43,7 @@ def cut_documents(tokenizer: Tokenizer, documents: Sequence[Document]) -> list[C
 
 def cut_texts(tokenizer: Tokenizer, texts: Iterable[str]) -> list[Cut]:
     """`cut_documents` for texts that have no gold segmentation."""
-    return cut_documents(tokenizer, [Document(row, text) for row, text in enumerate(texts)])
+    return cut_documents(tokenizer, [Sampled(row, text) for row, text in enumerate(texts)])
 
 
 def boundaries(cut: Cut) -> set[int]:

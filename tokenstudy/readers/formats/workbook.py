@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile
 from tokenstudy.readers.columns import Columns
 from tokenstudy.readers.decoding import NotTextError
 from tokenstudy.readers.header import TITLE_ROWS, Cells, filled, grid_columns, named, row_naming
-from tokenstudy.readers.notes import Notes, listed, shown
+from tokenstudy.readers.notes import Notes, first_few, shown
 from tokenstudy.readers.opening import InputFile
 from tokenstudy.readers.reader import OpenFile, Reader
 
@@ -36,7 +36,7 @@ def _read(opened: OpenFile) -> Columns:
 
 
 def _choose(file: InputFile, sheets: list[Any], name: str | None, wanted: Sequence[str], notes: Notes) -> Any:
-    titles = listed([shown(sheet.title) for sheet in sheets])
+    titles = first_few([shown(sheet.title) for sheet in sheets])
     if name is not None:
         for number, sheet in enumerate(sheets, 1):
             if name in (sheet.title, str(number)):

@@ -19,10 +19,10 @@ from tokenstudy_tests.studies import write_study, write_text
 
 
 @pytest.mark.slow
-def test_two_runs_at_once_repeat_no_step_and_a_killed_run_ends_the_same(tmp_path, home):
+def test_two_runs_at_once_repeat_no_step_and_a_killed_run_ends_the_same(tmp_path, home, monkeypatch):
     write_inputs(tmp_path)
     study = write_study(tmp_path, crashes.STUDY)
-    twins = [crashes.start(study, home) for _ in range(2)]
+    twins = [crashes.start(study, home, asset="scores") for _ in range(2)]
     errors = [twin.communicate()[1] for twin in twins]
     assert [twin.returncode for twin in twins] == [0, 0], errors
     with open_instance() as instance:
@@ -38,10 +38,14 @@ def test_two_runs_at_once_repeat_no_step_and_a_killed_run_ends_the_same(tmp_path
         "kill -9 of all its processes": "work/fine_tuned_model-*",
     }
     for way, sign in moments.items():
-        process = crashes.start(study, other)
+        process = crashes.start(study, other, asset="scores")
         wait_until(lambda sign=sign: any(other.glob(sign)), sign, pause=0.01)
         crashes.interrupt(process, way, other)
-    crashes.finish(study, other, jobs=2)
+    crashes.finish(study, other, jobs=2, asset="scores")
+    for each in (home, other):  # the remaining tables, which nothing interrupted
+        monkeypatch.setenv("TOKENSTUDY_HOME", str(each))
+        with steps_in_this_process():
+            run_study(study)
     crashes.assert_same_tables(other, crashes.tables(home))
     crashes.assert_nothing_is_held(other)
 
