@@ -39,7 +39,7 @@ def shown_in_notebook(title: str) -> Iterator[Callable[..., None]]:
     def show(done: float, total: float, note: str = "") -> None:
         nonlocal shown_at
         if note or time.monotonic() - shown_at > 0.2:
-            shown_at, bar = time.monotonic(), f'<progress value="{done}" max="{total or 1}"></progress>'
+            shown_at, bar = time.monotonic(), f"<progress {f'value={done} max={total}' if done else ''}></progress>"
             handle.update({"text/html": f"{escape(title)} {bar} {escape(note)}"}, raw=True)
 
     try:

@@ -18,7 +18,16 @@ from tokenstudy.study.measures import SAMPLE_CHARACTERS
 
 
 def audit(tokenizers: Tokenizers, corpora: Corpora = (), *, examples: bool = False, **options: Any) -> pl.DataFrame:
-    """The `audits` table, or with `examples` the `audit_examples` table. The options are those of `run_audits`."""
+    """The `audits` table, or with `examples` the `audit_examples` table. Some audits need no corpus.
+
+    Args:
+        tokenizers: as in `compare`.
+        corpora: as in `compare`.
+        parallel: the corpora are translations of each other, row for row, and the first is the reference.
+        sample: characters of each corpus, for the audits that look at every token's span.
+        notify: is told whatever the readers guessed or skipped.
+        options: also keys of a study's corpus, such as `text="body"`, or `words="words"` for gold segmentation.
+    """
     with progress.shown_in_notebook("Auditing"):
         return stacked(run_audits(tokenizers, corpora, **options), "examples" if examples else "figures")
 
@@ -32,16 +41,7 @@ def run_audits(
     notify: Notify = warnings.warn,
     **reader: Any,
 ) -> dict[str, Audited]:
-    """Every audit of each tokenizer. Without corpora, only those that need no text.
-
-    Args:
-        tokenizers: as in `compare`.
-        corpora: as in `compare`.
-        parallel: the corpora are translations of each other, row for row, and the first is the reference.
-        sample: characters of each corpus, for the audits that look at every token's span.
-        notify: is told whatever the readers guessed or skipped.
-        reader: keys of a study's corpus, such as `text="body"`, or `words="words"` for gold segmentation.
-    """
+    """Every part of what `audit` finds, by tokenizer."""
     opened = open_all(tokenizers)
     if sample < 1:
         raise InputError("the sample must be at least 1 character.")

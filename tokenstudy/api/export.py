@@ -34,7 +34,11 @@ def export(
     seed: int | None = None,
     replace: bool = False,
 ) -> Export:
-    """The folder appears whole or not at all. An arm that failed a gate, or is out of date, is refused."""
+    """Write an arm as a folder that `AutoTokenizer.from_pretrained` loads, with a card of what the study found.
+
+    `task` adds that task's model, of the first budget and seed unless they are given. The folder appears whole or not
+    at all. An arm that failed a gate, or is out of date, is refused.
+    """
     if task is None and (budget is not None or seed is not None):
         raise InputError("--budget and --seed choose a task model. Add --task, or leave them out.")
     results = Results(study)

@@ -59,7 +59,7 @@ def _freeze(name: str, given: Any, reader: Mapping[str, Any], folder: Path) -> l
         try:
             return freeze_corpus(_spec(name, {**reader, "path": given}), None, folder).notices
         except (AbsentError, OSError) as error:
-            hint = ' A bare string or list names files. Give texts as {"name": texts}.' * isinstance(given, _Files)
+            hint = ' It was taken to name a file. Give texts as {"name": texts}.' * isinstance(given, _Files)
             raise AbsentError(f"{str(error)[:300]}{hint}") from error
     saved = folder / "rows.jsonl"
     _spec(name, {**reader, "path": saved})  # a mistyped key is reported before an iterator is used up

@@ -1,7 +1,7 @@
 """Running a study and reading its results."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ __all__ = ["RunResult", "load_study", "run_study", "show", "status"]
 class RunResult:
     """What `run_study` gives. In a notebook it shows the findings."""
 
-    results: Results
+    results: Results = field(repr=False)
     built: int  # partitions that had to be run
     failures: list[str]  # gates and steps; the other arms' results are there all the same
     findings: list[str]
@@ -77,7 +77,17 @@ def run_study(
     watcher: "Watcher | None" = None,
     check: bool = True,
 ) -> RunResult:
-    """Build what is missing or stale. Bad input raises InputError; a failed gate or step raises if `check`."""
+    """Build what is missing or stale. Bad input raises `InputError`.
+
+    Args:
+        study: a study file, a shipped study's name, a dict, or what `load_study` gave.
+        jobs: how many steps run at a time. The default is the cores, up to eight.
+        assets: build only these, and what they are built from.
+        arms: build only these arms' partitions.
+        seeds: build only these fine-tuning seeds.
+        watcher: hears how the run goes. In a notebook the default shows a progress bar.
+        check: raise if a gate or a step fails. Otherwise they are in the result's `failures`.
+    """
     from tokenstudy.api.notebook import NotebookWatcher
     from tokenstudy.orchestration.running.driver import Driver
 

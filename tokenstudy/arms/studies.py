@@ -29,7 +29,8 @@ def load_study(study: AnyStudy) -> Study:
     """Read and validate a study file, the shipped study of that name, or a dict that holds what a file would.
 
     In a dict, a corpus or a task may be a frame, a column, a dataset or an iterable, and an arm may be a tokenizer
-    object. To give keys beside one, put it where its file would be named: `{"path": frame, "text": "body"}`.
+    object, a hub id or a path. To give keys beside an object, put it where its file would be named:
+    `{"path": frame, "text": "body"}`.
     """
     if isinstance(study, Study):
         return study
@@ -72,8 +73,8 @@ def _task(entry: Any, shelf: "_Shelf") -> Any:
 
 
 def _arm(entry: Any, shelf: "_Shelf") -> Any:
-    entry = entry if isinstance(entry, dict | str) else {"source": entry}
-    if not (isinstance(entry, dict) and _is_object(entry.get("source"))):
+    entry = entry if isinstance(entry, dict) else {"kind": "pretrained", "source": entry}
+    if not _is_object(entry.get("source")):
         return entry
     files = origin_of(entry["source"]).files
     source = shelf.keep("source", lambda folder: [(folder / name).write_bytes(files[name]) for name in files])

@@ -23,4 +23,4 @@ def diff(
     editions = ", ".join(
         f"{edition.number} ({edition.finished})" for edition in results.statuses.ledger.editions()[-5:]
     )
-    say(f"{moved.height} figures moved. Latest editions: {editions}.")
+    say(f"Figures that moved: {moved.height}. Latest editions: {editions}.")

@@ -77,7 +77,7 @@ def test_strings_and_paths_keep_their_released_meanings(file):
     assert "was taken as a text" in said[-1]
     assert figures("rule:whitespace", map(str, [file]))["documents"][0] == 5
     for texts in (["a cat", "a dog"], ["a long text " * 99]):
-        with pytest.raises(InputError, match="A bare string or list names files"):
+        with pytest.raises(InputError, match="It was taken to name a file"):
             compare("rule:whitespace", texts)
 
 

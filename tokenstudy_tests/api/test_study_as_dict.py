@@ -71,6 +71,7 @@ def test_a_dict_extends_a_file_and_its_mistakes_are_named(tmp_path):
         {"extends": write_study(tmp_path, base), "name": "mine", "corpora": {"more": tmp_path / "a.txt"}}
     )
     assert [str(spec.path[0]) for spec in study.corpora.values()] == [str(tmp_path / n) for n in ("prose.txt", "a.txt")]
+    assert load_study(base | {"arms": {"g": "openai-community/gpt2"}}).arms["g"].source == "openai-community/gpt2"
     for change, message in (
         ({"atlsa": {}}, "the study: atlsa: unknown key. Did you mean 'atlas'"),
         ({"corpora": {"a": pd.DataFrame({"x": ["a"], "y": ["b"]})}}, "corpora.a: there is no column “text”"),

@@ -38,7 +38,10 @@ def default_studies() -> list[AnyStudy]:
 
 
 def build_definitions(studies: Iterable[AnyStudy]) -> dg.Definitions:
-    """A study that does not load becomes one asset that says why, and the others go on working."""
+    """The studies as Dagster `Definitions`, for a code location of your own.
+
+    A study that does not load becomes one asset that says why, and the others go on working.
+    """
     loaded: dict[str, Study] = {}
     parts: list[dg.Definitions] = []
     broken: dict[str, list[str]] = {}

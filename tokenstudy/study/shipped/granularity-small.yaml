@@ -2,7 +2,7 @@
 extends: granularity
 name: granularity-small
 description: >-
-  Characters against subwords and words for a very small Chinese decision model. A replication on public data at a
+  Characters against subwords and words for a very small Chinese task model. A replication on public data at a
   hundredth of the original budget; the original corpus is private.
 needs: about 3 GB of disk, and TOKENSTUDY_CORPORA naming a folder with zh/pretrain and zh/tasks.
 

@@ -1,8 +1,8 @@
-# Should a small Chinese decision model read characters or words?
+# Should a small Chinese task model read characters or words?
 # A replication on public text: the original study's corpus and tasks are private.
 name: granularity
 description: >-
-  Characters against subwords and words for a small Chinese decision model, with the controls planned before any
+  Characters against subwords and words for a small Chinese task model, with the controls planned before any
   model trains. A replication on public data; the original corpus is private.
 needs: >-
   a GPU, about 25 GB of disk, and TOKENSTUDY_CORPORA naming a folder with zh/pretrain and zh/tasks (docs/granularity.md
