@@ -18,9 +18,9 @@ lint: .venv/.dev
 
 test: lint pytest
 
-# More processes than two cores have, because the tests of Dagster's daemon mostly wait.
+# More processes than two cores have, because the tests of Dagster's daemon mostly wait. They must start first.
 pytest: .venv/.dev
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(BENCH)

@@ -47,8 +47,8 @@ REQUIREMENTS = {
 
 
 def pytest_collection_modifyitems(items):
-    """The slow operating tests first, so that none is left running alone at the end."""
-    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    """The slow operating tests first and then the groups, so that none is left running alone at the end."""
+    items.sort(key=lambda item: [not item.get_closest_marker(name) for name in ("slow", "xdist_group")])
 
 
 def pytest_runtest_setup(item):
