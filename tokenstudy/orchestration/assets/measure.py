@@ -7,8 +7,9 @@ import dagster as dg
 from tokenstudy import plugins
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.orchestration.assets.arms import added_kinds
-from tokenstudy.orchestration.assets.declaration import only_if, partial, study_asset, where
+from tokenstudy.orchestration.assets.declaration import only_if, partial, study_asset
 from tokenstudy.orchestration.assets.measured import (
+    OWN_TEXT,
     atlas_corpora,
     audited_corpora,
     counted_corpora,
@@ -21,7 +22,6 @@ from tokenstudy.orchestration.assets.measured import (
 from tokenstudy.orchestration.assets.partitions import Key, by_arm
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome
-from tokenstudy.study.text import HELD_OUT
 from tokenstudy.tables import catalogue as tables
 
 CUTTING_LIBRARIES = (*RUNTIME_LIBRARIES, "regex", "numpy")
@@ -32,7 +32,7 @@ CUTTING_LIBRARIES = (*RUNTIME_LIBRARIES, "regex", "numpy")
     version=1,
     stage="profiles",
     partitions=lambda study: [Key(corpus=name) for name in counted_corpora(study)],
-    deps=["corpus", dg.AssetDep("held_out", metadata=where(lambda study, ours, theirs: ours["corpus"] == HELD_OUT))],
+    deps=OWN_TEXT,
     settings=lambda step: {"words": step.study.atlas.word_rule(step.key["corpus"]), "sample": step.study.audits.sample},
     libraries=["icu4py", "regex"],
 )

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from tokenstudy.analysis.atlas.table import Measurements
 
 Choice = Callable[[Study], list[str]]
+# Deps on the documents of the corpus that a partition is named after.
+OWN_TEXT: list[str | dg.AssetDep] = [
+    "corpus",
+    dg.AssetDep("held_out", metadata=where(lambda study, ours, theirs: ours["corpus"] == HELD_OUT)),
+]
 
 
 def atlas_corpora(study: Study) -> list[str]:

@@ -17,15 +17,18 @@ from tokenstudy.orchestration.assets.declaration import (
     study_asset,
     where,
 )
+from tokenstudy.orchestration.assets.measured import document_files, texts_of
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
+from tokenstudy.study.text import HELD_OUT
 from tokenstudy.study.training import CostSpec, TrainingSpec
 from tokenstudy.tables import catalogue as tables
 from tokenstudy.training.runs import PretrainRun
 
+IF_SHORTLISTED: list[dg.AssetDep] = []
 MODEL_LIBRARIES = ("torch", "transformers", "numpy")
 
 
@@ -62,7 +65,7 @@ def _corpus_sizes(step: Step) -> dict[str, EncodedSize]:
     deps=[
         "tokenizer",
         dg.AssetDep("training_text", metadata=where(lambda study, ours, theirs: theirs["text"] == "study")),
-        "held_out",
+        *texts_of(lambda study: [HELD_OUT]),
     ],
     libraries=RUNTIME_LIBRARIES,
     plugins=added_kinds,
@@ -72,7 +75,8 @@ def training_tokens(step: Step) -> Outcome:
     from tokenstudy.corpora.documents import DOCUMENTS
 
     tokenizer, text = load_tokenizer(step.one("tokenizer").folder), step.one("training_text")
-    return encode_corpus(tokenizer, text / DOCUMENTS, step.one("held_out") / DOCUMENTS, step.out, text.summary["bytes"])
+    scored = document_files(step, [HELD_OUT])[HELD_OUT]
+    return encode_corpus(tokenizer, text / DOCUMENTS, scored, step.out, text.summary["bytes"])
 
 
 @study_asset(

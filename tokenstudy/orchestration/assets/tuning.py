@@ -9,7 +9,13 @@ from tokenstudy.orchestration.assets.arms import added_kinds
 from tokenstudy.orchestration.assets.declaration import GPU_POOL, partial, study_asset
 from tokenstudy.orchestration.assets.partitions import Key, by_arm, by_task
 from tokenstudy.orchestration.assets.step import Step
-from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, by_pretraining_run, by_training_arm, training_of
+from tokenstudy.orchestration.assets.training import (
+    IF_SHORTLISTED,
+    MODEL_LIBRARIES,
+    by_pretraining_run,
+    by_training_arm,
+    training_of,
+)
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
@@ -96,7 +102,7 @@ def context(step: Step) -> None:
     version=1,
     stage="task_tokens",
     partitions=lambda study: _with_tasks(study, by_training_arm(study)),
-    deps=["tokenizer", "task"],
+    deps=["tokenizer", "task", *IF_SHORTLISTED],
     settings=_question,
     libraries=RUNTIME_LIBRARIES,
     plugins=added_kinds,
