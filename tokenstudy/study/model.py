@@ -15,7 +15,7 @@ from tokenstudy.study.measures import AtlasSpec, AuditsSpec
 from tokenstudy.study.probe import ProbeSpec
 from tokenstudy.study.schedule import ScheduleSpec
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
-from tokenstudy.study.text import HeldOutSpec, TrainSpec
+from tokenstudy.study.text import HeldOutSpec, NearDuplicates, TrainSpec
 from tokenstudy.study.training import RetrofitSpec, TrainingSpec
 from tokenstudy.tables.formats import to_html
 
@@ -56,6 +56,7 @@ class StudySections(Section):
     corpora: Annotated[dict[Name, CorpusSpec], Field(min_length=1)]
     train: TrainSpec | None = None
     held_out: Annotated[HeldOutSpec | None, BeforeValidator(_held_out_switch)] = HeldOutSpec()
+    near_duplicates: NearDuplicates = "unscored"
     arms: Annotated[dict[Name, ArmSpec], Field(min_length=1)]
     gates: GatesSpec = GatesSpec()
     atlas: AtlasSpec = AtlasSpec()

@@ -1,6 +1,6 @@
 """The sections that say which text is trained on and which is held out."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -8,6 +8,9 @@ from tokenstudy.study.fields import Bytes, Name, Refers, Section
 
 HELD_OUT = "held-out"  # the held-out text's name wherever a corpus is expected
 
+# What is done about near duplicates across a split. `unscored`: the split ignores them, and they are left out of what
+# is scored. `group`: each group of them stays on one side.
+NearDuplicates = Literal["unscored", "group"]
 Shares = Annotated[dict[Name, Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)]
 
 
@@ -20,6 +23,7 @@ class TrainSpec(Section):
 
     mix: Annotated[Shares, BeforeValidator(_list_means_equal_shares), Refers("training corpus")]
     bytes: Bytes | None = None
+    order: Literal["start", "spread"] = "start"  # where in each corpus its share is taken from
 
 
 class HeldOutSpec(Section):
