@@ -1,102 +1,152 @@
-"""Simulated studies with a known truth: how often a winner is declared, rightly and wrongly."""
+"""Simulated studies with a known truth, judged by the code that judges real ones: how often the answer is wrong."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+import polars as pl
+from scipy.special import ndtr, ndtri
 
 from benchmarks.rows import Row
-from tokenstudy.analysis.decision import influence
+from tokenstudy.analysis.decision import evidence, influence
 from tokenstudy.analysis.decision.comparisons import Rules, compare
 from tokenstudy.analysis.decision.evidence import Contest, Results
+from tokenstudy.analysis.decision.judgement import WINNER, WITHIN_MARGIN, Judgement
 from tokenstudy.analysis.decision.lineups import Exposure, Run
 from tokenstudy.study.decision import DecisionSpec
+from tokenstudy.tables.catalogue import ARMS
+from tokenstudy.tables.lookup import Tables
 
-ACCURACY = 0.8
+SCORE, BITS = 0.8, 2.0
 SHARED_DIFFICULTY = 0.8  # of a row's variance; the rest is half the arm's own and half the seed's
-CONTEST = Contest("task", "default", "all", "accuracy")
 
 
 @dataclass(frozen=True)
 class Design:
     name: str
-    arms: int = 4
-    seeds: int = 3
-    pretrain_seeds: int = 1
-    rows: int = 1000
-    seed_sd: float = 0.008
-    pretrain_sd: float = 0.0
+    leads: tuple[float, ...] = (0, 0, 0, 0)  # each arm's true distance ahead: in score, or as a share of bits or cost
+    metric: str = "accuracy"
+    waves: tuple[int, ...] = (3,)  # the pretraining seeds at each look
+    seeds: int = 1  # of fine-tuning
+    rows: int = 2000
+    pretrain_sd: float = 0.004
+    seed_sd: float = 0.003
     unstable_arm: float = 1.0  # how many times as far the first arm's seeds stray
+    positives: int = 500  # under AUC
+    book: int = 1  # how many times as long as the others the first document is
 
 
 DESIGNS = [
-    Design("4 arms, 3 seeds"),
-    Design("2 arms, 3 seeds", arms=2),
-    Design("4 arms, 3 seeds, 5,000 rows", rows=5000, seed_sd=0.02),
-    Design("4 arms, 3 seeds, one arm 5 times as unstable", unstable_arm=5),
-    Design("4 arms, 3 x 2 seeds", pretrain_seeds=3, seeds=2, pretrain_sd=0.015),
-    Design("4 arms, 1 seed, spread as assumed", seeds=1),
+    Design("4 equal arms"),
+    Design("2 equal arms", leads=(0, 0)),
+    Design("8 equal arms", leads=(0,) * 8),
+    Design("near ties, 0.003 apart", leads=(0.009, 0.006, 0.003, 0)),
+    Design("one arm leads by just over the margin", leads=(0.011, 0, 0, 0)),
+    Design("the same, on 10,000 rows", leads=(0.011, 0, 0, 0), rows=10_000, pretrain_sd=0.002, seed_sd=0.001),
+    Design("one arm leads by 0.04", leads=(0.04, 0, 0, 0)),
+    Design("equal, seeds stray by 0.015", pretrain_sd=0.015),
+    Design("equal, one arm 5 times as unstable", unstable_arm=5),
+    Design("that arm leads by 0.02", leads=(0.02, 0, 0, 0), unstable_arm=5),
+    Design("equal, 30 rows", rows=30),
+    Design("one arm leads by 0.05, 30 rows", leads=(0.05, 0, 0, 0), rows=30),
+    Design("equal, waves to 10 seeds", waves=(3, 6, 10), pretrain_sd=0.01, rows=5000),
+    Design("a lead of 0.011, waves to 10 seeds", leads=(0.011, 0, 0, 0), waves=(3, 6, 10), pretrain_sd=0.01, rows=5000),
+    Design("AUC, equal", metric="auc"),
+    Design("AUC, equal, 2 positive rows", metric="auc", positives=2, rows=200),
+    Design("AUC, a lead of 0.03, 10 positive rows", leads=(0.03, 0, 0, 0), metric="auc", positives=10, rows=200),
+    Design("bits, equal", metric="bits_per_byte", rows=100),
+    Design("bits, a lead of 1.1%", leads=(0.011, 0, 0, 0), metric="bits_per_byte", rows=100),
+    Design("bits, equal, a book among 100 documents", metric="bits_per_byte", rows=101, book=500),
+    Design("bits, equal, one document as long as 10", metric="bits_per_byte", rows=101, book=10),
+    Design("cost, equal", metric="charged_tokens", rows=200),
+    Design("cost, equal, a one-book corpus beside 200 documents", metric="charged_tokens", rows=201, book=500),
 ]
-# What the intervals cannot cover, measured so that the docs can say how much it matters.
-BEYOND_THE_DESIGN = [
-    Design("4 arms, 1 seed, spread 3 times the assumed", seeds=1, seed_sd=0.024),
-    Design("4 arms, 3 seeds, one pretraining seed that strays by 0.015", pretrain_sd=0.015),
-]
+# No bound covers what was not sampled. Measured so that the docs can say how much it matters.
+ONE_SEED = Design("one pretraining seed that strays by 0.015", (0.011, 0, 0, 0), waves=(1,), seeds=3, pretrain_sd=0.015)
 
 
-def simulate(design: Design, generator: np.random.Generator, lead: float) -> list[dict]:
-    """One study's comparisons. The first arm's true accuracy is `lead` above the others'."""
+def _results(design: Design, generator: np.random.Generator) -> Results:
+    """Every seed of every wave. A book is one draw, as where it is too short or too uniform to gain from blocks."""
     own = np.sqrt((1 - SHARED_DIFFICULTY) / 2)
     difficulty = np.sqrt(SHARED_DIFFICULTY) * generator.standard_normal(design.rows)
+    sizes = generator.integers(100, 500, design.rows) * np.r_[design.book, np.ones(design.rows - 1)]
+    positive = (np.arange(design.rows) < design.positives).astype(int)
     results: Results = {}
-    for arm in range(design.arms):
+    counts = []
+    for arm, lead in enumerate(design.leads):
         for_arm = difficulty + own * generator.standard_normal(design.rows)
-        seed_sd = design.seed_sd * (design.unstable_arm if arm == 0 else 1)
-        for pretrain_seed in range(design.pretrain_seeds):
-            pretrained = ACCURACY + lead * (arm == 0) + generator.normal(0, design.pretrain_sd)
+        if design.metric == "charged_tokens":
+            corpus = ["book" if design.book > 1 else "notes", *["notes"] * (design.rows - 1)]
+            tokens = sizes * (1 - lead) * (1 + 0.1 * for_arm) / 4
+            counts.append(pl.DataFrame({"arm": str(arm), "corpus": corpus, "tokens": tokens, "lost_characters": 0}))
+            continue
+        unsteady = design.unstable_arm if arm == 0 else 1
+        for pretrain_seed in range(design.waves[-1]):
+            pretrained = lead + unsteady * generator.normal(0, design.pretrain_sd)
             for seed in range(design.seeds):
-                accuracy = np.clip(pretrained + generator.normal(0, seed_sd), 0, 1)
-                correct = for_arm + own * generator.standard_normal(design.rows) < ndtri(accuracy)
-                scored = influence.accuracy(correct, np.ones_like(correct))
+                ahead = pretrained + unsteady * generator.normal(0, design.seed_sd)
+                luck = for_arm + own * generator.standard_normal(design.rows)
+                if design.metric == "accuracy":
+                    scored = influence.accuracy(luck < ndtri(min(SCORE + ahead, 1)), np.ones(design.rows))
+                elif design.metric == "auc":
+                    chance = ndtr(luck + positive * np.sqrt(2) * ndtri(SCORE + ahead))
+                    scored = influence.auc(positive, np.c_[1 - chance, chance])
+                else:
+                    scored = influence.ratio(sizes * BITS * (1 - ahead) * (1 + 0.1 * luck), sizes)
                 results.setdefault(Run(str(arm), "budget"), {})[pretrain_seed, seed] = scored
-    spec = DecisionSpec()
-    return compare({CONTEST: results}, Exposure(None), Rules(CONTEST, [], spec.alpha, spec.seed_spread))[0].to_dicts()
+    if counts:
+        (results,) = evidence.cost_evidence(pl.concat(counts), {"book": 0, "notes": int(sizes.sum())}).values()
+    return results
 
 
-def rates(design: Design, studies: int) -> tuple[float, float, float]:
-    """With no true difference: the share of studies with any `>`, and their mean detectable difference.
+def simulate(design: Design, generator: np.random.Generator) -> Judgement:
+    """One study, with as many of its waves as it calls for."""
+    results, spec, looks = _results(design, generator), DecisionSpec(), len(design.waves)
+    contest = Contest("task", "default", "all", design.metric)
+    arms = ARMS.frame({"arm": run.arm, "vocab_size": 1, "state": "ready"} for run in results)
+    seeds = dict.fromkeys((run.arm for run in results), design.waves[0])
+    for following in (*design.waves[1:], None):
+        so_far = {
+            run: {key: each for key, each in of.items() if key[0] < seeds[run.arm]} for run, of in results.items()
+        }
+        tables = compare({contest: so_far}, Exposure(None), Rules(contest, [], spec.alpha, spec.seed_spread, looks))
+        judged = Judgement(Tables(tables | {"arms": arms}), spec, [], looks)
+        if not (following and judged.in_the_running):
+            break
+        seeds |= dict.fromkeys(judged.in_the_running, following)
+    return judged
 
-    Then the share that find a lead of that size.
+
+def rates(design: Design, studies: int) -> dict[str, float]:
+    """The share of studies with each outcome, with a `false winner`, and with a true loss `over` the bound.
+
+    Among arms within the margin the last is taken as the cheapest, which is never the truly best one.
     """
-    generator = np.random.default_rng(0)
-
-    def first_pair(rows: list[dict]) -> dict:
-        return next(row for row in rows if {row["arm"], row["other"]} == {"0", "1"})
-
-    null = [simulate(design, generator, 0) for _ in range(studies)]
-    wrong = np.mean([any(row["verdict"] == "better" for row in rows) for rows in null])
-    detectable = float(np.mean([first_pair(rows)["detectable"] for rows in null]))
-    planted = [first_pair(simulate(design, generator, detectable)) for _ in range(studies)]
-    return (
-        float(wrong),
-        detectable,
-        float(np.mean([(row["arm"], row["verdict"]) == ("0", "better") for row in planted])),
-    )
+    generator, found = np.random.default_rng(0), Counter[str]()
+    for _ in range(studies):
+        judged = simulate(design, generator)
+        (outcome, arm), at_worst = judged.choice, judged.risks.at_worst
+        if outcome == WITHIN_MARGIN:
+            arm = max(name for name in at_worst if at_worst[name] <= judged.spec.margin)
+        own = design.leads[int(arm)]
+        found[outcome] += 1
+        found["false winner"] += outcome == WINNER and sum(lead >= own for lead in design.leads) > 1
+        found["over"] += max(design.leads) - own > at_worst[arm]
+    return {name: found[name] / studies for name in (WINNER, WITHIN_MARGIN, "false winner", "over")}
 
 
 def measure(quick: bool) -> list[Row]:
     rows = []
-    for design in [*DESIGNS, *BEYOND_THE_DESIGN]:
-        wrong, detectable, found = rates(design, 50 if quick else 1000)
-        covered = design in DESIGNS
+    for design in [*DESIGNS, ONE_SEED]:
+        found, covered = rates(design, 20 if quick else 1000), design is not ONE_SEED
         rows.append(
             Row(
-                work=f"false winners: {design.name}",
-                ours=f"a lead of {detectable:.3f} is found in {found:.0%}",
-                baseline="no true difference",
-                result=f"{wrong:.1%}",
-                target="at most about 5%" if covered else "",
-                met=wrong <= 0.06 if covered else None,
+                work=f"wrong answers: {design.name}",
+                ours=f"false winner {found['false winner']:.1%}, loss over at_worst {found['over']:.1%}",
+                baseline="",
+                result=f"winner {found[WINNER]:.0%}, within the margin {found[WITHIN_MARGIN]:.0%}",
+                target="each at most 5%" if covered else "",
+                met=max(found["false winner"], found["over"]) <= 0.05 if covered else None,
             )
         )
     return rows

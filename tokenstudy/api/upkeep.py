@@ -90,7 +90,7 @@ def diff(study: AnyStudy, before: int = -2, after: int = -1) -> "pl.DataFrame":
     if before == -2 and len(results.statuses.ledger.editions()) == 1:
         before = -1  # nothing has moved yet
     rows: list[tuple[Any, ...]] = []
-    for name in dict.fromkeys(["recommendation", "verdicts", *TABLES]):  # conclusions first
+    for name in dict.fromkeys(["answer", "recommendation", "verdicts", *TABLES]):  # conclusions first
         table = TABLES[name]
         frames = [
             results.table(name, n) if table.file in results.edition(n).files else table.frame() for n in (before, after)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -15,11 +15,14 @@ from tokenstudy import progress
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.registry import from_files
 from tokenstudy.corpora.documents import read_batch
+from tokenstudy.measure.blocks import by_row, count_blocks, long_documents
 from tokenstudy.measure.loss import lost_characters
 from tokenstudy.measure.usage import UsageTally, save_usage
 from tokenstudy.pools import may_start_processes, process_pool, threads
+from tokenstudy.store.files import read_json, write_json
 
 COUNTS = "counts.parquet"
+BLOCKS = "blocks.json"
 BATCHES_A_WORKER = 3  # fewer do not repay starting a worker and loading the tokenizers in it
 
 _SCHEMA = pa.schema(
@@ -44,6 +47,12 @@ class Counts:
     unknown_tokens: int
     lost_characters: int
     round_trips: int
+    blocks: Mapping[int, Sequence[int]] = field(default_factory=dict)  # a long document's tokens, block by block
+
+    @property
+    def by_row(self) -> NDArray[np.uint32]:
+        """The tokens of what an interval resamples: documents, and the blocks of long ones."""
+        return by_row(self.by_document, self.blocks)
 
     @property
     def tokens(self) -> int:
@@ -63,17 +72,18 @@ class Counts:
     @classmethod
     def of(cls, rows: pa.RecordBatch) -> Self:
         """From the rows that `count_batch` gives."""
-        tokens, *others = (rows[name].to_numpy(zero_copy_only=False) for name in _SCHEMA.names[1:])
-        return cls(tokens.astype(np.uint32), *(int(column.sum()) for column in others))
+        tokens, unknown, lost, whole = (rows[name].to_numpy(zero_copy_only=False) for name in _SCHEMA.names[1:])
+        return cls(tokens.astype(np.uint32), int(unknown.sum()), int(lost.sum()), int(whole.sum()))
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
+    def joined(cls, parts: Sequence[Self], blocks: Mapping[int, Sequence[int]]) -> Self:
         """The counts of consecutive batches as one."""
         return cls(
             np.concatenate([np.empty(0, np.uint32), *(part.by_document for part in parts)]),
             sum(part.unknown_tokens for part in parts),
             sum(part.lost_characters for part in parts),
             sum(part.round_trips for part in parts),
+            blocks,
         )
 
 
@@ -118,9 +128,17 @@ def count_corpora(
                 if writer:
                     writer.write_batch(pa.record_batch([pa.repeat(corpus, len(rows)), *rows.columns], schema=_SCHEMA))
             progress.advance(done, len(batches))
+    counts: dict[str, dict[str, Counts]] = {arm: {} for arm in tokenizers}
+    for corpus, path in corpora.items():
+        documents = long_documents(path)
+        for arm, tokenizer in tokenizers.items():
+            blocks = {number: each.tokens for number, each in count_blocks(tokenizer, documents).items()}
+            counts[arm][corpus] = Counts.joined(parts[arm][corpus], blocks)
     if out:
         save_usage({corpus: tally.finish() for corpus, tally in tallies.items()}, out)
-    return {arm: {corpus: Counts.joined(found) for corpus, found in parts[arm].items()} for arm in parts}
+        (only,) = counts.values()
+        write_json(out / BLOCKS, {corpus: list(each.blocks.items()) for corpus, each in only.items()})
+    return counts
 
 
 def write_counts(tokenizer: Tokenizer, corpora: Mapping[str, Path], out: Path) -> dict[str, Counts]:
@@ -150,4 +168,5 @@ def read_counts(folder: Path, corpora: Iterable[str]) -> dict[str, Counts]:
             for rows in file.read_row_group(group, use_threads=False).to_batches():
                 if (corpus := rows["corpus"][0].as_py()) in parts:
                     parts[corpus].append(Counts.of(rows))
-    return {corpus: Counts.joined(found) for corpus, found in parts.items()}
+    blocks = read_json(folder / BLOCKS) if (folder / BLOCKS).exists() else {}  # format 1 has none
+    return {corpus: Counts.joined(found, dict(blocks.get(corpus, ()))) for corpus, found in parts.items()}

@@ -13,8 +13,6 @@ from tokenstudy.store.outcome import Outcome
 if TYPE_CHECKING:
     from tokenstudy.arms.base import Tokenizer
 
-HELD_OUT_SIZES = "held_out.parquet"
-
 
 @dataclass(frozen=True)
 class EncodedSize:
@@ -32,20 +30,11 @@ class EncodedSize:
 
 def encode_corpus(tokenizer: "Tokenizer", train: Path, held_out: Path, out: Path, train_bytes: int) -> Outcome:
     """`train_bytes` only paces the progress bar."""
-    import polars as pl
-
     from tokenstudy.corpora.documents import read_batches
-    from tokenstudy.modelling.spelling import spelling_charge
+    from tokenstudy.modelling.scored_text import ScoredText
     from tokenstudy.training.ids import CORPUS_RECORD, write_sequences
 
-    sizes, read = [], 0
-
-    def held_out_batches() -> Iterator[list[list[int]]]:
-        for texts in read_batches(held_out):
-            batch = tokenizer.encode_batch(texts)
-            for text, decoded in zip(texts, tokenizer.decode_batch(batch), strict=True):
-                sizes.append({"bytes": len(text.encode()), **asdict(spelling_charge(text, decoded))})
-            yield batch
+    read = 0
 
     def train_batches() -> Iterator[list[list[int]]]:
         nonlocal read
@@ -54,7 +43,7 @@ def encode_corpus(tokenizer: "Tokenizer", train: Path, held_out: Path, out: Path
             read += sum(len(text.encode()) for text in texts)
             progress.advance(read, train_bytes)
 
-    evaluation = write_sequences(out, "held_out", held_out_batches())
+    evaluation = ScoredText.write(tokenizer, held_out, out).ids
     if not len(evaluation.ids):
         raise InputError(
             "There is no held-out text to measure a model on. Leave `held_out` on, and train on more than one document."
@@ -64,5 +53,4 @@ def encode_corpus(tokenizer: "Tokenizer", train: Path, held_out: Path, out: Path
         raise InputError("This arm gives no tokens for the training text. Remove it from training.arms.")
     size = EncodedSize(tokenizer.vocab_size, len(documents.ids) + len(documents), read)
     write_json(out / CORPUS_RECORD, asdict(size))
-    pl.DataFrame(sizes).write_parquet(out / HELD_OUT_SIZES)
     return Outcome({**asdict(size), "documents": len(documents), "held_out_tokens": len(evaluation.ids)})

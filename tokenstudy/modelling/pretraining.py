@@ -1,15 +1,14 @@
 """One pretraining run as an artefact, and the tables over all of them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from tokenstudy.modelling.budgets import spending
-from tokenstudy.modelling.corpus_tokens import HELD_OUT_SIZES, EncodedSize
+from tokenstudy.modelling.corpus_tokens import EncodedSize
+from tokenstudy.modelling.scored_text import ScoredText, byte_figures
 from tokenstudy.modelling.spelling import MAX_REWRITTEN_SHARE
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Check, Outcome
@@ -21,6 +20,7 @@ RESULT = "result.json"
 CURVE = "curve.parquet"
 CURVE_BYTES = 30_000
 DOCUMENT_BITS = "document_bits.parquet"
+BLOCK_BITS = "block_bits.parquet"  # the same with long documents in blocks, where there are any
 
 
 def build_pretrained_model(
@@ -30,7 +30,8 @@ def build_pretrained_model(
     from tokenstudy.training.pretraining import pretrain
 
     size = EncodedSize.of(read_json(ids / CORPUS_RECORD))
-    held_out = pl.read_parquet(ids / HELD_OUT_SIZES)
+    scored = ScoredText.read(ids)
+    held_out = scored.sizes
     corpus, chosen = TokenCorpus.read(ids), _curve_documents(held_out["bytes"].to_numpy())
     trained = pretrain(corpus, run, corpus.held_out.take(chosen), out, checkpoints, checkpoint_seconds)
     evaluation = trained.evaluation
@@ -42,10 +43,12 @@ def build_pretrained_model(
     }
     if evaluation.next_sentence_accuracy is not None:
         result["next_sentence_accuracy"] = evaluation.next_sentence_accuracy
-    if evaluation.document_nats is not None:
-        result |= byte_figures(float(evaluation.document_nats.sum()), held_out)
-        bits = pl.col("spelling_bits") + pl.Series(evaluation.document_nats / math.log(2))
-        held_out.select(document=pl.int_range(pl.len()), bytes="bytes", bits=bits).write_parquet(out / DOCUMENT_BITS)
+    if evaluation.token_nats is not None:
+        result |= byte_figures(float(evaluation.token_nats.sum()), held_out)
+        bits = scored.bits(evaluation.token_nats)
+        bits.group_by("document", maintain_order=True).sum().write_parquet(out / DOCUMENT_BITS)
+        if scored.blocks:
+            bits.write_parquet(out / BLOCK_BITS)
     sample = held_out[chosen]
     curve = [
         point
@@ -73,16 +76,6 @@ _NOT_COMPARABLE = (
     f"This arm rewrites documents that hold over {MAX_REWRITTEN_SHARE:.0%} of the held-out bytes (it normalises or "
     "adds characters). They are charged at 8 bits a byte, so its bits per byte is marked not comparable."
 )
-
-
-def byte_figures(nats: float, documents: pl.DataFrame) -> dict[str, Any]:
-    """From a model's summed loss on `documents`, and their sizes and charges."""
-    size, spelling = float(documents["bytes"].sum()), float(documents["spelling_bits"].sum())
-    return {
-        "bits_per_byte": (nats / math.log(2) + spelling) / size,
-        "spelling_bits_per_byte": spelling / size,
-        "comparable": float(documents.filter("rewritten")["bytes"].sum()) <= MAX_REWRITTEN_SHARE * size,
-    }
 
 
 def beats_unigram(loss: float, unigram_loss: float, tokens: int) -> Check:

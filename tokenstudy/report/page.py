@@ -33,6 +33,7 @@ class Subject:
     description: str
     alpha: float
     withheld: Mapping[str, str]  # table -> why a gate kept it from being built
+    cost_corpora: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ def sections_of(tables: Tables, alpha: float) -> list[Section]:
         cost.atlas(tables),
         cost.token_gap(tables),
         cost.cuts(tables),
+        models.screen(tables),
         models.pretraining(tables),
         models.probe(tables),
         models.predictors(tables),
@@ -66,7 +68,7 @@ def sections_of(tables: Tables, alpha: float) -> list[Section]:
 
 def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
     """Returns the findings, which are also in findings.json."""
-    findings = find(tables, subject.withheld)
+    findings = find(tables, subject.withheld, subject.alpha, subject.cost_corpora)
     sections = sections_of(tables, subject.alpha)
     for section in sections:
         for plot in plots_in(section.blocks):

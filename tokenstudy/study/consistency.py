@@ -7,6 +7,7 @@ from tokenstudy.study.decision_consistency import check_decision
 from tokenstudy.study.fields import Section
 from tokenstudy.study.model import Study
 from tokenstudy.study.problems import Location, Problems, nearest
+from tokenstudy.study.screen import ScreenSpec
 from tokenstudy.study.text import HELD_OUT
 
 
@@ -35,7 +36,20 @@ def check_consistency(study: Study, problems: Problems) -> None:
             problems.add(("arms", name, "train"), f"a {arm.kind} arm learns nothing. Remove its `train`.")
     if study.training_arms:
         _check_training(study, problems)
+    if study.screen:
+        _check_screen(study, study.screen, problems)
     check_decision(study, problems)
+
+
+def _check_screen(study: Study, screen: ScreenSpec, problems: Problems) -> None:
+    if study.train is None:
+        problems.add(("screen",), "the screen is counted on the study's own text. Add a `train` section.")
+    elif HELD_OUT in screen.corpora and study.held_out is None:
+        problems.add(("screen",), "it is scored on the held-out text. Leave `held_out` on, or name other `corpora`.")
+    for name in (name for name in screen.corpora if name in study.training_corpora):
+        problems.add(("screen", "corpora"), f"{name!r} is trained on, so it cannot be scored. Use {HELD_OUT}.")
+    if screen.keep and not study.training_arms:
+        problems.add(("screen", "keep"), "it chooses the arms that get models. Add `training`, or remove this key.")
 
 
 def _check_training(study: Study, problems: Problems) -> None:

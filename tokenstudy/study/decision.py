@@ -7,7 +7,7 @@ from pydantic import Field
 from tokenstudy.study.fields import Count, Name, Refers, Section
 from tokenstudy.study.probe import Metric
 
-Goal = Literal["tasks", "bits-per-byte", "cost"]
+Goal = Literal["tasks", "bits-per-byte", "screen", "cost"]
 _Some = Annotated[list[Name], Field(min_length=1)]
 _Tax = Annotated[float, Field(gt=-1, allow_inf_nan=False)]
 
@@ -25,6 +25,9 @@ class DecisionSpec(Section):
     max_vocab_size: Count | None = None
     max_tax: Annotated[dict[Name, _Tax], Refers("corpus")] = {}  # corpus -> cap
 
+    # The smallest difference that matters. For bits and for cost it is a share.
+    margin: Annotated[float, Field(ge=0, lt=1)] = 0.01
+    max_pretrain_seeds: Annotated[Count, Field(le=100)] | None = None  # seeds are added while the study is undecided
     alpha: Annotated[float, Field(gt=0, le=0.5)] = 0.05
     # One seed cannot show its own spread, so this share of the score stands in for it.
     seed_spread: Annotated[float, Field(ge=0, lt=1)] = 0.01

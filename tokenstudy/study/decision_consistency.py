@@ -11,6 +11,14 @@ def check_decision(study: Study, problems: Problems) -> None:
         problems.add(("decision", "goal"), "this goal needs `tasks` and `training`. Add them, or use `cost`.")
     if spec.goal == "bits-per-byte" and not (training and training.objective == "causal"):
         problems.add(("decision", "goal"), "this goal needs `training.objective: causal`. Set it, or use `cost`.")
+    if spec.goal == "screen" and not study.screen:
+        problems.add(("decision", "goal"), "this goal needs the screen. Add `screen: true`.")
+    if spec.max_pretrain_seeds and not training:
+        problems.add(("decision", "max_pretrain_seeds"), "no model is trained. Add `training`, or remove this key.")
+    elif spec.max_pretrain_seeds and training and spec.max_pretrain_seeds < len(training.pretrain_seeds):
+        problems.add(
+            ("decision", "max_pretrain_seeds"), "it is under the number of `training.pretrain_seeds`. Raise it."
+        )
     budgets = training.budgets if training else []
     if spec.budget and spec.budget not in budgets:
         remedy = nearest(spec.budget, budgets) if budgets else "Add a `training` section, or remove this key."

@@ -1,6 +1,7 @@
 """A whole study, and the questions that the rest of the code asks of it."""
 
 from html import escape
+from itertools import count, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from tokenstudy.study.hypotheses import Hypotheses
 from tokenstudy.study.measures import AtlasSpec, AuditsSpec
 from tokenstudy.study.probe import ProbeSpec
 from tokenstudy.study.schedule import ScheduleSpec
+from tokenstudy.study.screen import ScreenSpec
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
 from tokenstudy.study.text import HeldOutSpec, NearDuplicates, TrainSpec
 from tokenstudy.study.training import RetrofitSpec, TrainingSpec
@@ -35,7 +37,7 @@ def _check_suits_dagster(name: str) -> str:
     return name
 
 
-def _held_out_switch(value: Any) -> Any:
+def _section_switch(value: Any) -> Any:
     return _SWITCHES.get(value, value) if isinstance(value, bool | str) else value
 
 
@@ -55,7 +57,7 @@ class StudySections(Section):
     needs: str = ""  # disk, memory and files, told to the user before anything is built
     corpora: Annotated[dict[Name, CorpusSpec], Field(min_length=1)]
     train: TrainSpec | None = None
-    held_out: Annotated[HeldOutSpec | None, BeforeValidator(_held_out_switch)] = HeldOutSpec()
+    held_out: Annotated[HeldOutSpec | None, BeforeValidator(_section_switch)] = HeldOutSpec()
     near_duplicates: NearDuplicates = "unscored"
     arms: Annotated[dict[Name, ArmSpec], Field(min_length=1)]
     gates: GatesSpec = GatesSpec()
@@ -64,6 +66,7 @@ class StudySections(Section):
     hypotheses: Hypotheses = {}
     tasks: dict[Name, TaskSpec] = {}
     probe: Annotated[ProbeSpec, BeforeValidator(_probe_switch)] = ProbeSpec()
+    screen: Annotated[ScreenSpec | None, BeforeValidator(_section_switch)] = None
     training: TrainingSpec | None = None
     retrofit: RetrofitSpec | None = None
     decision: DecisionSpec = DecisionSpec()
@@ -135,3 +138,15 @@ class Study(StudySections):
         if self.training.arms is None:
             return [name for name, arm in self.arms.items() if arm.has_vocabulary]
         return self.training.arms
+
+    @property
+    def waves(self) -> list[list[int]]:
+        """The pretraining seeds, in the groups in which they are added: [[0, 1, 2], [3, 4, 5], [6, 7, 8, 9]].
+
+        The first is `training.pretrain_seeds`. Each further one doubles their number, to `max_pretrain_seeds`.
+        """
+        waves = [self.training.pretrain_seeds if self.training else []]
+        unused = (seed for seed in count() if seed not in waves[0])
+        while waves[0] and (so_far := sum(map(len, waves))) < (most := self.decision.max_pretrain_seeds or 0):
+            waves.append(list(islice(unused, min(max(3, 2 * so_far), most) - so_far)))
+        return waves

@@ -9,6 +9,17 @@ _GAP = "tokens:int against_tokens:int gap:int"
 _RUN = "arm budget pretrain_seed:int"
 _MODEL = f"{_RUN} task variant seed:int"
 
+ANSWER = ResultTable(
+    "answer",
+    "Which arm to use, the most that this choice can cost, and what would settle an undecided study.",
+    "| outcome arm goal metric margin:float at_worst:float detectable:float pretrain_seeds:int next_step",
+    headline=True,
+)
+RISKS = ResultTable(
+    "risks",
+    "For each eligible arm, the most that it can be behind the best, and whether it could be the best itself.",
+    "arm | at_worst:float within_margin:bool could_be_best:bool",
+)
 RECOMMENDATION = ResultTable(
     "recommendation",
     "Each arm's standing and the reason for it, under the study's goal and constraints.",
@@ -33,6 +44,14 @@ COMPARISONS = ResultTable(
     f"{_LINEUP} other other_budget | difference:float low:float high:float verdict detectable:float to_settle "
     "family:int sampled repeats passes:float other_passes:float unequal_passes:bool equal_text "
     "equal_text_difference:float equal_text_passes:float equal_text_other_passes:float",
+)
+DIFFERENCES = ResultTable(
+    "differences",
+    "The variances behind each comparison's interval.",
+    f"{_LINEUP} other other_budget | value:float seeds:int rows:float row_variance:float noise_variance:float "
+    "spread:float spread_runs:int alpha:float control",
+    listing=True,
+    reported=False,
 )
 LINEUPS = ResultTable("lineups", "The runs that are compared under each budget.", f"{_LINEUP} | {_ENTRY}")
 PREDICTORS = ResultTable(
@@ -97,6 +116,24 @@ CUTS = ResultTable(
     "arm corpus sentence position:int | piece text id:int unknown:bool",
     listing=True,
 )
+SCREEN = ResultTable(
+    "screen",
+    "Bits per byte under an n-gram model of each arm's ids, with lost text charged for.",
+    "arm corpus order:int | bits_per_byte:float low:float high:float spelling_bits_per_byte:float comparable:bool",
+    headline=True,
+)
+SCREEN_BITS = ResultTable(
+    "screen_bits",
+    "The bits that the screen spends on each document, or on each block of a long one.",
+    "arm corpus order:int document:int | bytes:int bits:float",
+    listing=True,
+    reported=False,
+)
+SHORTLIST = ResultTable(
+    "shortlist",
+    "The arms in the screen's order, and which go on to models.",
+    "arm | bits_per_byte:float rank:int kept:bool",
+)
 PROBE = ResultTable(
     "probe",
     "The probe's scores for each task, set of features and number of training rows.",
@@ -136,6 +173,13 @@ LOSS_CURVES = ResultTable(
 HELD_OUT_BITS = ResultTable(
     "held_out_bits",
     "The bits that each causal model spends on each held-out document.",
+    f"{_RUN} document:int | bytes:int bits:float",
+    listing=True,
+    reported=False,
+)
+HELD_OUT_BLOCK_BITS = ResultTable(
+    "held_out_block_bits",
+    "The same with a row for each block of a long document, in a study that has one.",
     f"{_RUN} document:int | bytes:int bits:float",
     listing=True,
     reported=False,

@@ -31,6 +31,10 @@ class Tables(Mapping[str, "pl.DataFrame"]):
     def __len__(self) -> int:
         return len(self._frames)
 
+    def beside(self, **frames: "pl.DataFrame") -> "Tables":
+        """These tables and some more."""
+        return Tables(self._frames | frames, [*self._readable, *frames])
+
     def rows(self, name: str, /, **equal: Any) -> list[Row]:
         """The rows with these values, where None matches null. An absent table has none."""
         if name not in self:

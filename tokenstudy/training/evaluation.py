@@ -25,11 +25,11 @@ CHUNK_LOGITS = 2**22
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The losses are in nats for each scored token, and `document_nats` is each document's sum."""
+    """The losses are in nats for each scored token, and `token_nats` is each token's own."""
 
     loss: float
     unigram_loss: float
-    document_nats: np.ndarray | None = None  # under the causal objective
+    token_nats: np.ndarray | None = None  # under the causal objective
     next_sentence_accuracy: float | None = None
 
 
@@ -39,7 +39,7 @@ def evaluate(model: LanguageModel, run: PretrainRun, documents: Sequences, count
     unigram_nats = -np.log(counts / counts.sum())
     if run.objective == "masked":
         return _masked(model, run, documents, unigram_nats)
-    nats = document_nats(model, documents, run.shape.context, len(counts))
+    nats = token_nats(model, documents, run.shape.context, len(counts))
     return Evaluation(float(nats.sum() / len(documents.ids)), float(unigram_nats[documents.ids].mean()), nats)
 
 
@@ -58,7 +58,7 @@ def _masked(model: LanguageModel, run: PretrainRun, documents: Sequences, unigra
         states = model.states(examples.ids.to(device))
         scored = states[torch.arange(len(batch))[:, None], examples.positions][counted]
         targets.append(examples.targets[counted])
-        nats.append(_token_nats(model, scored, targets[-1], len(unigram_nats)))
+        nats.append(_losses(model, scored, targets[-1], len(unigram_nats)))
         if model.follows is not None and examples.follows is not None:
             right.append((model.follows(states[:, 0])[:, 0].cpu() > 0) == examples.follows.bool())
     return Evaluation(
@@ -84,14 +84,14 @@ def scoring_spans(length: int, context: int) -> Iterator[tuple[int, int, int]]:
 
 
 @torch.no_grad()
-def document_nats(model: LanguageModel, documents: Sequences, context: int, vocab_size: int) -> np.ndarray:
-    """What each document costs to encode on its own, starting from [SEP]."""
+def token_nats(model: LanguageModel, documents: Sequences, context: int, vocab_size: int) -> np.ndarray:
+    """What each token costs to encode, with each document on its own and starting from [SEP]."""
     special, device = SpecialIds.after(vocab_size), model.bias.device
     stream = joined(documents, special.sep)
     origins = documents.offsets[:-1] + np.arange(len(documents))
     spans = [(place, *span) for place, size in enumerate(documents.lengths) for span in scoring_spans(size, context)]
     spans.sort(key=lambda span: span[3] - span[1])  # like lengths together, for less padding
-    nats = np.zeros(len(documents))
+    nats = np.zeros(len(documents.ids))
     size = max(1, BATCH_TOKENS // context)
     for begin in range(0, len(spans), size):
         owner, start, first, stop = np.array(spans[begin : begin + size]).T
@@ -101,11 +101,11 @@ def document_nats(model: LanguageModel, documents: Sequences, context: int, voca
         at = origins[owner, None] + np.minimum(places, stop[:, None] - 1)
         states = model.states(torch.from_numpy(stream[at]).long().to(device))[torch.from_numpy(scored)]
         targets = torch.from_numpy(stream[at + 1][scored]).long()
-        np.add.at(nats, np.repeat(owner, stop - first), _token_nats(model, states, targets, vocab_size))
+        nats[(documents.offsets[owner, None] + places)[scored]] = _losses(model, states, targets, vocab_size)
     return nats
 
 
-def _token_nats(model: LanguageModel, states: Tensor, targets: Tensor, vocab_size: int) -> np.ndarray:
+def _losses(model: LanguageModel, states: Tensor, targets: Tensor, vocab_size: int) -> np.ndarray:
     size = max(1, CHUNK_LOGITS // vocab_size)
     parts = [
         functional.cross_entropy(model.logits(rows)[:, :vocab_size], answers.to(rows.device), reduction="none")

@@ -129,4 +129,4 @@ def _curve_point(trainer: Trainer, sample: Sequences, step: int) -> dict[str, fl
         "loss": evaluation.loss,
         "unigram_loss": evaluation.unigram_loss,
     }
-    return point if evaluation.document_nats is None else point | {"nats": float(evaluation.document_nats.sum())}
+    return point if evaluation.token_nats is None else point | {"nats": float(evaluation.token_nats.sum())}

@@ -5,12 +5,14 @@ import polars as pl
 
 from tokenstudy.analysis.decision.frontier import sweep_table
 from tokenstudy.analysis.decision.gathering import compare_study
+from tokenstudy.analysis.decision.judgement import Judgement
 from tokenstudy.analysis.decision.lineups import budget_preference
+from tokenstudy.analysis.decision.next_step import Means, next_step
 from tokenstudy.analysis.decision.predictors import judge_predictors
 from tokenstudy.analysis.decision.rankings import rank
 from tokenstudy.analysis.decision.recommendation import recommend
 from tokenstudy.study.decision import DecisionSpec
-from tokenstudy.tables.catalogue import PRETRAINING
+from tokenstudy.tables.catalogue import ANSWER, PRETRAINING, RISKS
 from tokenstudy.tables.lookup import Tables
 
 LABELS = ["down", "flat", "up"]
@@ -81,7 +83,7 @@ def pretraining(runs, arms, pretrain_seeds, comparable):
     )
 
 
-def fine_tuned(arms, runs, *, tasks=("mood",), rows=2000, seeds=3, pretrain_seeds=1):
+def fine_tuned(arms, runs, *, tasks=("mood",), rows=2000, seeds=1, pretrain_seeds=3):
     """`runs`: (arm, budget) -> (true accuracy, passes). An arm's runs with equal passes are the same run."""
     frames = []
     for number, task in enumerate(tasks):
@@ -146,12 +148,12 @@ def probe(value, task="mood"):
     )
 
 
-def conclude(frames, *, budgets=("equal-tokens",), sweeps=None, **decision):
+def conclude(frames, *, budgets=("equal-tokens",), sweeps=None, means=None, **decision):
     """What the assets do, in their order."""
-    frames, spec, corpora = dict(frames), DecisionSpec(**decision), ["news"]
+    frames, spec, corpora = dict(frames), DecisionSpec(**decision), decision.get("corpora", ["news"])
     counts = frames.pop("counts")
     tasks = frames["predictions"]["task"].unique(maintain_order=True) if "predictions" in frames else []
-    frames["comparisons"], frames["lineups"] = compare_study(
+    frames |= compare_study(
         Tables(frames),
         dict.fromkeys(tasks, LABELS),
         lambda: counts,
@@ -160,11 +162,15 @@ def conclude(frames, *, budgets=("equal-tokens",), sweeps=None, **decision):
         corpora,
     )
     tables = Tables(frames)
+    judged = Judgement(tables, spec, corpora)
+    step = next_step(judged, means or Means([0, 1, 2]))
     return Tables(
         frames
         | {
             "rankings": rank(tables, dict.fromkeys(tasks, 1 / 3)),
-            "recommendation": recommend(tables, spec, corpora),
+            "recommendation": recommend(judged),
+            "answer": ANSWER.frame([judged.answer() | {"next_step": step}]),
+            "risks": RISKS.frame(judged.risk_rows()),
             "predictors": judge_predictors(tables, corpora),
             "sweeps": sweep_table(tables, sweeps or {}, corpora),
         }

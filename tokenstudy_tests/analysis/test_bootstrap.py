@@ -26,8 +26,13 @@ def by_arm(corpora):
     return {arm: {name: columns[place] for name, columns in corpora.items()} for place, arm in enumerate(arms)}
 
 
-def assert_same_interval(ours, theirs):
-    assert ours == pytest.approx((theirs.low, theirs.high), abs=0.03 * (theirs.high - theirs.low))
+def assert_same_interval(ours, theirs, value, weights):
+    """Theirs, stretched from a normal interval to a t interval on the effective rows."""
+    rows = np.sum(weights**2.0) ** 2 / np.sum(weights**4.0)
+    stretch = stats.t.ppf(0.975, rows - 1) / stats.norm.ppf(0.975) * np.sqrt(rows / (rows - 1))
+    assert ours == pytest.approx(
+        [value + stretch * (end - value) for end in theirs], abs=0.03 * (theirs.high - theirs.low)
+    )
 
 
 @pytest.mark.parametrize("block", [bootstrap.BLOCK, 128])
@@ -44,7 +49,7 @@ def test_the_tax_interval_agrees_with_scipys_paired_bootstrap(block, monkeypatch
         rng=1,
     )
     assert row["tax"] == pytest.approx(one.sum() / base.sum() - 1)
-    assert_same_interval((row["tax_low"], row["tax_high"]), theirs.confidence_interval)
+    assert_same_interval((row["tax_low"], row["tax_high"]), theirs.confidence_interval, row["tax"], base)
 
 
 @pytest.mark.parametrize("measure", ["tax", "tax_ratio"])
@@ -62,7 +67,8 @@ def test_pooled_intervals_agree_with_scipy_resampling_each_corpus_apart(measure)
     rows = (np.arange(40), np.arange(200))
     theirs = stats.bootstrap(rows, statistic, method="percentile", n_resamples=RESAMPLES, rng=1)
     assert float(ours.value) == pytest.approx(statistic(*rows, -1))
-    assert_same_interval((ours.low, ours.high), theirs.confidence_interval)
+    weights = np.concatenate([arms[2 if measure == "tax" else 0] for arms in corpora.values()])
+    assert_same_interval((ours.low, ours.high), theirs.confidence_interval, float(ours.value), weights)
 
 
 def test_every_arm_gets_the_same_resamples_whatever_the_other_arms():

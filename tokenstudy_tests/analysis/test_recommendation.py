@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from tokenstudy.analysis.decision.frontier import frontier
+from tokenstudy.analysis.decision.judgement import unbeaten
 from tokenstudy.analysis.decision.rankings import majority_score
-from tokenstudy.analysis.decision.recommendation import unbeaten
 from tokenstudy.report.findings import find
 from tokenstudy_tests.analysis.frames import arm, causal, conclude, counted, fine_tuned, probe, standings
 
@@ -12,7 +12,7 @@ TOKENS, TEXT = "equal-tokens", "equal-text"
 
 
 def said(tables):
-    return find(tables, {}).paragraphs
+    return find(tables, {}, 0.05, ["news"]).paragraphs
 
 
 def on_one_budget(**accuracies):
@@ -24,21 +24,22 @@ def test_a_clear_lead_is_best():
     assert standings(tables) == {"char": "best", "bpe": "worse", "words": "worse"}
     assert [row["relation"] for row in tables.rows("rankings")] == [">", "≈", None]
     assert said(tables)[0].startswith("Use char.")
-    assert "3 fine-tuning seeds, but only one pretraining seed" in said(tables)[0]
-    assert "the majority class 0.333" in said(tables)[1]
+    assert tables.rows("lineups")[0]["sampled"] == "2,000 test rows and 3 pretraining seeds"
+    assert tables.rows("rankings")[0]["majority"] == pytest.approx(1 / 3)
 
 
 def test_one_seed_gives_no_advice_and_a_low_score_is_not_taken_for_a_steady_one():
-    tables = conclude(fine_tuned(ARMS, on_one_budget(char=0.3, bpe=0.15, words=0.15), seeds=1))
-    assert said(tables)[0].startswith("char leads, but on one seed.")
-    assert "standard deviation is assumed to be 0.008" in said(tables)[0]
+    tables = conclude(fine_tuned(ARMS, on_one_budget(char=0.3, bpe=0.15, words=0.15), pretrain_seeds=1))
+    assert said(tables)[0].startswith("Use char for now: the study is undecided. Each arm had only one pretraining")
+    assert "standard deviation is assumed to be 0.008" in tables.rows("lineups")[0]["sampled"]
 
 
 def test_the_cheapest_of_the_tied_is_chosen_by_compute_and_not_by_tokens():
-    tables = conclude(fine_tuned(ARMS, on_one_budget(char=0.8, bpe=0.7, words=0.8)))
+    tables = conclude(fine_tuned(ARMS, on_one_budget(char=0.8, bpe=0.7, words=0.8)), margin=0.05)
     assert standings(tables) == {"char": "tied", "words": "tied", "bpe": "worse"}
     assert [row["arm"] for row in tables.rows("recommendation", chosen=True)] == ["char"]
-    assert "would take" in said(tables)[0]
+    assert "the cheapest of the 2 arms within the margin" in said(tables)[0]
+    assert tables.rows("comparisons", verdict="tied")[0]["to_settle"]
 
 
 def unfair(control):
@@ -51,21 +52,21 @@ def test_a_lead_bought_with_more_passes_does_not_count():
     (lead,) = tables.rows("comparisons", budget=TOKENS)
     assert (lead["arm"], lead["verdict"], lead["equal_text"]) == ("bpe", "better", "does not survive")
     assert standings(tables) == {"bpe": "tied", "char": "tied", "words": "excluded"}
-    assert "were unequal (bpe 2, char 1). bpe > char did not" in said(tables)[1]
-    assert all("did not survive the equal-text control" in paragraph for paragraph in said(tables)[:2])
+    assert "bpe led char with 2 against 1 passes over the text, and that lead did not survive" in said(tables)[1]
+    assert tables.rows("answer")[0]["at_worst"] > 0
 
 
 def test_a_lead_that_survives_the_control_counts():
     tables = unfair(control=0.77)
     assert standings(tables)["bpe"] == "best"
-    assert "survived the equal-text control" in said(tables)[1]
-    assert "The answer is the same under the equal-text control." in said(tables)[0]
+    assert tables.rows("comparisons", budget=TOKENS)[0]["equal_text"] == "survives"
+    assert len(said(tables)) == 1
 
 
 def test_a_lead_with_no_control_says_so():
     tables = unfair(control=None)
     assert standings(tables)["bpe"] == "best"
-    assert all("no equal-text control was run" in paragraph for paragraph in said(tables)[:2])
+    assert "no equal-text control was run" in said(tables)[1]
 
 
 def test_a_pair_keeps_its_result_in_a_controls_lineup():
@@ -80,15 +81,15 @@ def test_equal_text_decides_and_a_reversal_is_reported():
     frames = fine_tuned(ARMS, runs)
     tables = conclude(frames, budgets=[TOKENS, TEXT])
     assert standings(tables)["char"] == "best"
-    assert "Under the equal-tokens budget the answer changes: bpe leads" in said(tables)[0]
+    assert "Under the equal-tokens budget, bpe beats char by" in said(tables)[1]
     assert conclude(frames, budgets=[TOKENS, TEXT], budget=TOKENS).rows("lineups", deciding=True)[0]["arm"] == "bpe"
 
 
 def test_budgets_that_came_to_the_same_runs_are_not_further_evidence():
     runs = {(name, budget): (value, 1) for name, value in (("char", 0.9), ("bpe", 0.8)) for budget in (TOKENS, TEXT)}
-    answer = said(conclude(fine_tuned(ARMS, runs), budgets=[TOKENS, TEXT]))[0]
-    assert "equal-tokens came to the same runs as equal-text" in answer
-    assert "is the same under" not in answer
+    tables = conclude(fine_tuned(ARMS, runs), budgets=[TOKENS, TEXT])
+    assert {row["same_as"] for row in tables.rows("lineups", budget=TOKENS)} == {TEXT}
+    assert TOKENS not in " ".join(said(tables))
 
 
 def test_several_tasks_are_decided_by_their_mean_and_corrected_together():
@@ -113,7 +114,7 @@ def test_a_slice_is_compared_on_its_own_rows():
 @pytest.mark.parametrize(("value", "wins"), [(0.95, True), (0.85, False)])
 def test_tf_idf_is_named_when_it_beats_every_model(value, wins):
     tables = conclude(fine_tuned(ARMS, on_one_budget(char=0.9, bpe=0.8)) | {"probe": probe(value)})
-    assert ("TF-IDF beats every model on mood" in said(tables)[0]) == wins
+    assert ("TF-IDF beats every model on mood" in " ".join(said(tables))) == wins
 
 
 @pytest.mark.parametrize(
@@ -130,8 +131,9 @@ def test_a_failed_training_check_reaches_the_findings(check, warning, passed):
 def test_without_training_an_arm_cannot_win_by_losing_text():
     tables = conclude(counted(ARMS))
     assert standings(tables) == {"bpe": "best", "words": "worse", "char": "worse"}
-    assert "cost and loss only" in said(tables)[0]
-    assert "words loses 5.0% of news" in said(tables)[-1]
+    assert "cost and loss only" in said(tables)[1]
+    assert "a lost character counts as 4" in said(tables)[0]
+    assert "loses 5.0% of news" in said(conclude(counted({"char": ARMS["char"], "words": ARMS["words"]})))[0]
 
 
 def test_like_counts_tie():
@@ -144,7 +146,7 @@ def test_single_documents_decide_nothing():
     tables = conclude(frames)
     assert tables.rows("comparisons")[0]["low"] is None
     assert set(standings(tables).values()) == {"tied"}
-    assert "more than one document" in said(tables)[0]
+    assert "Too few documents" in said(tables)[0]
 
 
 @pytest.mark.parametrize(
@@ -166,13 +168,13 @@ def test_constraints_exclude(constraint, excluded, reason):
 def test_the_goal_can_be_cost_although_models_were_trained():
     tables = conclude(fine_tuned(ARMS, on_one_budget(char=0.9, bpe=0.7), rows=300), goal="cost")
     assert standings(tables)["bpe"] == "best"
-    assert "The study's goal is cost" in said(tables)[0]
+    assert "The study's goal is cost" in said(tables)[1]
 
 
 def test_failed_arms_and_rules_are_excluded():
     tables = conclude(counted({"char": arm(100), "bad": arm(10, state="failed"), "lines": arm(5, vocab_size=0)}))
     assert standings(tables) == {"char": "best", "bad": "excluded", "lines": "excluded"}
-    assert said(tables)[0].startswith("char is the only eligible arm.")
+    assert said(tables)[0].startswith("Use char. It is the only eligible arm.")
 
 
 def test_nothing_is_recommended_when_every_arm_failed():
@@ -183,7 +185,7 @@ def test_fewer_bits_win_but_not_by_deleting_text():
     tables = conclude(causal(ARMS, {"char": 2.4, "bpe": 2.2, "words": 1.5}, not_comparable=["words"]))
     assert standings(tables) == {"bpe": "best", "char": "worse", "words": "excluded"}
     assert tables.rows("comparisons")[0]["difference"] == pytest.approx(-0.2, abs=0.02)
-    assert "200 held-out documents and 3 pretraining seeds" in said(tables)[0]
+    assert tables.rows("lineups")[0]["sampled"] == "200 held-out documents and 3 pretraining seeds"
 
 
 def test_predictors_are_judged_by_the_trained_order():

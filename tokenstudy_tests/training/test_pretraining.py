@@ -114,6 +114,11 @@ def test_an_encoder_reads_a_longer_context_and_looks_ahead(architecture, tmp_pat
     assert not torch.equal(states[0, 0], states[1, 0])
 
 
+def document_nats(model, documents, context, vocab_size):
+    nats = evaluation.token_nats(model, documents, context, vocab_size)
+    return np.array([part.sum() for part in np.split(nats, documents.offsets[1:-1])])
+
+
 def blind_model(run, counts):
     """One that ignores its input and predicts in proportion to `counts`."""
     model = LanguageModel(run, np.array([*counts, 9, 9, 9, 9]))
@@ -124,14 +129,14 @@ def blind_model(run, counts):
 def test_a_uniform_byte_model_scores_eight_bits_a_byte():
     texts = ["营收增长12.5%", "a", "long enough to need several windows " * 3]
     documents = Sequences.of([list(text.encode()) for text in texts])
-    nats = evaluation.document_nats(blind_model(run_of("llama"), [1] * 256), documents, 16, 256)
+    nats = document_nats(blind_model(run_of("llama"), [1] * 256), documents, 16, 256)
     np.testing.assert_allclose(nats / math.log(2) / documents.lengths, 8, rtol=1e-6)
 
 
 def test_bits_match_a_case_worked_by_hand():
     # Probabilities of 1/2, 1/4, 1/8 and 1/8 cost 1, 2, 3 and 3 bits.
     documents = Sequences.of([[0, 1, 2], [], [3, 3, 0, 0]])
-    nats = evaluation.document_nats(blind_model(run_of("llama"), [4, 2, 1, 1]), documents, 16, 4)
+    nats = document_nats(blind_model(run_of("llama"), [4, 2, 1, 1]), documents, 16, 4)
     np.testing.assert_allclose(nats / math.log(2), [6, 0, 8], rtol=1e-6)
 
 
@@ -148,7 +153,7 @@ def test_batched_windows_equal_predicting_one_token_at_a_time():
     # With a context of 8: tokens 0-7 from the start, 8-11 from token 4 on, and 12 from token 5 on.
     starts = [0] * 8 + [4] * 4 + [5]
     expected = [sum(token_nats(ids, starts[at], at) for at in range(len(ids))) for ids in ([3, 4, 9], [*range(13)])]
-    np.testing.assert_allclose(evaluation.document_nats(model, documents, 8, VOCABULARY), expected, rtol=1e-5)
+    np.testing.assert_allclose(document_nats(model, documents, 8, VOCABULARY), expected, rtol=1e-5)
 
 
 @settings(derandomize=True, database=None, deadline=None)

@@ -1,5 +1,6 @@
 """The atlas: what every arm costs and loses on every corpus, against a baseline."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tokenstudy.analysis.atlas.bootstrap import Sums, percentile_interval, ratio, resampled_sums
+from tokenstudy.analysis.rows import MIN_ROWS, effective_rows, t_quantile
 from tokenstudy.measure.counts import Counts
 from tokenstudy.measure.words import CorpusSize
 from tokenstudy.tables.catalogue import ATLAS, ATLAS_OMISSIONS
@@ -34,21 +36,29 @@ class Measurements:
         """An arm's tokens on these corpora together."""
         return sum(self.counts[arm][corpus].tokens for corpus in corpora)
 
-    def can_resample(self, corpora: Sequence[str]) -> bool:
-        """Whether there can be an interval: a single document has none."""
-        return any(self.sizes[corpus].documents > 1 for corpus in corpora)
+    def effective_rows(self, against: str, corpora: Sequence[str]) -> float:
+        """How many documents or blocks a tax over this arm rests on."""
+        return effective_rows(np.concatenate([self.counts[against][corpus].by_row for corpus in corpora]))
 
     def resampled_tax(self, arm: str, against: str, corpora: Sequence[str]) -> Sums:
-        """Pooled corpora are strata: each is resampled on its own, and keeps its number of documents."""
+        """Pooled corpora are strata: each is resampled on its own, and keeps its number of rows.
+
+        Few rows give resamples that lie too close together, so they are spread out to the width of a t interval.
+        With too few for any interval, they are not numbers.
+        """
         ours, theirs = (np.sum([self._resampled(corpus)[name] for corpus in corpora], 0) for name in (arm, against))
-        return ratio(ours - theirs, theirs)
+        if (rows := self.effective_rows(against, corpora)) < MIN_ROWS:
+            return np.full(self.resamples, np.nan)
+        tax = self.tokens(arm, corpora) / self.tokens(against, corpora) - 1
+        stretch = t_quantile(rows - 1, 0.975) / t_quantile(math.inf, 0.975) * math.sqrt(rows / (rows - 1))
+        return np.maximum(tax + stretch * (ratio(ours - theirs, theirs) - tax), -1)
 
     def _resampled(self, corpus: str) -> dict[str, Sums]:
         if corpus not in self._sums:
             size = self.sizes[corpus]
             # A stream of its own for each stratum, which survives renaming and reordering.
             seed = (self.seed, size.documents, size.characters)
-            sums = resampled_sums([counts[corpus].by_document for counts in self.counts.values()], self.resamples, seed)
+            sums = resampled_sums([counts[corpus].by_row for counts in self.counts.values()], self.resamples, seed)
             self._sums[corpus] = dict(zip(self.counts, sums, strict=True))
         return self._sums[corpus]
 
@@ -64,8 +74,7 @@ def _row(measured: Measurements, arm: str, corpus: str) -> dict[str, Any]:
     if measured.baseline in measured.counts:
         baseline_tokens = measured.tokens(measured.baseline, [corpus])
         tax = _rate(counts.tokens - baseline_tokens, baseline_tokens)
-        if measured.can_resample([corpus]):
-            low, high = percentile_interval(measured.resampled_tax(arm, measured.baseline, [corpus]))
+        low, high = percentile_interval(measured.resampled_tax(arm, measured.baseline, [corpus]))
     return {
         "arm": arm,
         "corpus": corpus,

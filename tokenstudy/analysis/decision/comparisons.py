@@ -1,9 +1,10 @@
 """The `comparisons` table, every pair of runs in every line-up, and the `lineups` table of the runs themselves."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -11,11 +12,10 @@ import polars as pl
 
 from tokenstudy.analysis.decision.evidence import (
     BITS_PER_BYTE,
-    CHARGED_TOKENS,
     LOWER_IS_BETTER,
     Contest,
     Evidence,
-    align,
+    by_seed,
 )
 from tokenstudy.analysis.decision.lineups import LIKE_PASSES, Exposure, Lineup, Run, line_up, passes_ratio
 from tokenstudy.analysis.decision.paired import (
@@ -29,12 +29,14 @@ from tokenstudy.analysis.decision.paired import (
 )
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import EQUAL_TEXT
-from tokenstudy.tables.catalogue import COMPARISONS, LINEUPS
+from tokenstudy.tables.catalogue import COMPARISONS, DIFFERENCES, LINEUPS
 from tokenstudy.tables.lookup import Row
 
 CONTEST = ["task", "variant", "slice", "metric"]
 LINEUP = [*CONTEST, "budget"]
+PAIR = ["budget", "arm", "arm_budget", "other", "other_budget"]  # identifies a comparison within a contest
 
+FEW_ROWS = 30
 SURVIVES, DOES_NOT_SURVIVE, NOT_RUN = "survives", "does not survive", "not run"
 
 
@@ -46,6 +48,7 @@ class Rules:
     budgets: Sequence[str]  # in order of preference
     alpha: float
     seed_spread: float
+    looks: int = 1  # how often waves of seeds may have the study judged; they share `alpha`
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class _Field:
     contest: Contest
     lineup: Lineup
     measured: dict[Run, Measured]  # the best first
-    seeds: tuple[int, int]
+    pretraining: bool  # whether the runs' seeds are pretraining seeds
+    tuning_seeds: int
     earlier: dict[tuple[Run, Run], str | None]  # pairs that another budget has already compared -> that budget
 
     @property
@@ -66,9 +70,24 @@ class _Field:
     def pairs(self) -> list[tuple[Run, Run]]:
         return list(combinations(self.measured, 2))
 
+    @property
+    def sign(self) -> int:
+        """1 where more is better."""
+        return -1 if self.contest.metric in LOWER_IS_BETTER else 1
 
-def compare(evidence: Evidence, exposure: Exposure, rules: Rules) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The tables `comparisons` and `lineups`."""
+    def shared_seeds(self, first: Run, second: Run) -> list[int]:
+        """An arm that left the running has fewer seeds than those that stayed."""
+        return [seed for seed in self.measured[first].seeds if seed in self.measured[second].seeds]
+
+    def difference(self, first: Run, second: Run, rules: Rules) -> Difference:
+        seeds = self.shared_seeds(first, second)
+        runs = {run: each.on(seeds) for run, each in self.measured.items() if set(seeds) <= set(each.seeds)}
+        pooled = seed_spread(list(runs.values()), 0 if self.lineup.budget is None else rules.seed_spread)
+        return difference(runs[first], runs[second], pooled)
+
+
+def compare(evidence: Evidence, exposure: Exposure, rules: Rules) -> dict[str, pl.DataFrame]:
+    """The tables `comparisons`, `lineups` and `differences`, by name."""
     fields = [field for contest in evidence for field in _fields(contest, evidence, exposure, rules)]
 
     def family(field: _Field) -> tuple[Any, ...]:
@@ -87,33 +106,36 @@ def compare(evidence: Evidence, exposure: Exposure, rules: Rules) -> tuple[pl.Da
         compared = [row for field in ours for row in _rows(field, sizes[family(field)], settled, exposure, rules)]
         rows += [row | _equal_text(row, compared) for row in compared]
         entries += [entry for field in ours for entry in _entries(field, ours, exposure, rules)]
-    return COMPARISONS.frame(rows), LINEUPS.frame(entries)
+    return {table.name: table.frame(of) for table, of in ((COMPARISONS, rows), (LINEUPS, entries), (DIFFERENCES, rows))}
 
 
 def _fields(contest: Contest, evidence: Evidence, exposure: Exposure, rules: Rules) -> Iterator[_Field]:
     sign = 1 if contest.metric in LOWER_IS_BETTER else -1
     first_seen: dict[frozenset[Any], str | None] = {}
     for lineup in line_up(list(evidence[contest]), exposure, rules.budgets):
-        measured, seeds = align(evidence[contest], lineup.runs)
+        measured, pretraining = by_seed(evidence[contest], lineup.runs)
+        tuning_seeds = len({seed for run in lineup.runs for _, seed in evidence[contest][run]})
         measured = dict(sorted(measured.items(), key=lambda item: sign * item[1].mean))
         identities = {pair: frozenset(map(exposure.identity, pair)) for pair in combinations(measured, 2)}
         earlier = {pair: first_seen[identity] for pair, identity in identities.items() if identity in first_seen}
         first_seen = dict.fromkeys(identities.values(), lineup.budget) | first_seen
-        yield _Field(contest, lineup, measured, seeds, earlier)
+        yield _Field(contest, lineup, measured, pretraining, tuning_seeds, earlier)
 
 
 def _rows(field: _Field, family: int, settled: dict[Any, Row], exposure: Exposure, rules: Rules) -> Iterator[Row]:
     """A pair of runs is judged once. Under a later budget it keeps that result, and says which budget it repeats."""
-    exact = field.contest.metric == CHARGED_TOKENS
-    pooled = seed_spread(list(field.measured.values()), 0 if exact else rules.seed_spread)
-    for first, second in field.pairs:
+    exact = field.lineup.budget is None
+    looks = 1 if exact else rules.looks
+    for pair in field.pairs:
+        first, second = pair
+        gap = field.difference(first, second, rules)
+        if field.sign * gap.value < 0:  # on the seeds that they share, the other is ahead
+            first, second, gap = second, first, replace(gap, value=-gap.value)
         identity = exposure.identity(first), exposure.identity(second)
         if identity not in settled:
-            gap = difference(field.measured[first], field.measured[second], pooled)
-            settled[identity] = _judged(gap, rules.alpha / max(family, 1), field) | {
-                "family": family,
-                "sampled": _sampled(field, rules),
-            }
+            alpha = rules.alpha / max(family, 1) / looks
+            facts = {"family": family, "alpha": alpha, "sampled": _sampled(field, gap.seeds, rules)}
+            settled[identity] = _judged(gap, alpha, field) | gap.as_row() | facts
         passes = exposure.passes(first), exposure.passes(second)
         yield {
             **field.key,
@@ -122,7 +144,7 @@ def _rows(field: _Field, family: int, settled: dict[Any, Row], exposure: Exposur
             "other": second.arm,
             "other_budget": second.budget,
             **settled[identity],
-            "repeats": field.earlier.get((first, second)),
+            "repeats": field.earlier.get(pair),
             "passes": None if exact else passes[0],
             "other_passes": None if exact else passes[1],
             "unequal_passes": passes_ratio(*passes) > LIKE_PASSES,
@@ -132,7 +154,7 @@ def _rows(field: _Field, family: int, settled: dict[Any, Row], exposure: Exposur
 def _judged(gap: Difference, alpha: float, field: _Field) -> Row:
     margin = gap.margin(alpha)
     if math.isinf(margin):
-        return {"difference": gap.value, "verdict": "tied", "to_settle": f"more than one {_row_name(field)}"}
+        return {"difference": gap.value, "verdict": "tied", "to_settle": f"more {_row_name(field)}s of like weight"}
     decided = abs(gap.value) > margin
     return {
         "difference": gap.value,
@@ -145,24 +167,29 @@ def _judged(gap: Difference, alpha: float, field: _Field) -> Row:
 
 
 def _row_name(field: _Field) -> str:
-    return {BITS_PER_BYTE: "held-out document", CHARGED_TOKENS: "document"}.get(field.contest.metric, "test row")
+    if field.lineup.budget is None:
+        return "document"
+    return "held-out document" if field.contest.metric == BITS_PER_BYTE else "test row"
 
 
 def _remedy(gap: Difference, alpha: float, field: _Field) -> str:
-    kind = "pretraining" if field.seeds[0] > 1 or field.contest.metric == BITS_PER_BYTE else "fine-tuning"
+    kind = "pretraining" if field.pretraining or field.contest.metric == BITS_PER_BYTE else "fine-tuning"
     rows = f"times the {_row_name(field)}s"
     if (plan := gap.to_settle(alpha)) is None:
-        seeds = "" if field.contest.metric == CHARGED_TOKENS else f"{max(*MORE_SEEDS, gap.seeds)} seeds and "
+        seeds = "" if field.lineup.budget is None else f"{max(*MORE_SEEDS, gap.seeds)} seeds and "
         return f"more than {seeds}{MORE_ROWS[-1]} {rows}"
     more = [f"{plan[0]} {kind} seeds"] * (plan[0] > gap.seeds) + [f"{plan[1]} {rows}"] * (plan[1] > 1)
     return "about " + " and ".join(more)
 
 
-def _sampled(field: _Field, rules: Rules) -> str:
-    rows = next(iter(field.measured.values())).terms.shape[1]
+def _sampled(field: _Field, seeds: int, rules: Rules) -> str:
+    measured = next(iter(field.measured.values()))
+    rows = measured.terms.shape[1]
     sources = f"{rows:,} {_row_name(field)}{'s' * (rows != 1)}"
-    pretraining, tuning = field.seeds
-    if field.contest.metric == CHARGED_TOKENS:
+    if measured.rows < min(FEW_ROWS, rows / 2):
+        sources += f" (in effect {measured.rows:.0f}, as a few carry most of the weight)"
+    pretraining, tuning = seeds if field.pretraining else 1, field.tuning_seeds
+    if field.lineup.budget is None:
         return sources
     if pretraining > 1:
         nested = f", each the mean of {tuning} fine-tuning seeds" if tuning > 1 else ""
@@ -191,6 +218,8 @@ def _equal_text(row: Row, compared: Sequence[Row]) -> Row:
     same_way = control["arm"] == row["arm"]
     return {
         "equal_text": SURVIVES if same_way and control["verdict"] == "better" else DOES_NOT_SURVIVE,
+        # For `differences`: a lead that the control took away is no ground for calling the leader safe.
+        "control": json.dumps([control[column] for column in PAIR]),
         "equal_text_difference": control["difference"] if same_way else -control["difference"],
         "equal_text_passes": control["passes" if same_way else "other_passes"],
         "equal_text_other_passes": control["other_passes" if same_way else "passes"],
@@ -217,6 +246,6 @@ def _entries(field: _Field, contest: Sequence[_Field], exposure: Exposure, rules
             "control": field.lineup.control,
             "deciding": field.contest == rules.deciding and field is contest[0],
             "same_as": None if original is field else original.lineup.budget,
-            "sampled": _sampled(field, rules),
-            "pretrain_seeds": None if run.budget is None else field.seeds[0],
+            "sampled": _sampled(field, len(measured.seeds), rules),
+            "pretrain_seeds": None if run.budget is None else len(measured.seeds) if field.pretraining else 1,
         }

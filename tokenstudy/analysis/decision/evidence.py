@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from tokenstudy.study.training import DEFAULT_VARIANT
 # The names with a space cannot be a task's.
 ALL_TASKS = "all tasks"
 ALL_CORPORA = "all corpora"
+SCREEN = "the screen"
 
 MEAN_SCORE = "mean_score"
 BITS_PER_BYTE = "bits_per_byte"
@@ -49,6 +50,13 @@ class TaskRows:
     labels: Sequence[str]  # in the order of the stored probabilities
     metric: str
     slices: Mapping[str, Sequence[int]]  # name -> its test rows
+
+
+def goal_of(contest: Mapping[str, Any]) -> str:
+    """The value of `decision.goal` that a contest serves, from any row that names the contest."""
+    if contest["metric"] == BITS_PER_BYTE:
+        return "screen" if contest["task"] == SCREEN else "bits-per-byte"
+    return "cost" if contest["metric"] == CHARGED_TOKENS else "tasks"
 
 
 def task_metric(chosen: str | None, labels: int) -> str:
@@ -108,7 +116,8 @@ def mean_over_tasks(evidence: Evidence, tasks: Sequence[str]) -> Evidence:
 def _mean(scores: Sequence[Scored]) -> Scored:
     """One model's scores on several test sets, as one. Each set stays its own stratum."""
     weight = 1 / len(scores)
-    return float(np.sum([value * weight for value, _ in scores])), np.hstack([terms * weight for _, terms in scores])
+    values, terms, weights, counted = zip(*scores, strict=True)
+    return Scored(float(np.sum(values) * weight), np.hstack(terms) * weight, np.hstack(weights) * weight, all(counted))
 
 
 def bits_evidence(held_out_bits: pl.DataFrame, pretraining: pl.DataFrame) -> Evidence:
@@ -118,46 +127,57 @@ def bits_evidence(held_out_bits: pl.DataFrame, pretraining: pl.DataFrame) -> Evi
     results: Results = {}
     for (arm, budget, pretrain_seed), documents in held_out_bits.group_by(axes, maintain_order=True):
         if arm not in refused:
-            bits, size = (documents.sort("document")[column].to_numpy() for column in ("bits", "bytes"))
+            bits, size = (documents[column].to_numpy() for column in ("bits", "bytes"))
             results.setdefault(Run(arm, budget), {})[pretrain_seed, 0] = influence.ratio(bits, size)
     return {Contest(HELD_OUT, DEFAULT_VARIANT, ALL_ROWS, BITS_PER_BYTE): results} if results else {}
 
 
+def screen_evidence(screen_bits: pl.DataFrame, screen: pl.DataFrame) -> Evidence:
+    """At the highest order, on the screen's corpora together, and without the arms that are not comparable."""
+    refused = set(screen.filter(~pl.col("comparable"))["arm"])
+    results: Results = {
+        Run(arm, None): {(0, 0): influence.ratio(rows["bits"].to_numpy(), rows["bytes"].to_numpy())}
+        for (arm,), rows in screen_bits.filter(order=pl.max("order")).group_by("arm", maintain_order=True)
+        if arm not in refused
+    }
+    return {Contest(SCREEN, DEFAULT_VARIANT, ALL_ROWS, BITS_PER_BYTE): results} if results else {}
+
+
 def cost_evidence(counts: pl.DataFrame, characters: Mapping[str, int]) -> Evidence:
-    """Tokens for 1,000 characters of these corpora together, with every lost character charged for."""
-    scale = 1000 / sum(characters.values())
-    charged = pl.col("tokens") + TOKENS_FOR_A_LOST_CHARACTER * pl.col("lost_characters").cast(pl.Int64)
-    # Each corpus is a stratum. One of a single document counts in the total, and says nothing about the spread.
+    """Tokens for 1,000 characters of these corpora together, with every lost character charged for.
+
+    `counts` has a row for each arm and document or block. A row weighs what it costs the arms on average.
+    """
+    charged, weight = pl.col("charged"), pl.col("weight")
+    # Each corpus is a stratum. One of a single row shows no spread of its own, so it is held against all the rest.
     size = pl.len().over("arm", "corpus")
-    term = (charged - charged.mean().over("arm", "corpus")) * (size / (size - 1)).sqrt()
-    documents = counts.filter(pl.col("corpus").is_in(list(characters))).select(
-        "arm", charged=charged * scale, term=pl.when(size > 1).then(term * scale)
+    own, pooled = (charged - weight * (charged.sum() / weight.sum()).over(by) for by in (["arm", "corpus"], "arm"))
+    rows = (
+        counts.filter(pl.col("corpus").is_in(list(characters)))
+        .with_columns(charged=pl.col("tokens") + TOKENS_FOR_A_LOST_CHARACTER * pl.col("lost_characters").cast(float))
+        .with_columns(row=pl.int_range(pl.len()).over("arm", "corpus"))
+        .with_columns(weight=charged.mean().over("corpus", "row"))
+        .with_columns(term=pl.when(size > 1).then(own * (size / (size - 1)).sqrt()).otherwise(pooled).fill_nan(0))
+        .with_columns(pl.col("charged", "term") * 1000 / sum(characters.values()))
     )
     results: Results = {
-        Run(arm, None): {(0, 0): (float(rows["charged"].sum()), rows["term"].drop_nulls().to_numpy())}
-        for (arm,), rows in documents.group_by("arm", maintain_order=True)
+        Run(arm, None): {(0, 0): Scored(float(of["charged"].sum()), of["term"].to_numpy(), of["weight"].to_numpy())}
+        for (arm,), of in rows.group_by("arm", maintain_order=True)
     }
     return {Contest(ALL_CORPORA, DEFAULT_VARIANT, ALL_ROWS, CHARGED_TOKENS): results} if results else {}
 
 
-def align(results: Results, runs: Sequence[Run]) -> tuple[dict[Run, Measured], tuple[int, int]]:
-    """The runs on the seeds that they share, and how many pretraining and fine-tuning seeds those are.
+def by_seed(results: Results, runs: Sequence[Run]) -> tuple[dict[Run, Measured], bool]:
+    """Each run with a value for each of its seeds, and whether those are pretraining seeds.
 
     Fine-tuning seeds on one pretrained model are not independent of it. So where there are several pretraining seeds,
     each gives one value, the mean of its fine-tuning seeds.
     """
-    shared = sorted(set.intersection(*(set(results[run]) for run in runs)))
-    pretrain_seeds = sorted({seeds[0] for seeds in shared})
-    units = (
-        [[seeds for seeds in shared if seeds[0] == pretrain_seed] for pretrain_seed in pretrain_seeds]
-        if len(pretrain_seeds) > 1
-        else [[seeds] for seeds in shared]
-    )
-    measured = {
-        run: Measured(
-            np.array([np.mean([results[run][seeds][0] for seeds in unit]) for unit in units]),
-            np.array([np.mean([results[run][seeds][1] for seeds in unit], axis=0) for unit in units]),
-        )
-        for run in runs
-    }
-    return measured, (len(pretrain_seeds), len({seeds[1] for seeds in shared}))
+    pretraining = len({seeds[0] for run in runs for seeds in results[run]}) > 1
+    measured = {}
+    for run in runs:
+        scores: dict[int, list[Scored]] = {}
+        for (pretrain_seed, seed), scored in sorted(results[run].items()):
+            scores.setdefault(pretrain_seed if pretraining else seed, []).append(scored)
+        measured[run] = Measured.of(scores)
+    return measured, pretraining

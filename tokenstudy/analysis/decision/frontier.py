@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from tokenstudy.analysis.decision.costs import arm_costs
-from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER
 from tokenstudy.tables.catalogue import SWEEPS
 from tokenstudy.tables.lookup import Row, Tables
 
@@ -30,7 +30,7 @@ def sweep_table(
     rows: list[Row] = []
     for sweep, (options, names) in sweeps.items():
         arms = [arm for arm in names if arm in entries and arm in costs]
-        trained = all(entries[arm]["metric"] != CHARGED_TOKENS and costs[arm].charged_flops for arm in arms)
+        trained = all(entries[arm]["budget"] and costs[arm].charged_flops for arm in arms)
         points = [
             (
                 (trained and costs[arm].charged_flops) or sizes[arm],

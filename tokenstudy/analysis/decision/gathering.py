@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
+from pathlib import Path
 
 import polars as pl
 
@@ -9,6 +10,8 @@ from tokenstudy.analysis.decision import evidence
 from tokenstudy.analysis.decision.comparisons import Rules, compare
 from tokenstudy.analysis.decision.evidence import Contest, Evidence, TaskRows
 from tokenstudy.analysis.decision.lineups import Exposure
+from tokenstudy.measure.blocks import by_row
+from tokenstudy.measure.counts import COUNTS, read_counts
 from tokenstudy.study.decision import DecisionSpec
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import DEFAULT_VARIANT
@@ -22,8 +25,9 @@ def compare_study(
     spec: DecisionSpec,
     budgets: Sequence[str],
     corpora: Sequence[str],
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """`comparisons` and `lineups`. Token counts are compared only where cost is the goal, or all that is left."""
+    looks: int = 1,
+) -> dict[str, pl.DataFrame]:
+    """`comparisons`, `lineups` and `differences`. Tokens are compared where cost is the goal, or all that is left."""
     found: Evidence = {}
     goals: dict[str, list[Contest]] = {}  # each has one contest, or none
     if "predictions" in tables:
@@ -35,9 +39,13 @@ def compare_study(
         goals["tasks"] = list(overall) or whole
         found |= overall | by_task
     if "held_out_bits" in tables:
-        bits = evidence.bits_evidence(tables["held_out_bits"], tables["pretraining"])
+        bits = evidence.bits_evidence(tables.get("held_out_block_bits", tables["held_out_bits"]), tables["pretraining"])
         goals["bits-per-byte"] = list(bits)
         found |= bits
+    if "screen_bits" in tables:
+        screened = evidence.screen_evidence(tables["screen_bits"], tables["screen"])
+        goals["screen"] = list(screened)
+        found |= screened
     if spec.goal == "cost" or not any(goals.values()):
         characters = {row["corpus"]: row["characters"] for row in tables.rows("atlas") if row["corpus"] in corpora}
         readable = [row["arm"] for row in tables.rows("arms") if row["vocab_size"]]
@@ -46,10 +54,27 @@ def compare_study(
             goals["cost"] = list(cost)
             found |= cost
     deciding = next(chain(goals.get(spec.goal or "", []), *goals.values()), None)
-    return compare(found, Exposure(tables.get("pretraining")), Rules(deciding, budgets, spec.alpha, spec.seed_spread))
+    return compare(
+        found, Exposure(tables.get("pretraining")), Rules(deciding, budgets, spec.alpha, spec.seed_spread, looks)
+    )
 
 
 def _task_rows(tables: Tables, task: str, labels: Sequence[str], spec: DecisionSpec) -> TaskRows:
     slices = grouped(tables.rows("slice_rows", task=task), "slice")
     members = {name: [row["row"] for row in rows] for (name,), rows in slices.items() if name != ALL_ROWS}
     return TaskRows(labels, evidence.task_metric(spec.metric, len(labels)), members)
+
+
+def count_rows(folders: Mapping[str, Path], corpora: Sequence[str]) -> pl.DataFrame:
+    """From each arm's stored counts: the `tokens` and `lost_characters` of each document, or block of a long one."""
+    frames = []
+    for arm, folder in folders.items():
+        documents = pl.read_parquet(folder / COUNTS)
+        for corpus, counts in read_counts(folder, corpora).items():
+            lost = by_row(documents.filter(corpus=corpus)["lost_characters"].to_numpy(), counts.blocks)
+            frames.append(
+                pl.DataFrame({"tokens": counts.by_row, "lost_characters": lost}).with_columns(
+                    arm=pl.lit(arm), corpus=pl.lit(corpus)
+                )
+            )
+    return pl.concat(frames)

@@ -6,15 +6,25 @@ their difference, with no resampling. Accuracy on the rows right, right, right, 
 (0.25, 0.25, 0.25, -0.75) / 4.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-Scored = tuple[float, np.ndarray]
+
+class Scored(NamedTuple):
+    """A score, each row's term, and how much each row weighs in it."""
+
+    value: float
+    terms: np.ndarray
+    weights: np.ndarray
+    counted: bool = False  # it counts right answers, so rows that all agree do not make it certain
 
 
 def accuracy(labels: np.ndarray, predicted: np.ndarray) -> Scored:
     """The share of rows that are right, and each row's term."""
     correct = (labels == predicted).astype(float)
-    return float(correct.mean()), (correct - correct.mean()) / len(correct)
+    rows = len(correct)
+    return Scored(float(correct.mean()), (correct - correct.mean()) / rows, np.full(rows, 1 / rows), counted=True)
 
 
 def macro_f1(labels: np.ndarray, predicted: np.ndarray) -> Scored:
@@ -26,7 +36,9 @@ def macro_f1(labels: np.ndarray, predicted: np.ndarray) -> Scored:
     f1 = 2 * np.bincount(labels[hit], minlength=classes) * weight
     terms = 2 * hit * weight[labels] - (f1 * weight)[labels] - (f1 * weight)[predicted]
     present = np.count_nonzero(mentions)
-    return float(f1.sum() / present), terms / present
+    sizes = np.bincount(labels)
+    weights = 1 / (sizes[labels] * np.count_nonzero(sizes))
+    return Scored(float(f1.sum() / present), terms / present, weights, counted=True)
 
 
 def auc(labels: np.ndarray, probabilities: np.ndarray) -> Scored | None:
@@ -34,7 +46,7 @@ def auc(labels: np.ndarray, probabilities: np.ndarray) -> Scored | None:
     classes = np.unique(labels)
     if len(classes) < 2:
         return None
-    values, terms = [], np.zeros(len(labels))
+    values, terms, weights = [], np.zeros(len(labels)), np.zeros(len(labels))
     for label in classes:
         positive, score = labels == label, probabilities[:, label]
         wins = _share_below(score[positive], score[~positive])
@@ -42,7 +54,8 @@ def auc(labels: np.ndarray, probabilities: np.ndarray) -> Scored | None:
         values.append(wins.mean())
         terms[positive] += (wins - values[-1]) / len(wins)
         terms[~positive] += (losses - values[-1]) / len(losses)
-    return float(np.mean(values)), terms / len(classes)
+        weights += np.where(positive, 1 / len(wins), 1 / len(losses))
+    return Scored(float(np.mean(values)), terms / len(classes), weights / len(classes))
 
 
 def _share_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -55,4 +68,4 @@ def ratio(numerators: np.ndarray, denominators: np.ndarray) -> Scored:
     """A ratio of sums over documents."""
     total = denominators.sum()
     value = numerators.sum() / total
-    return float(value), (numerators - value * denominators) / total
+    return Scored(float(value), (numerators - value * denominators) / total, denominators / total)

@@ -6,30 +6,56 @@ each gets its own t quantile (Banerjee, 1961). A bootstrap over three seeds, or 
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+
+from tokenstudy.analysis.decision.influence import Scored
+from tokenstudy.analysis.rows import MIN_ROWS, effective_rows, t_quantile
 
 POWER = 0.9  # nominal; a spread estimated from three seeds makes the real figure lower
 MORE_SEEDS = (3, 5, 10, 20)
 MORE_ROWS = (2, 4, 10)
 
 
+# Where no row of n tells two models apart, up to 3 in n still could: this many rows, at about two standard errors.
+_UNSEEN_ROWS = 1.5
+
+
 @dataclass(frozen=True)
 class Measured:
-    """One run on one test set."""
+    """One run on one test set. `seeds` names each value, so that two runs can be paired on those that they share."""
 
     values: np.ndarray  # [seeds]
     terms: np.ndarray  # [seeds, rows], as in influence.py
+    seeds: tuple[int, ...]
+    rows: float  # effective
+    least_variance: float = 0.0  # that a difference on these rows can claim
+
+    @classmethod
+    def of(cls, by_seed: Mapping[int, Sequence[Scored]]) -> "Measured":
+        """Each seed counts once, as the mean of its scores."""
+        first = next(iter(by_seed.values()))[0]
+        return cls(
+            np.array([np.mean([each.value for each in scores]) for scores in by_seed.values()]),
+            np.array([np.mean([each.terms for each in scores], axis=0) for scores in by_seed.values()]),
+            tuple(by_seed),
+            effective_rows(first.weights),
+            (_UNSEEN_ROWS * first.weights.max()) ** 2 if first.counted else 0.0,
+        )
 
     @property
     def mean(self) -> float:
         """The score, averaged over seeds."""
         return float(self.values.mean())
+
+    def on(self, seeds: Sequence[int]) -> "Measured":
+        """With only these of its seeds."""
+        places = [self.seeds.index(seed) for seed in seeds]
+        return replace(self, values=self.values[places], terms=self.terms[places], seeds=tuple(seeds))
 
 
 @dataclass(frozen=True)
@@ -65,26 +91,35 @@ class Difference:
 
     value: float
     seeds: int
-    rows: int
+    rows: float  # effective
     row_variance: float  # from the draw of rows alone; more seeds leave it as it is
     noise_variance: float  # of one seed on these rows
     spread: SeedSpread  # includes that noise, unless it is assumed
 
-    def margin(self, alpha: float, *, power: float = 0.5, seeds: int | None = None, times_rows: int = 1) -> float:
+    def margin(self, alpha: float, *, power: float = 0.5, seeds: int | None = None, times_rows: float = 1) -> float:
         """Half the interval; with a `power`, the true difference that the interval finds that often."""
-        if self.rows < 2:
+        seeds, rows = seeds or self.seeds, self.rows * times_rows
+        if rows < MIN_ROWS:
             return math.inf
-        seeds = seeds or self.seeds
-        rows = self.rows * times_rows
-        by_rows = (_t(rows - 1, 1 - alpha / 2) + _t(rows - 1, power)) ** 2
+        by_rows = (t_quantile(rows - 1, 1 - alpha / 2) + t_quantile(rows - 1, power)) ** 2
         # A pair's own spread can override the pool's, so the chance of finding a lead rests on its seeds alone.
         own_freedom = seeds - 1 if self.spread.runs else math.inf
-        by_seeds = (_t(self.spread.freedom(seeds), 1 - alpha / 2) + _t(own_freedom, power)) ** 2
+        by_seeds = (t_quantile(self.spread.freedom(seeds), 1 - alpha / 2) + t_quantile(own_freedom, power)) ** 2
         noise = self.noise_variance / times_rows
         spread = max(self.spread.variance - self.noise_variance, 0) + min(noise, self.spread.variance)
         # Seeds that agree by luck cannot claim less than the noise that the rows show them to have.
         from_seeds = max(by_seeds * spread, by_rows * noise) / seeds
         return math.sqrt(by_rows * self.row_variance / times_rows + from_seeds)
+
+    def as_row(self) -> dict[str, float]:
+        """Flat, as the `differences` table holds it."""
+        return vars(self) | {"spread": self.spread.variance, "spread_runs": self.spread.runs}
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> "Difference":
+        """Read what `as_row` gave."""
+        parts = (row[name] for name in ("value", "seeds", "rows", "row_variance", "noise_variance"))
+        return cls(*parts, SeedSpread(row["spread"], row["spread_runs"]))  # type: ignore[call-arg]
 
     def detectable(self, alpha: float) -> float:
         """The smallest true difference that the interval would find with the chance `POWER`."""
@@ -104,17 +139,12 @@ class Difference:
         return None
 
 
-@lru_cache
-def _t(freedom: float, level: float) -> float:
-    return float(ndtri(level) if math.isinf(freedom) else stdtrit(freedom, level))
-
-
 def difference(first: Measured, second: Measured, pooled: SeedSpread) -> Difference:
     """`first` less `second`, paired by seed and by row. `pooled` is the spread of their whole line-up."""
     values, terms = first.values - second.values, first.terms - second.terms
-    seeds, rows = terms.shape
-    unbiased = rows / max(rows - 1, 1)
-    of_mean = unbiased * float(np.sum(terms.mean(axis=0) ** 2))
+    seeds, rows = len(values), first.rows
+    unbiased = rows / (rows - 1) if rows >= MIN_ROWS else 1
+    of_mean = max(unbiased * float(np.sum(terms.mean(axis=0) ** 2)), first.least_variance)
     if seeds == 1:
         return Difference(float(values[0]), 1, rows, of_mean, 0.0, pooled)
     noise = unbiased * float(terms.var(axis=0, ddof=1).sum())

@@ -7,7 +7,7 @@ import polars as pl
 
 from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP
 from tokenstudy.analysis.decision.costs import arm_costs
-from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER, SCREEN
 from tokenstudy.analysis.decision.rankings import probe_scores
 from tokenstudy.study.probe import arm_of
 from tokenstudy.study.sources import ALL_ROWS
@@ -32,7 +32,7 @@ def judge_predictors(tables: Tables, corpora: list[str]) -> pl.DataFrame:
     entries = tables.rows("lineups", variant=DEFAULT_VARIANT, slice=ALL_ROWS, control=False)
     for lineups in grouped(entries, *CONTEST).values():
         first = lineups[0]
-        if first["metric"] == CHARGED_TOKENS:
+        if first["budget"] is None:
             continue
         sign = -1 if first["metric"] in LOWER_IS_BETTER else 1
         quality = {row["arm"]: sign * row["value"] for row in lineups if row["budget"] == first["budget"]}
@@ -72,6 +72,7 @@ def _measures(tables: Tables, contest: Row, corpora: list[str]) -> Iterator[tupl
         rows = tables.rows("audits", audit=audit, measure=measure)
         by_arm = grouped([row for row in rows if row["corpus"] in corpora and row["value"] is not None], "arm")
         yield name, {arm: sign * float(np.mean([row["value"] for row in rows])) for (arm,), rows in by_arm.items()}
+    yield "fewer bits under the screen", {row["arm"]: -row["value"] for row in tables.rows("lineups", task=SCREEN)}
     context = tables.rows("context", task=contest["task"], variant=DEFAULT_VARIANT)
     yield "fewer rows truncated", {row["arm"]: -row["truncated_share"] for row in context if row["fits"]}
     probe = probe_scores(tables, contest["task"], contest["metric"])

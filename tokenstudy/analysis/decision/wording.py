@@ -1,6 +1,9 @@
 """How runs, metrics and figures are written in reasons and findings."""
 
+import math
 from collections.abc import Iterable
+
+import numpy as np
 
 from tokenstudy.analysis.decision.evidence import (
     ALL_CORPORA,
@@ -49,6 +52,12 @@ def figure(value: float, metric: str) -> str:
     return f"{value:z,.{1 if metric == CHARGED_TOKENS else 3}f}"
 
 
+def rounded_up(value: float) -> str:
+    """A bound to two significant digits, never below what it is: 0.01234 gives 0.013."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - 1) if value else 1
+    return np.format_float_positional(math.ceil(round(value / unit, 9)) * unit, 2, fractional=False, trim="-")
+
+
 def percent(share: float) -> str:
     """A share above zero never reads as zero."""
     return "under 0.01%" if 0 < share < 0.0001 else f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
@@ -60,6 +69,11 @@ def place(row: Row) -> str:
     notes += [row["variant"]] * (row["variant"] != DEFAULT_VARIANT)
     name: str = row["task"]
     return _PLACES.get(name, name) + (f" ({', '.join(notes)})" if notes else "")
+
+
+def corpus_name(corpus: str) -> str:
+    """As a sentence has it."""
+    return _PLACES.get(corpus, corpus)
 
 
 def run_name(row: Row, side: str = "arm", *, control: bool = True) -> str:

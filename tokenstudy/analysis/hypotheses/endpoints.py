@@ -12,6 +12,7 @@ import polars as pl
 
 from tokenstudy.analysis.atlas.bootstrap import percentile_interval, ratio
 from tokenstudy.analysis.atlas.table import Measurements
+from tokenstudy.analysis.rows import MIN_ROWS
 from tokenstudy.errors import InputError
 from tokenstudy.study.hypotheses import EndpointSpec
 
@@ -60,8 +61,8 @@ def _counted(spec: EndpointSpec, part: str, corpora: Sequence[str], measured: Me
         value /= other_tax
         resampled = ratio(resampled, measured.resampled_tax(against, reference, corpora))
     lost = sum(measured.counts[spec.arm][corpus].lost_characters for corpus in corpora)
-    if not measured.can_resample(corpora):
-        return Estimate(part, value, lost_characters=lost, note="one document has no interval")
+    if measured.effective_rows(reference, corpora) < MIN_ROWS:
+        return Estimate(part, value, lost_characters=lost, note="too few documents for an interval")
     low, high = percentile_interval(resampled)
     return Estimate(part, value, low, high, lost, note="undefined on some resamples" if low is None else "")
 

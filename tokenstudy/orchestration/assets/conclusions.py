@@ -1,6 +1,6 @@
 """From the result tables to comparisons, a recommendation and the report."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokenstudy.orchestration.assets.declaration import partial, study_asset
 from tokenstudy.orchestration.assets.step import Step
@@ -9,6 +9,13 @@ from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT
 from tokenstudy.tables import catalogue as tables
+from tokenstudy.tables.lookup import Tables
+from tokenstudy.tables.result_table import TABLES
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tokenstudy.analysis.decision.judgement import Judgement
 
 
 def cost_corpora(study: Study) -> list[str]:
@@ -19,34 +26,46 @@ def cost_corpora(study: Study) -> list[str]:
     return [HELD_OUT] if HELD_OUT in measured else [name for name in measured if name in study.train.mix] or measured
 
 
+def looks_of(study: Study) -> int:
+    """How often waves can have the study judged. One seed alone decides nothing, so it is no look."""
+    return max(len(study.waves) - (len(study.waves[0]) == 1), 1)
+
+
+def comparing_settings(step: Step, without: tuple[str, ...] = ()) -> list[Any]:
+    """All that comparing and judging take from the study."""
+    study = step.study
+    budgets = study.training.budgets if study.training else []
+    return [study.decision.settings(without=without), budgets, cost_corpora(study), looks_of(study)]
+
+
+def compared(step: Step, known: Tables) -> dict[str, "pl.DataFrame"]:
+    """`comparisons`, `lineups` and `differences`, from these tables and the step's tasks and counts."""
+    from tokenstudy.analysis.decision.gathering import compare_study, count_rows
+    from tokenstudy.analysis.decision.lineups import budget_preference
+
+    spec, (_, budgets, corpora, looks) = step.study.decision, step.settings
+    labels = {name: read_json(task / "task.json")["labels"] for name, task in step.by("task", "task").items()}
+
+    def counts() -> "pl.DataFrame":
+        return count_rows({arm: found.folder for arm, found in step.by("token_counts", "arm").items()}, corpora)
+
+    return compare_study(known, labels, counts, spec, budget_preference(spec.budget, budgets), corpora, looks)
+
+
 @study_asset(
     "comparisons",
-    version=1,
-    deps=partial("scores", "pretraining", "atlas", "arms", "task", "token_counts"),
-    tables=[tables.COMPARISONS, tables.LINEUPS],
-    settings=lambda step: [
-        step.study.decision.settings(without=("lossless", "max_vocab_size", "max_tax")),
-        step.study.training.budgets if step.study.training else [],
-        cost_corpora(step.study),
-    ],
+    version=2,
+    deps=partial("scores", "pretraining", "screen", "atlas", "arms", "task", "token_counts"),
+    tables=[tables.COMPARISONS, tables.LINEUPS, tables.DIFFERENCES],
+    settings=lambda step: comparing_settings(step, ("lossless", "max_vocab_size", "max_tax", "margin")),
     libraries=["numpy", "scipy"],
 )
 def comparisons(step: Step) -> Outcome:
     """Each pair of arms on the same rows, with an interval that allows for the number of pairs."""
-    from tokenstudy.analysis.decision.gathering import compare_study
-    from tokenstudy.analysis.decision.lineups import budget_preference
-
-    spec, (_, budgets, corpora) = step.study.decision, step.settings
-    pairs, lineups = compare_study(
-        step.tables(unreported=True),
-        {name: read_json(task / "task.json")["labels"] for name, task in step.by("task", "task").items()},
-        lambda: step.stacked("token_counts", "counts.parquet"),
-        spec,
-        budget_preference(spec.budget, budgets),
-        corpora,
-    )
-    tables.COMPARISONS.write(step.out, pairs)
-    tables.LINEUPS.write(step.out, lineups)
+    found = compared(step, step.tables(unreported=True))
+    for name, frame in found.items():
+        TABLES[name].write(step.out, frame)
+    pairs = found["comparisons"]
     return Outcome(summary={"pairs": len(pairs), "decided": len(pairs.filter(verdict="better"))})
 
 
@@ -67,7 +86,7 @@ def rankings(step: Step) -> None:
 
 @study_asset(
     "predictors",
-    version=1,
+    version=2,
     when=lambda study: study.training_arms,
     deps=partial("comparisons", "atlas", "arms", "audits", "context", "probe"),
     tables=[tables.PREDICTORS],
@@ -81,37 +100,46 @@ def predictors(step: Step) -> None:
     tables.PREDICTORS.write(step.out, judge_predictors(step.tables(), step.settings))
 
 
+JUDGED_FROM = partial("comparisons", "atlas", "arms", "checks", "pretraining", "screen", "shortlist")
+
+
+def judgement(step: Step, known: Tables) -> "Judgement":
+    """What these tables say under the study's `decision`."""
+    from tokenstudy.analysis.decision.judgement import Judgement
+
+    return Judgement(known, step.study.decision, cost_corpora(step.study), looks_of(step.study))
+
+
 @study_asset(
     "recommendation",
-    version=1,
-    deps=partial("comparisons", "atlas", "arms", "checks", "pretraining"),
+    version=2,
+    deps=JUDGED_FROM,
     tables=[tables.RECOMMENDATION, tables.SWEEPS],
     settings=lambda step: [
-        step.study.decision.settings(),
-        cost_corpora(step.study),
+        comparing_settings(step),
         [(name, (sweep.options, list(sweep.arms))) for name, sweep in step.study.sweeps.items()],
     ],
+    libraries=["numpy", "scipy"],
 )
 def recommendation(step: Step) -> Outcome:
     """Which arms the study's goal and constraints leave standing, and the frontier of each sweep."""
     from tokenstudy.analysis.decision.frontier import sweep_table
     from tokenstudy.analysis.decision.recommendation import recommend
 
-    results, (_, corpora, sweeps) = step.tables(), step.settings
-    standings = recommend(results, step.study.decision, corpora)
-    tables.RECOMMENDATION.write(step.out, standings)
-    tables.SWEEPS.write(step.out, sweep_table(results, dict(sweeps), corpora))
-    return Outcome(summary={"chosen": next(iter(standings.filter("chosen")["arm"]), "none")})
+    judged = judgement(step, step.tables(unreported=True))
+    tables.RECOMMENDATION.write(step.out, recommend(judged))
+    tables.SWEEPS.write(step.out, sweep_table(judged.tables, dict(step.settings[1]), judged.corpora))
+    return Outcome(summary={"chosen": judged.choice[1] or "none"})
 
 
 def _subject(step: Step) -> list[Any]:
     withheld = {asset: reason for asset, reasons in step.stopped.items() for reason in reasons.values()}
-    return [step.study.name, step.study.description, step.study.decision.alpha, withheld]
+    return [step.study.name, step.study.description, step.study.decision.alpha, withheld, cost_corpora(step.study)]
 
 
 @study_asset(
     "report",
-    version=2,
+    version=3,
     deps=lambda assets: partial(*(asset.name for asset in assets if asset.tables)),
     settings=_subject,
     libraries=["altair", "vl-convert-python", "jinja2", "tabulate"],

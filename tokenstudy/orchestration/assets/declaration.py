@@ -29,7 +29,7 @@ import dagster as dg
 
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
-from tokenstudy.store.artefact import library_version
+from tokenstudy.store.artefact import Artefact, library_version
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
 from tokenstudy.tables.result_table import ResultTable
@@ -46,6 +46,15 @@ CONSULTED = PARTIAL | {"consulted": True}  # read only to work out the settings,
 def where(reads: Callable[[Study, Key, Key], bool]) -> dict[str, Any]:
     """Metadata of an AssetDep: `reads(study, ours, theirs)` chooses the upstream partitions."""
     return {"where": reads}
+
+
+def chooses(skips: Callable[[Key, Artefact], str | None], *, drawn: bool = True) -> dict[str, Any]:
+    """Metadata of an AssetDep that decides whether our partition is built: `skips(ours, theirs)` says why it is not.
+
+    Its content is not fingerprinted. Dagster allows no circle among assets, so a dep that would close one, although
+    the partitions form none, is not `drawn` there.
+    """
+    return {"skips": skips, "drawn": drawn}
 
 
 def only_if(applies: Callable[[Study], object]) -> dict[str, Any]:
@@ -118,6 +127,11 @@ class Asset:
         if unknown := [name_of(dep) for dep in deps if name_of(dep) not in all_assets()]:
             raise ValueError(f"{self.name} depends on {unknown[0]!r}, which is no asset")
         return deps
+
+    @property
+    def drawn_deps(self) -> list[str]:
+        """The names of the deps that Dagster knows of."""
+        return [name_of(dep) for dep in self.dependencies if dep.metadata.get("drawn", True)]
 
     def versions(self, step: Step) -> dict[str, str]:
         """Of the libraries and plugins that shape this partition."""

@@ -52,7 +52,7 @@ def _recorded(step: Step) -> dict[str, Any]:
 
 @study_asset(
     "token_counts",
-    version=1,
+    version=2,
     stage="measure",
     partitions=by_arm,
     deps=["tokenizer", *texts_of(counted_corpora)],
@@ -84,7 +84,7 @@ def token_counts(step: Step) -> Outcome:
 
 @study_asset(
     "audit",
-    version=1,
+    version=2,
     stage="measure",
     partitions=by_arm,
     deps=["tokenizer", "token_counts", profiles_of(audited_corpora)],
@@ -111,11 +111,11 @@ def audit(step: Step) -> Outcome:
 
 @study_asset(
     "atlas",
-    version=1,
+    version=2,
     deps=[*partial("token_counts"), profiles_of(atlas_corpora)],
     tables=[tables.ATLAS, tables.ATLAS_OMISSIONS],
     settings=lambda step: {**sampling(step.study), "corpora": step.study.atlas_corpora},
-    libraries=["numpy"],
+    libraries=["numpy", "scipy"],
 )
 def atlas(step: Step) -> Outcome:
     """What every arm costs and loses on every corpus, against the baseline."""

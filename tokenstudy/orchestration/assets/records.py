@@ -22,7 +22,8 @@ def _records_of(assets: Iterable[Asset]) -> list[dg.AssetDep]:
     return [dg.AssetDep(asset.name, metadata=RECORDS) for asset in assets]
 
 
-def _check_rows(step: Step) -> list[Row]:
+def check_rows(step: Step) -> list[Row]:
+    """The `checks` table's rows, for all that the step reads."""
     rows: list[Row] = [
         {
             "arm": check.arm or partition.get("arm"),
@@ -42,7 +43,7 @@ def _check_rows(step: Step) -> list[Row]:
     version=1,
     deps=lambda assets: _records_of(asset for asset in assets if asset.check_specs),
     tables=[tables.CHECKS],
-    settings=_check_rows,
+    settings=check_rows,
 )
 def checks(step: Step) -> None:
     """Every gate and warning. A check on a part of an arm is named after it: `beats_unigram:equal-text.p0`."""
@@ -106,14 +107,18 @@ def registration(step: Step) -> None:
 
 @study_asset(
     "headline",
-    version=2,
+    version=3,
     deps=lambda assets: partial(*(asset.name for asset in assets if any(table.headline for table in asset.tables))),
 )
 def headline(step: Step) -> Outcome:
     """The main figures as flat JSON, for scripts and papers to cite by name."""
     frames = {name: frame for name, frame in step.tables().items() if TABLES[name].headline}
     figures = ((name, TABLES[name].figures(frame)) for name, frame in frames.items())
-    values = {f"{name}.{row}.{column}": value for name, found in figures for (row, column), value in found.items()}
+    values = {
+        ".".join(filter(None, (name, row, column))): value
+        for name, found in figures
+        for (row, column), value in found.items()
+    }
     write_json(step.out / "headline.json", values)
     return Outcome(summary={"values": len(values), "first values": dict(list(values.items())[:20])})
 

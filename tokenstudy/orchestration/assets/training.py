@@ -1,6 +1,6 @@
 """Pretraining: id files, budgets, one model for each arm, budget and seed, and what training costs."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
@@ -13,22 +13,28 @@ from tokenstudy.orchestration.assets.declaration import (
     GPU_POOL,
     RECORDS,
     PendingError,
+    chooses,
     partial,
     study_asset,
     where,
 )
 from tokenstudy.orchestration.assets.measured import document_files, texts_of
 from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.screen import IF_SHORTLISTED, STUDY_TEXT
 from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.store.artefact import Artefact
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT
 from tokenstudy.study.training import CostSpec, TrainingSpec
 from tokenstudy.tables import catalogue as tables
+from tokenstudy.tables.result_table import TABLES
 from tokenstudy.training.runs import PretrainRun
 
-IF_SHORTLISTED: list[dg.AssetDep] = []
+if TYPE_CHECKING:
+    import polars as pl
+
 MODEL_LIBRARIES = ("torch", "transformers", "numpy")
 
 
@@ -43,13 +49,14 @@ def by_training_arm(study: Study) -> list[Key]:
 
 
 def by_pretraining_run(study: Study) -> list[Key]:
-    """A key for each such arm, budget and pretraining seed."""
+    """A key for each such arm, budget and pretraining seed, also those seeds that a wave may add."""
     spec = training_of(study)
     return [
         Key(arm=arm, budget=budget, pretrain_seed=seed)
         for arm in study.training_arms
         for budget in spec.budgets_of(arm)
-        for seed in spec.pretrain_seeds
+        for wave in study.waves
+        for seed in wave
     ]
 
 
@@ -59,13 +66,14 @@ def _corpus_sizes(step: Step) -> dict[str, EncodedSize]:
 
 @study_asset(
     "training_tokens",
-    version=1,
+    version=2,
     stage="training_tokens",
     partitions=by_training_arm,
     deps=[
         "tokenizer",
-        dg.AssetDep("training_text", metadata=where(lambda study, ours, theirs: theirs["text"] == "study")),
+        STUDY_TEXT,
         *texts_of(lambda study: [HELD_OUT]),
+        *IF_SHORTLISTED,
     ],
     libraries=RUNTIME_LIBRARIES,
     plugins=added_kinds,
@@ -103,6 +111,33 @@ def _sets_the_budget(study: Study, ours: Key, theirs: Key) -> bool:
     return is_relative(ours["budget"]) and theirs["arm"] != ours["arm"]
 
 
+def _is_its_wave(study: Study, ours: Key, theirs: Key) -> bool:
+    return ours["pretrain_seed"] in study.waves[theirs["wave"]]
+
+
+def _not_needed(ours: Key, wave: Artefact) -> str | None:
+    if ours["arm"] in (running := wave.summary["in the running"]):
+        return None
+    return "this arm is out of the running" if running else "the study needs no more seeds"
+
+
+_IF_STILL_RUNNING = dg.AssetDep("wave", metadata=chooses(_not_needed, drawn=False) | where(_is_its_wave))
+
+
+def pretraining_tables(step: Step) -> dict[str, "pl.DataFrame"]:
+    """Those of the `pretraining` asset's tables that the step's models have rows for."""
+    from tokenstudy.modelling.pretraining import BLOCK_BITS, CURVE, DOCUMENT_BITS, RESULT
+
+    models = step.each("pretrained_model").items()
+    rows = [{**run, **read_json(model / RESULT), "seconds": model.summary["seconds"]} for run, model in models]
+    found = {"pretraining": tables.PRETRAINING.frame(rows)}
+    found["loss_curves"] = tables.LOSS_CURVES.frame(step.stacked("pretrained_model", CURVE))
+    for table, file in ((tables.HELD_OUT_BITS, DOCUMENT_BITS), (tables.HELD_OUT_BLOCK_BITS, BLOCK_BITS)):
+        if len(bits := step.stacked("pretrained_model", file)):
+            found[table.name] = table.frame(bits)
+    return found
+
+
 def _run_settings(step: Step) -> dict[str, Any]:
     spec = training_of(step.study)
     allowed = allowance(spec, step.key["arm"], step.key["budget"], _corpus_sizes(step))
@@ -116,7 +151,11 @@ def _run_settings(step: Step) -> dict[str, Any]:
     version=1,
     stage="pretrain",
     partitions=by_pretraining_run,
-    deps=["training_tokens", dg.AssetDep("training_tokens", metadata=CONSULTED | where(_sets_the_budget))],
+    deps=[
+        "training_tokens",
+        dg.AssetDep("training_tokens", metadata=CONSULTED | where(_sets_the_budget)),
+        _IF_STILL_RUNNING,
+    ],
     check_specs=[
         dg.AssetCheckSpec("beats_unigram", asset="pretrained_model", description="It beats token frequencies.")
     ],
@@ -142,19 +181,16 @@ def pretrained_model(step: Step) -> Outcome:
             "identical_models", asset="pretraining", description="Arms differ in embeddings only.", blocking=True
         )
     ],
-    tables=[tables.PRETRAINING, tables.LOSS_CURVES, tables.HELD_OUT_BITS],
+    tables=[tables.PRETRAINING, tables.LOSS_CURVES, tables.HELD_OUT_BITS, tables.HELD_OUT_BLOCK_BITS],
 )
 def pretraining(step: Step) -> Outcome:
     """What each model read, its held-out loss, and its curve."""
-    from tokenstudy.modelling.pretraining import CURVE, DOCUMENT_BITS, RESULT, identical_models
+    from tokenstudy.modelling.pretraining import identical_models
 
-    models = step.each("pretrained_model").items()
-    rows = [{**run, **read_json(model / RESULT), "seconds": model.summary["seconds"]} for run, model in models]
-    tables.PRETRAINING.write(step.out, rows)
-    tables.LOSS_CURVES.write(step.out, step.stacked("pretrained_model", CURVE))
-    if not (bits := step.stacked("pretrained_model", DOCUMENT_BITS)).is_empty():
-        tables.HELD_OUT_BITS.write(step.out, bits)
-    return Outcome(checks=identical_models(rows))
+    found = pretraining_tables(step)
+    for name, frame in found.items():
+        TABLES[name].write(step.out, frame)
+    return Outcome(checks=identical_models(found["pretraining"].to_dicts()))
 
 
 def _is_timed(study: Study) -> bool:

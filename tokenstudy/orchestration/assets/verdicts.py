@@ -74,7 +74,7 @@ def retraining(step: Step) -> Outcome:
 
 @study_asset(
     "verdicts",
-    version=1,
+    version=2,
     when=lambda study: study.hypotheses,
     deps=["retraining", "atlas", "audits", *partial("token_counts"), profiles_of(hypothesis_corpora)],
     tables=[tables.VERDICTS, tables.ENDPOINTS],
@@ -82,7 +82,7 @@ def retraining(step: Step) -> Outcome:
         "hypotheses": [[name, spec.settings()] for name, spec in step.study.hypotheses.items()],
         **sampling(step.study),
     },
-    libraries=["numpy"],
+    libraries=["numpy", "scipy"],
 )
 def verdicts(step: Step) -> Outcome:
     """The bin that each hypothesis falls in, and the endpoints behind it."""

@@ -27,6 +27,7 @@ class State(StrEnum):
     STALE = "stale"
     FAILED = "failed"
     BLOCKED = "blocked"
+    SKIPPED = "skipped"  # the screen or a wave has found that it is not needed
 
 
 class Stop(StrEnum):
@@ -127,14 +128,21 @@ class Statuses:
             for parent in parents:
                 seen = self[parent]
                 if seen.stop and not ("partial" in dep.metadata and seen.stop in (Stop.GATE, Stop.UNAVAILABLE)):
-                    cause = seen.reason if seen.state is State.BLOCKED else f"{parent}: {seen.reason}"
-                    return Status(State.BLOCKED, cause, previous=previous, stop=seen.stop)
+                    if seen.state in (State.BLOCKED, State.SKIPPED):
+                        return replace(seen, previous=previous)
+                    return Status(State.BLOCKED, f"{parent}: {seen.reason}", previous=previous, stop=seen.stop)
+                if (
+                    "skips" in dep.metadata
+                    and seen.artefact
+                    and (why := dep.metadata["skips"](node.key, seen.artefact))
+                ):
+                    return Status(State.SKIPPED, why, previous=previous, stop=Stop.UNAVAILABLE)
                 if seen.wanted and not ("consulted" in dep.metadata and seen.previous):
                     waiting = waiting or f"waits for {parent}, which is {seen.state}"
                 elif not seen.settled:
                     provisional = provisional or (f"unless it changes with {parent}" if seen.wanted else seen.reason)
                 _add_input(step, dep, parent, seen)
-            roles |= {} if "consulted" in dep.metadata else _roles(step, dep, parents)
+            roles |= {} if dep.metadata.keys() & {"consulted", "skips"} else _roles(step, dep, parents)
         if waiting:
             return replace(unbuilt, reason=waiting)
         try:

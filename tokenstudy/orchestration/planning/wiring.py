@@ -41,8 +41,8 @@ class Wiring:
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """Every partition, each after all that it reads."""
-        order = TopologicalSorter({name: map(name_of, all_assets()[name].dependencies) for name in all_assets()})
+        """Every partition, each after all that it reads but for a wave."""
+        order = TopologicalSorter({name: asset.drawn_deps for name, asset in all_assets().items()})
         order.prepare()
         names: list[str] = []
         while ready := sorted(order.get_ready()):

@@ -82,7 +82,7 @@ class StudyGraph:
         implied = {further for parent, _ in reads if callable(asset.deps) for further in self.wiring.parents(parent)}
         readers: dict[str, dict[str, list[str]]] = {}
         for parent, node in sorted(reads, key=str):
-            if parent not in implied:
+            if parent not in implied and parent.asset in asset.drawn_deps:
                 readers.setdefault(parent.asset, {}).setdefault(parent.key.name, []).append(node.key.name)
         for name, mapping in readers.items():
             # Spelled out, because the default between unlike partitions passes direct runs and fails backfills.

@@ -6,7 +6,7 @@ import dagster as dg
 
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.inert import visible
-from tokenstudy.orchestration.planning.staleness import Statuses, Stop
+from tokenstudy.orchestration.planning.staleness import State, Statuses, Stop
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running.building import build
 from tokenstudy.orchestration.running.editions import record_edition_if_finished
@@ -25,7 +25,7 @@ def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
     if status.work is None:
         if status.stop is Stop.UNAVAILABLE:
             # A backfill only goes on to the tables once every partition before them is materialised.
-            metadata = {"unavailable": visible(status.reason)}
+            metadata = {"skipped" if status.state is State.SKIPPED else "unavailable": visible(status.reason)}
             yield dg.MaterializeResult(asset_key, metadata, data_version=dg.DataVersion("unavailable"))
             yield from _check_results([], declared, asset_key)
             return

@@ -3,8 +3,9 @@
 from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP
 from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.judgement import unsampled
 from tokenstudy.analysis.decision.wording import METRICS, figure, loss_warning, run_names
-from tokenstudy.report import findings, plots
+from tokenstudy.report import plots, rankings
 from tokenstudy.report.blocks import (
     Block,
     Cell,
@@ -29,21 +30,41 @@ def standings(tables: Tables) -> Section:
     rows = tables.rows("recommendation")
     metric = next((row["metric"] for row in rows if row["metric"]), CHARGED_TOKENS)
     # Where cost decides and nothing is lost, the score would repeat the next column.
-    scored = metric != CHARGED_TOKENS or bool(findings.charges(tables, metric))
+    scored = metric != CHARGED_TOKENS or bool(rankings.charges(tables, metric))
     score = "with lost text charged" if metric == CHARGED_TOKENS else METRICS[metric]
+
+    at_worst = {row["arm"]: row["at_worst"] for row in tables.rows("risks")}
+    bounded = any(not unsampled(row) for row in tables.rows("lineups", deciding=True))
 
     def line(row: Row) -> list[object]:
         return [
-            Cell(row["arm"], note="cheapest" * (row["chosen"] and row["standing"] == "tied")),
+            Cell(row["arm"], note="chosen" * row["chosen"]),
             badge(row["standing"]),
             *[Cell("" if row["value"] is None else figure(row["value"], metric), style="number")] * scored,
+            *[Cell(_at_worst(at_worst.get(row["arm"]), metric), style="number")] * bounded,
             number(row["tokens_per_1000_characters"], ",.0f", warning=loss_warning(row["lost_share"])),
             row["vocab_size"] or None,
             Cell(row["reason"], style="prose"),
         ]
 
-    header = ["arm", "standing", *[score] * scored, METRICS[CHARGED_TOKENS], "vocabulary", "reason"]
-    return Section("Standings", [grid(header, map(line, rows), stacks=True)] if rows else [], ["recommendation"])
+    header = [
+        "arm",
+        "standing",
+        *[score] * scored,
+        *["behind the best, at worst"] * bounded,
+        METRICS[CHARGED_TOKENS],
+        "vocabulary",
+        "reason",
+    ]
+    return Section(
+        "Standings", [grid(header, map(line, rows), stacks=True)] if rows else [], ["answer", "recommendation", "risks"]
+    )
+
+
+def _at_worst(size: float | None, metric: str) -> str:
+    if size is None:
+        return ""
+    return f"{wording.rounded_up(100 * size)}%" if metric in LOWER_IS_BETTER else wording.rounded_up(size)
 
 
 def comparisons(tables: Tables, alpha: float) -> Section:
@@ -73,16 +94,16 @@ def _contest(tables: Tables, entries: list[Row]) -> Block:
             words.append(Note(f"{label}: the same runs as {lineup[0]['same_as']}, so no further evidence."))
             continue
         pairs = tables.rows("comparisons", **part(lineup[0], LINEUP))
-        words.append(Chain(label or "", findings.links(lineup)))
-        words += [Note(sentence) for sentence in findings.distant_leads(lineup)]
+        words.append(Chain(label or "", rankings.links(lineup)))
+        words += [Note(sentence) for sentence in rankings.distant_leads(lineup)]
         fresh = [pair for pair in pairs if not pair["repeats"]]
-        if leads := findings.unequal_leads(fresh):
+        if leads := rankings.unequal_leads(fresh):
             header = ["lead with unequal passes", "equal-text control"]
             words.append(grid(header, (_unequal(pair, control) for pair in leads)))
         reference = next((row for row in lineup if row["arm_budget"] == budget), lineup[0])["run"]
         if rows := _against(reference, pairs, control):
             panels[f"{label + ', a' if label else 'A'}gainst {reference}"] = rows
-    notes = [*findings.charges(tables, first["metric"]), findings.baselines(first), _reach(tables, first)]
+    notes = [*rankings.charges(tables, first["metric"]), rankings.baselines(first), _reach(tables, first)]
     words += [Note(note) for note in notes if note]
     if not panels:
         return Group(words)

@@ -34,6 +34,23 @@ _CONTEXT_COLUMNS = [
 ]
 
 
+def screen(tables: Tables) -> Section:
+    """Each arm's bits per byte under the n-gram model, on each corpus and at each order."""
+    kept = {row["arm"]: row["kept"] for row in tables.rows("shortlist")}
+
+    def line(row: Row) -> tuple[str, Cell]:
+        charge = f"{row['spelling_bits_per_byte']:.3f} of it for lost text" * (row["spelling_bits_per_byte"] >= 0.0005)
+        shown = Cell(f"{row['bits_per_byte']:.3f}", charge, "" if row["comparable"] else "not comparable", "number")
+        return row["arm"] + " (not trained)" * (kept.get(row["arm"]) is False), shown
+
+    rows = [row | {"where": f"{row['corpus']}, order {row['order']}"} for row in tables.rows("screen")]
+    guide = Note(
+        "Bits per byte under an n-gram model of each arm's ids: lower is better. A low order rewards long tokens, "
+        "which let it see further back, so do not read it as quality across very different vocabulary sizes."
+    )
+    return Section("The screen", [guide, pivot("arm", rows, "where", line)] if rows else [], ["screen", "shortlist"])
+
+
 def pretraining(tables: Tables) -> Section:
     """Curves of bits per byte for each budget, or of masked loss for each arm; then the runs."""
     # Before its first step a model has seen nothing, and its loss would flatten the rest of the curve.

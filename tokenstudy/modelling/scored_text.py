@@ -1,0 +1,74 @@
+"""Text that bits per byte is taken on, under one arm: what each document weighs, and what is charged for its losses."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.corpora.documents import read_batches
+from tokenstudy.measure.blocks import Blocks, by_row, count_blocks, long_documents
+from tokenstudy.modelling.spelling import MAX_REWRITTEN_SHARE, spelling_charge
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.training.ids import Sequences, write_sequences
+
+_NAME = "held_out"
+_SIZES = {"bytes": int, "spelling_bits": float, "rewritten": bool}
+
+
+@dataclass(frozen=True)
+class ScoredText:
+    """`sizes` has a row for each document: `bytes`, `spelling_bits` and `rewritten`."""
+
+    ids: Sequences
+    sizes: pl.DataFrame
+    blocks: dict[int, Blocks]
+
+    @classmethod
+    def write(cls, tokenizer: Tokenizer, documents: Path, out: Path) -> Self:
+        """Encode the documents into files in `out`."""
+        sizes = []
+
+        def batches() -> Iterator[list[list[int]]]:
+            for texts in read_batches(documents):
+                batch = tokenizer.encode_batch(texts)
+                for text, decoded in zip(texts, tokenizer.decode_batch(batch), strict=True):
+                    sizes.append({"bytes": len(text.encode()), **asdict(spelling_charge(text, decoded))})
+                yield batch
+
+        write_sequences(out, _NAME, batches())
+        pl.DataFrame(sizes, _SIZES).write_parquet(out / f"{_NAME}.parquet")
+        if blocks := count_blocks(tokenizer, long_documents(documents)):
+            write_json(out / f"{_NAME}.blocks.json", list(blocks.items()))
+        return cls.read(out)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Read what `write` stored."""
+        listed = read_json(file) if (file := folder / f"{_NAME}.blocks.json").exists() else []
+        blocks = {number: Blocks(*each) for number, each in listed}
+        return cls(Sequences.read(folder, _NAME), pl.read_parquet(folder / f"{_NAME}.parquet"), blocks)
+
+    def bits(self, token_nats: np.ndarray) -> pl.DataFrame:
+        """`document`, `bytes` and `bits`, from a model's loss on each token. A long document has a row a block."""
+        size = by_row(self.sizes["bytes"].to_numpy(), {number: each.bytes for number, each in self.blocks.items()})
+        tokens = by_row(self.ids.lengths, {number: each.tokens for number, each in self.blocks.items()})
+        rows = [len(self.blocks[number].bytes) if number in self.blocks else 1 for number in range(len(self.ids))]
+        document = np.repeat(np.arange(len(rows)), rows)
+        nats = np.bincount(np.repeat(np.arange(len(tokens)), tokens), token_nats, len(tokens))
+        charge = (self.sizes["spelling_bits"] / self.sizes["bytes"]).to_numpy()[document] * size
+        return pl.DataFrame({"document": document, "bytes": size, "bits": nats / math.log(2) + charge})
+
+
+def byte_figures(nats: float, documents: pl.DataFrame) -> dict[str, Any]:
+    """From a model's summed loss on `documents`, and their sizes and charges."""
+    size, spelling = float(documents["bytes"].sum()), float(documents["spelling_bits"].sum())
+    return {
+        "bits_per_byte": (nats / math.log(2) + spelling) / size,
+        "spelling_bits_per_byte": spelling / size,
+        "comparable": float(documents.filter("rewritten")["bytes"].sum()) <= MAX_REWRITTEN_SHARE * size,
+    }

@@ -1,0 +1,43 @@
+"""The screen: bits per byte under an n-gram model of one arm's ids, in seconds and with no seed."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.corpora.documents import read_batches
+from tokenstudy.measure.kneser_ney import Text, token_nats
+from tokenstudy.modelling.scored_text import ScoredText, byte_figures
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.training.ids import write_sequences
+
+FIGURES, BITS = "figures.parquet", "bits.parquet"
+
+
+def screen_arm(
+    tokenizer: Tokenizer, train: Path, corpora: Mapping[str, Path], orders: Sequence[int], scratch: Path, out: Path
+) -> Outcome:
+    """Count the training text, and write each corpus's figures and the bits of each of its documents."""
+    counted = write_sequences(scratch, "train", map(tokenizer.encode_batch, read_batches(train)))
+    texts = {}
+    for name, documents in corpora.items():
+        (scratch / name).mkdir()
+        if len((text := ScoredText.write(tokenizer, documents, scratch / name)).ids):
+            texts[name] = text
+    if not texts:
+        return Outcome(unavailable="there is no text to score")
+    # The corpora are scored together, so that the model is counted once.
+    lengths = np.concatenate([text.ids.lengths for text in texts.values()])
+    scored = Text(np.concatenate([text.ids.ids for text in texts.values()]), np.r_[0, np.cumsum(lengths)])
+    figures, bits = [], []
+    for order in orders:
+        nats = token_nats(Text(counted.ids, counted.offsets), scored, tokenizer.vocab_size, order)
+        parts = np.split(nats, np.cumsum([len(text.ids.ids) for text in texts.values()]))
+        for (name, text), part in zip(texts.items(), parts, strict=False):
+            figures.append({"corpus": name, "order": order, **byte_figures(float(part.sum()), text.sizes)})
+            bits.append(text.bits(part).with_columns(corpus=pl.lit(name), order=pl.lit(order, pl.Int64)))
+    pl.DataFrame(figures).write_parquet(out / FIGURES)
+    pl.concat(bits).write_parquet(out / BITS)
+    return Outcome({"figures": figures})

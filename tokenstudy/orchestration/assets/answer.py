@@ -1,0 +1,119 @@
+"""The answer, and the waves of seeds that an undecided study adds on its way there."""
+
+from statistics import median
+from typing import Any
+
+import dagster as dg
+
+from tokenstudy.orchestration.assets.conclusions import JUDGED_FROM, compared, comparing_settings, judgement
+from tokenstudy.orchestration.assets.declaration import PARTIAL, RECORDS, partial, study_asset, where
+from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.records import check_rows
+from tokenstudy.orchestration.assets.screen import CONSTRAINTS
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.orchestration.assets.training import pretraining_tables
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.model import Study
+from tokenstudy.study.text import HELD_OUT
+from tokenstudy.tables import catalogue as tables
+
+_MODELS = ("pretrained_model", "tuned_rate", "fine_tuned_model")
+_MOST_HELD_OUT = 0.3
+
+
+def _came_before(study: Study, ours: Key, theirs: Key) -> bool:
+    return any(theirs["pretrain_seed"] in seeds for seeds in study.waves[: ours["wave"]])
+
+
+@study_asset(
+    "wave",
+    version=1,
+    stage="waves",
+    partitions=lambda study: [Key(wave=number) for number in range(1, len(study.waves))],
+    deps=[
+        *(
+            dg.AssetDep(name, metadata=PARTIAL | where(_came_before))
+            for name in ("pretrained_model", "fine_tuned_model")
+        ),
+        *partial("task", "token_counts", "screen", "shortlist"),
+        *CONSTRAINTS,
+    ],
+    settings=comparing_settings,
+    libraries=["numpy", "scipy", "polars"],
+)
+def wave(step: Step) -> Outcome:
+    """The study judged on the seeds so far: which arms, if any, get the next ones."""
+    from tokenstudy.modelling.scores import PREDICTIONS
+
+    known = step.tables(unreported=True).beside(
+        **{"held_out_bits": tables.HELD_OUT_BITS.frame(), "held_out_block_bits": tables.HELD_OUT_BLOCK_BITS.frame()}
+        | pretraining_tables(step),
+        predictions=tables.PREDICTIONS.frame(step.stacked("fine_tuned_model", PREDICTIONS)),
+        slice_rows=tables.SLICE_ROWS.frame(),
+        checks=tables.CHECKS.frame(check_rows(step)),
+    )
+    judged = judgement(step, known.beside(**compared(step, known)))
+    running, seeds = judged.in_the_running, step.study.waves[step.key["wave"]]
+    notice = f"The study was undecided, so {', '.join(running)} got the pretraining seeds {seeds}."
+    return Outcome({"in the running": running, **judged.answer()}, notices=[notice] * bool(running))
+
+
+def _more_rows(step: Step) -> list[tuple[float, dict[str, Any]]]:
+    """The edits that would give more rows to score, each with how many times as many, for each kind of goal."""
+    study, edits = step.study, list[tuple[float, dict[str, Any]]]()
+    for name, task in step.by("task", "task").items():
+        spec, (train, test, spare) = (
+            study.tasks[name],
+            (task.summary[n] for n in ("train_rows", "test_rows", "sampled_out")),
+        )
+        if not spec.test:
+            spare = int((train + test + spare) * spec.test_share) - test
+        elif train == spec.max_train_rows:
+            continue  # how many of the rows left out are test rows is not known
+        if test == spec.max_test_rows and spare > 0 and [name] == (study.decision.tasks or list(study.tasks)):
+            counts = dict.fromkeys(min(times * test, test + spare) for times in (2, 4, 10))
+            edits += [(count / test, {"tasks": {name: {"max_test_rows": count}}}) for count in counts]
+    for times in (2, 4, 10) if study.held_out and study.mixtures else ():
+        if study.held_out and (share := round(study.held_out.share * times, 4)) <= _MOST_HELD_OUT:
+            edits.append((times, {"held_out": {"share": share, "max_bytes": study.held_out.max_bytes * times}}))
+    return edits
+
+
+def _seed_seconds(step: Step) -> dict[str, float]:
+    """By arm. The median over its seeds, since a worker's first model also pays for loading torch."""
+    by_seed: dict[str, dict[int, dict[str, float]]] = {}
+    for name in _MODELS:
+        for key, model in step.each(name).items():
+            by_seed.setdefault(key["arm"], {}).setdefault(key["pretrain_seed"], {})[model.folder.name] = model.seconds
+    return {arm: median(sum(each.values()) for each in seeds.values()) for arm, seeds in by_seed.items()}
+
+
+@study_asset(
+    "answer",
+    version=1,
+    deps=[*JUDGED_FROM, *partial(*_MODELS, "tokenizer", "screen_fit"), dg.AssetDep("task", metadata=RECORDS)],
+    tables=[tables.ANSWER, tables.RISKS],
+    settings=lambda step: [comparing_settings(step), step.study.waves, _more_rows(step)],
+    libraries=["numpy", "scipy"],
+)
+def answer(step: Step) -> Outcome:
+    """Which arm to use, and the most that this choice can cost."""
+    from tokenstudy.analysis.decision.next_step import Means, next_step
+
+    study, judged = step.study, judgement(step, step.tables(unreported=True))
+    row = judged.answer()
+    scored = {"cost": judged.corpora, "screen": study.screen.corpora if study.screen else []}.get(
+        row["goal"], [HELD_OUT]
+    )
+    section = "tasks" if row["goal"] == "tasks" else "held_out" if scored == [HELD_OUT] else None
+    means = Means(
+        seeds=study.waves[0],
+        in_waves=bool(study.decision.max_pretrain_seeds),
+        seed_seconds=_seed_seconds(step),
+        other_seconds=sum(each.seconds for name in ("tokenizer", "screen_fit") for each in step.each(name).values()),
+        more_rows={times: edit for times, edit in _more_rows(step) if section in edit},
+    )
+    row["next_step"] = next_step(judged, means)
+    tables.ANSWER.write(step.out, [row])
+    tables.RISKS.write(step.out, judged.risk_rows())
+    return Outcome(row)

@@ -1,0 +1,124 @@
+"""What qualifies the answer. Each caveat is about the chosen arm, and is said only where it applies."""
+
+from collections.abc import Iterator
+
+from tokenstudy.analysis.decision import wording
+from tokenstudy.analysis.decision.comparisons import CONTEST, NOT_RUN
+from tokenstudy.analysis.decision.judgement import stands
+from tokenstudy.analysis.decision.wording import figure, listed, percent, some
+from tokenstudy.report.answer import Chosen
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.training import DEFAULT_VARIANT, NO_PRETRAINING
+from tokenstudy.tables.lookup import Tables, grouped, part
+
+FAR_UNDER_THE_PROBE = 0.05
+NOTABLE_LOSS = 0.001
+NOTABLE_CUT = 0.05  # of a task's texts
+
+
+def caveats(tables: Tables) -> dict[str, str]:
+    """By their label in the report."""
+    if not tables.rows("recommendation", chosen=True):
+        return {}
+    chosen = Chosen(tables)
+    found = {
+        "Evidence": [*_what_decided(chosen), *_against_the_probe(chosen)],
+        "Budgets": [*_unequal_reading(chosen), *_other_budgets(chosen)],
+        "Lost text": _losses(chosen),
+        "Context": _truncation(chosen),
+    }
+    return {label: text for label, sentences in found.items() if (text := " ".join(sentences))}
+
+
+def _what_decided(chosen: Chosen) -> Iterator[str]:
+    tables, goal = chosen.tables, chosen.answer["goal"]
+    if goal == "screen":
+        order = max(row["order"] for row in tables.rows("screen"))
+        yield (
+            f"The screen decided this: a model that sees {wording.counted(order - 1, 'token')} back. That rewards long "
+            "tokens, so it flatters large vocabularies. A higher `screen.order` or trained models would check it."
+        )
+    elif goal == "cost" and any(row["budget"] for row in tables.rows("lineups")):
+        yield "The study's goal is cost, so the trained results did not decide this."
+    elif goal == "cost" and "pretraining" in tables:
+        yield "This speaks of cost and loss only: the trained models have no score that can be compared between arms."
+    elif goal == "cost":
+        yield "No model was trained, so this speaks of cost and loss only. Fewer tokens need not make a better model."
+    if goal in ("tasks", "bits-per-byte") and (dropped := tables.rows("shortlist", kept=False)):
+        yield f"It was not tried against {some([row['arm'] for row in dropped])}, which the screen did not keep."
+
+
+def _against_the_probe(chosen: Chosen) -> Iterator[str]:
+    if chosen.answer["goal"] != "tasks":
+        return
+    rows = chosen.tables.rows("rankings", variant=DEFAULT_VARIANT, slice=ALL_ROWS, budget=chosen.entry["budget"])
+    for (task,), lineup in grouped(rows, "task").items():
+        probe, best, metric = lineup[0]["probe"], lineup[0]["value"], lineup[0]["metric"]
+        if probe is not None and probe > best:
+            beaten = f"TF-IDF beats every model on {task} ({figure(probe, metric)} against {figure(best, metric)})"
+            if probe - best > FAR_UNDER_THE_PROBE:
+                yield f"The trained evidence is weak: {beaten}, so their order may not hold for good models."
+            else:
+                yield f"{beaten}, narrowly."
+
+
+def _unequal_reading(chosen: Chosen) -> Iterator[str]:
+    leads = [pair for pair in chosen.pairs if pair["verdict"] == "better"]
+    for pair in leads:
+        if not stands(pair):
+            yield (
+                f"{pair['arm']} led {pair['other']} with {wording.passes(pair['passes'], pair['other_passes'])} over "
+                "the text, and that lead did not survive the equal-text control."
+            )
+    unchecked = [pair for pair in leads if pair["equal_text"] == NOT_RUN and pair["passes"] > pair["other_passes"]]
+    if others := [pair["other"] for pair in unchecked if pair["arm"] == chosen.arm]:
+        yield (
+            f"{chosen.arm} read more of the text than {some(others)} and no equal-text control was run, "
+            "so its lead may come from the budget."
+        )
+
+
+def _other_budgets(chosen: Chosen) -> Iterator[str]:
+    """Only what another budget says that the deciding one did not: a defeat, or a lead that is no longer clear."""
+    leads = {pair["other"] for pair in chosen.pairs if pair["arm"] == chosen.arm and stands(pair)}
+    others = chosen.tables.rows("lineups", **part(chosen.entry, CONTEST), deciding=False, same_as=None)
+    for (budget,), lineup in grouped(others, "budget").items():
+        control = lineup[0]["control"]
+        if control and budget == NO_PRETRAINING:
+            continue  # that says what pretraining bought, and nothing about the order
+        pairs = [pair for pair in chosen.pairs_in(lineup[0]) if not pair["repeats"]]
+        label = (
+            f"Under the {'no-pretraining' if budget == NO_PRETRAINING else budget} {'control' if control else 'budget'}"
+        )
+        if defeats := [pair for pair in pairs if pair["other"] == chosen.arm and pair["verdict"] == "better"]:
+            widest = max(defeats, key=lambda pair: abs(pair["difference"]))
+            yield f"{label}, {widest['arm']} beats {chosen.arm} by {wording.lead(widest)}."
+        elif tied := sorted(
+            leads & {arm for pair in pairs if pair["verdict"] == "tied" for arm in (pair["arm"], pair["other"])}
+        ):
+            yield f"{label}, its lead over {listed(tied)} is not clear."
+
+
+def _losses(chosen: Chosen) -> Iterator[str]:
+    rows = sorted(chosen.tables.rows("atlas", arm=chosen.arm), key=lambda row: -row["lost_share"])
+    losses = [
+        f"{percent(row['lost_share'])} of {wording.corpus_name(row['corpus'])}"
+        for row in rows
+        if row["lost_share"] >= NOTABLE_LOSS
+    ]
+    if losses and len(rows) > 1:  # with one corpus, the answer has said it
+        yield f"{chosen.arm} loses {some(losses)}."
+
+
+def _truncation(chosen: Chosen) -> Iterator[str]:
+    if chosen.answer["goal"] != "tasks":
+        return
+    for (task,), rows in grouped(chosen.tables.rows("context", variant=DEFAULT_VARIANT), "task").items():
+        shares = {row["arm"]: row["truncated_share"] for row in rows if row["arm"] in chosen.eligible}
+        own, others = shares.pop(chosen.arm), sorted(shares.values())
+        if others and max(abs(own - share) for share in others) >= NOTABLE_CUT:
+            span = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (others[0], others[-1])))
+            yield (
+                f"The context cut {own:.0%} of {task}'s texts short under {chosen.arm}, and {span} under the other "
+                "arms, so part of the difference may come from seeing more or less of each."
+            )

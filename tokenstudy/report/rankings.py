@@ -1,0 +1,45 @@
+"""A line-up in words, for the report's section on the comparisons."""
+
+from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, TOKENS_FOR_A_LOST_CHARACTER
+from tokenstudy.analysis.decision.wording import figure, listed
+from tokenstudy.tables.lookup import Row, Tables
+
+
+def scored(row: Row) -> str:
+    """`char (0.812)`, for a row of `rankings`."""
+    return f"{row['run']} ({figure(row['value'], row['metric'])})"
+
+
+def links(lineup: list[Row]) -> list[str]:
+    """The parts of `char (0.812) ≈ bpe (0.807) > words (0.771)`, between which a line may break."""
+    return [f"{scored(row)} {row['relation'] or ''}".strip() for row in lineup]
+
+
+def charges(tables: Tables, metric: str) -> list[str]:
+    """Said only where it moves a figure."""
+    charged = metric == CHARGED_TOKENS and any(row["lost_share"] for row in tables.rows("recommendation"))
+    return [f"Each lost character is charged as {TOKENS_FOR_A_LOST_CHARACTER} tokens."] * charged
+
+
+def distant_leads(lineup: list[Row]) -> list[str]:
+    """`≈` joins neighbours only, so the ends of an unbroken row of them can still differ."""
+    leads = []
+    neighbours: list[str] = []
+    for row in lineup:
+        if winners := [name for name in neighbours if name in (row["beaten_by"] or "").split(", ")]:
+            leads.append(f"{listed(winners)} > {row['run']}")
+        neighbours = [*neighbours, row["run"]] if row["relation"] == "≈" else []
+    return [f"Also {'; '.join(leads)}."] if leads else []
+
+
+def baselines(row: Row) -> str:
+    """A sentence with the probe's and the majority class's scores; empty if the row has neither."""
+    scores = {f"TF-IDF ({row['probe_features']})": row["probe"], "the majority class": row["majority"]}
+    parts = [f"{name} {figure(value, row['metric'])}" for name, value in scores.items() if value is not None]
+    return f"For scale: {listed(parts)}." if parts else ""
+
+
+def unequal_leads(comparisons: list[Row]) -> list[Row]:
+    """Leads between two pretrained arms that had not read like amounts of the text."""
+    leads = [row for row in comparisons if row["verdict"] == "better" and row["unequal_passes"]]
+    return [row for row in leads if row["arm"] != row["other"] and min(row["passes"], row["other_passes"]) > 0]
