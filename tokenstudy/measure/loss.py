@@ -1,37 +1,38 @@
 r"""How much of a text a tokenizer fails to give back.
 
-Source and result are split into units, each a run of whitespace or any other single character, and compared as
-multisets. That takes linear time, and covers unknowns, normalisation and silent dropping alike.
+Source and result are compared as multisets of characters. That takes linear time, and covers unknowns, normalisation
+and silent dropping alike. A run of whitespace that comes back shorter loses only what is missing.
 
-    >>> lost_characters("Hi:\n    x", "hi : x")  # the H, and the run of five
-    6
+    >>> lost_characters("Hi:\n    x", "hi : x")  # the H, the line feed, and three of the four spaces
+    5
 """
 
 import re
 from collections import Counter
 
-# A lone space needs no special treatment: it is a unit of one character either way.
-_LONG_RUN = re.compile(r"(\s\s+)")
+_RUN = re.compile(r"\s+")
 
 
-def units(text: str) -> Counter[str]:
-    """`"a  a b"` has two `a`, a run of two spaces, a lone space and a `b`."""
-    parts = _LONG_RUN.split(text)
-    found = Counter("".join(parts[::2]))
-    found.update(parts[1::2])
-    return found
+def missing_characters(source: str, decoded: str) -> Counter[str]:
+    """The source's characters that `decoded` lacks, and how many of each.
+
+    Some decoders put a space around every punctuation mark, and those must not pay for a lost indent. So a space on
+    its own counts only while the source has a run of whitespace left that it could have come from.
+    """
+    if source == decoded:
+        return Counter()
+    returned, runs = Counter(decoded), Counter(_RUN.findall(decoded))
+    added = _runs_holding(runs) - _runs_holding(Counter(_RUN.findall(source)))
+    return Counter(source) - (returned - (added & runs))
 
 
-def lost_units(source: str, decoded: str) -> Counter[str]:
-    """The source's units that `decoded` lacks, and how many of each."""
-    return Counter() if source == decoded else units(source) - units(decoded)
-
-
-def total_length(found: Counter[str]) -> int:
-    """The characters in all of these units."""
-    return sum(len(unit) * count for unit, count in found.items())
+def _runs_holding(runs: Counter[str]) -> Counter[str]:
+    holding: Counter[str] = Counter()
+    for run, count in runs.items():
+        holding.update(dict.fromkeys(run, count))
+    return holding
 
 
 def lost_characters(source: str, decoded: str) -> int:
-    """The summed length of the source's units that `decoded` lacks. Added characters are no loss."""
-    return total_length(lost_units(source, decoded))
+    """How many of the source's characters `decoded` lacks. Added characters are no loss."""
+    return missing_characters(source, decoded).total()

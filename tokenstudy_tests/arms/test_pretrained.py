@@ -73,11 +73,11 @@ def test_gpt2_ids():
 @pytest.mark.parametrize(
     ("name", "text", "lost"),
     [
-        (BERT, "f(a,b):\n    g(c,d)", 5),
+        (BERT, "f(a,b):\n    g(c,d)", 4),
         (BERT, "Hello World", 2),
         (BERT, "a,b", 0),
-        (BERT, "for x in y:\n    pass", 5),
-        (XLMR, "for x in y:\n    pass", 5),
+        (BERT, "for x in y:\n    pass", 4),
+        (XLMR, "for x in y:\n    pass", 4),
     ],
 )
 def test_what_normalising_tokenizers_lose(name, text, lost):

@@ -115,9 +115,9 @@ def test_han_characters_a_token_count_every_byte_token():
 @pytest.mark.hub
 def test_loss_is_split_by_cause():
     found = on(loss, opened(BERT), ["Hi  Ünder,🫠", "hi HI there"])
-    # The emoji; H, Ü, H and I; the double space.
-    assert [found[f"lost_to_{cause}"] for cause in loss.CAUSES] == [1, 4, 2]
-    assert (found["lost_characters"], found["colliding_groups"], found["colliding_strings"]) == (7, 1, 3)
+    # The emoji; H, Ü, H and I; one of the two spaces.
+    assert [found[f"lost_to_{cause}"] for cause in loss.CAUSES] == [1, 4, 1]
+    assert (found["lost_characters"], found["colliding_groups"], found["colliding_strings"]) == (6, 1, 3)
     assert Example("Polish", "the same ids as 'polish'") in list(loss.of_tokenizer(opened(BERT)))
     lossless = figures(loss.of_tokenizer(opened(GPT2)))
     assert (lossless["lost_characters"], lossless["contrasts_confused"]) == (0, 0)

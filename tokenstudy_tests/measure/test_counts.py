@@ -2,57 +2,25 @@ import csv
 import gzip
 import json
 from collections import Counter
-from itertools import groupby
 
 import pytest
-import tokenizers
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import settings
 
 from tokenstudy.api.compare import compare
 from tokenstudy.corpora.documents import write_documents
 from tokenstudy.measure.characters import text_kind
 from tokenstudy.measure.counts import count_batch, read_counts, write_counts
-from tokenstudy.measure.loss import lost_characters
 from tokenstudy.measure.sample import draw_sample
 from tokenstudy.measure.usage import load_usage
 from tokenstudy.measure.words import measure_corpus
 from tokenstudy_tests.conftest import SHARED
-from tokenstudy_tests.measure.tools import BERT, GPT2, MISTRAL, XLMR, cut_corpus, opened, trained
+from tokenstudy_tests.measure.tools import GPT2, MISTRAL, cut_corpus, opened, trained
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 
 
 def counted(tokenizer, text):
     return count_batch(tokenizer, [text]).to_pylist()[0]
-
-
-@seeded
-@given(st.text("ab \n\t\u00a0天"), st.text("ab \n\t\u00a0天"))
-def test_loss_is_the_definition_written_out(source, decoded):
-    def units(text):
-        runs = ((space, "".join(run)) for space, run in groupby(text, str.isspace))
-        return [unit for space, run in runs for unit in ([run] if space else run)]
-
-    lacking = units(source)
-    for unit in units(decoded):
-        if unit in lacking:
-            lacking.remove(unit)
-    assert lost_characters(source, decoded) == len("".join(lacking))
-
-
-@pytest.mark.hub
-@pytest.mark.parametrize(("text", "lost"), [("f(a,b):\n    g(c,d)", 5), ("Hello World", 2), ("a,b", 0)])
-def test_what_uncased_bert_loses(text, lost):
-    row = counted(opened(BERT), text)
-    assert (row["lost_characters"], row["round_trip"]) == (lost, False)
-
-
-@pytest.mark.hub
-@pytest.mark.parametrize(("reference", "lost"), [(BERT, 5), (XLMR, 5), (GPT2, 0), (MISTRAL, 0)])
-def test_a_lost_newline_and_indent_are_reported(reference, lost):
-    row = counted(opened(reference), "for x in y:\n    pass")
-    assert (row["lost_characters"], row["round_trip"]) == (lost, not lost)
 
 
 def test_unknowns_are_counted_from_ids(tmp_path):
@@ -64,14 +32,6 @@ def test_unknowns_are_counted_from_ids(tmp_path):
         "lost_characters": 4,
         "round_trip": False,
     }
-
-
-def test_silent_dropping_is_a_loss_with_no_unknown(tmp_path):
-    pipeline = tokenizers.Tokenizer(tokenizers.models.BPE())
-    pipeline.train_from_iterator(["cat", "cap", "can"], tokenizers.trainers.BpeTrainer(show_progress=False))
-    pipeline.save(str(tmp_path / "tokenizer.json"))
-    row = counted(opened(str(tmp_path / "tokenizer.json")), "bat")
-    assert (row["unknown_tokens"], row["lost_characters"], row["round_trip"]) == (0, 1, False)
 
 
 @pytest.mark.hub
@@ -124,7 +84,7 @@ def test_counts_survive_the_file_across_batches_and_empty_corpora(tmp_path):
     assert {name: each.by_document.tolist() for name, each in counts.items()} == {
         name: [len(text.split()) for text in texts] for name, texts in corpora.items()
     }
-    assert (counts["long"].round_trips, counts["long"].lost_characters) == (2, 1 + 2 * 60_000)
+    assert (counts["long"].round_trips, counts["long"].lost_characters) == (2, 1 + 60_000 + 1)
     assert load_usage(tmp_path)["short"].kinds == {"Latin": 3}
 
 

@@ -7,7 +7,7 @@ from tokenstudy.arms.base import Tokenizer
 from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Figures, Remarks, clauses, excerpt, share
 from tokenstudy.measure.audits.cuts import Cut, CutCorpus, cut_texts
 from tokenstudy.measure.audits.hard_texts import CONTRASTS, HARD_TEXTS
-from tokenstudy.measure.loss import lost_units, total_length
+from tokenstudy.measure.loss import missing_characters
 
 CAUSES = ("unknowns", "normalisation", "dropping")
 
@@ -29,12 +29,12 @@ def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
 
 
 def causes_of_loss(tokenizer: Tokenizer, cut: Cut) -> dict[str, Counter[str]]:
-    """Every lost unit under exactly one cause: the first that would have lost it."""
-    lost = lost_units(cut.text, cut.decoded)
+    """Every lost character under exactly one cause: the first that would have lost it."""
+    lost = missing_characters(cut.text, cut.decoded)
     hidden = {place for token in cut.tokens if token.unknown for place in range(token.start, token.end)}
     known = "".join(character for place, character in enumerate(cut.text) if place not in hidden)
-    unknown = lost & lost_units(cut.text, known)
-    normalised = (lost - unknown) & lost_units(cut.text, tokenizer.normalize(cut.text))
+    unknown = lost & missing_characters(cut.text, known)
+    normalised = (lost - unknown) & missing_characters(cut.text, tokenizer.normalize(cut.text))
     return dict(zip(CAUSES, (unknown, normalised, lost - unknown - normalised), strict=True))
 
 
@@ -46,16 +46,16 @@ def _losses(tokenizer: Tokenizer, cuts: Sequence[Cut]) -> Remarks:
             causes = causes_of_loss(tokenizer, cut)
             for cause, found in causes.items():
                 totals[cause].update(found)
-            if lost := sum(map(total_length, causes.values())):
+            if lost := sum(found.total() for found in causes.values()):
                 damaged.append((lost, cut))
-    lost = sum(map(total_length, totals.values()))
+    lost = sum(found.total() for found in totals.values())
     yield Figure("lost_characters", lost)
     yield Figure("lost_share", share(lost, sum(len(cut.text) for cut in cuts)))
     for cause, found in totals.items():
-        yield Figure(f"lost_to_{cause}", total_length(found))
+        yield Figure(f"lost_to_{cause}", found.total())
     for cause, found in totals.items():
         if found:
-            commonest = ", ".join(f"{excerpt(unit)!r} ×{count}" for unit, count in found.most_common(6))
+            commonest = ", ".join(f"{character!r} ×{count}" for character, count in found.most_common(6))
             yield Example(f"lost to {cause}", commonest)
     for lost, cut in sorted(damaged, key=lambda pair: -pair[0] / len(pair[1].text))[:EXAMPLES]:
         yield Example(excerpt(cut.text), f"loses {lost} of {len(cut.text)} characters: {excerpt(cut.decoded)!r}")
