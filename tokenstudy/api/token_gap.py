@@ -16,8 +16,10 @@ def token_gap(study: AnyStudy, arm: str, against: str) -> TokenGap:
         if name not in loaded.arms:
             raise InputError(f"{loaded.name} has no arm named {name!r}. Its arms are {', '.join(loaded.arms)}.")
     results = Results(loaded)
+    # An earlier release counted on the whole held-out text.
+    counted = "held_out" if "held_out" in results.artefact("token_counts", arm).recipe.inputs else "scored_text"
     corpora = {
-        name: (results.artefact("held_out") if name == HELD_OUT else results.artefact("corpus", name)) / DOCUMENTS
+        name: (results.artefact(counted) if name == HELD_OUT else results.artefact("corpus", name)) / DOCUMENTS
         for name in results.table("atlas")["corpus"].unique(maintain_order=True)
     }
     ours, theirs = (

@@ -18,10 +18,10 @@ _SEGMENTED = pa.schema([("text", pa.large_string()), ("words", pa.list_(pa.strin
 _SEGMENTED_BATCH = 2000
 
 
-def freeze_corpus(spec: CorpusSpec, commit: str | None, out: Path) -> Outcome:
+def freeze_corpus(spec: CorpusSpec, commit: str | None, out: Path, *, spread: bool = False) -> Outcome:
     """Write the corpus's documents into `out`. An optional corpus that is absent gives an `unavailable` outcome."""
     notices: list[str] = []
-    documents = read_corpus(spec, notices, commit)
+    documents = read_corpus(spec, notices, commit, spread=spread)
     try:
         if spec.words:
             size = _write_segmented(out / DOCUMENTS, documents)

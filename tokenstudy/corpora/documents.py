@@ -24,14 +24,14 @@ class TextSize:
     bytes: int
 
 
-def batched(documents: Iterable[str]) -> Iterator[list[str]]:
-    """Whole documents, in lists that each end once they hold `BATCH_CHARACTERS`."""
+def batched(documents: Iterable[str], limit: int | None = None) -> Iterator[list[str]]:
+    """Whole documents, in lists that each end once they hold `limit` characters, by default `BATCH_CHARACTERS`."""
     batch: list[str] = []
     characters = 0
     for document in documents:
         batch.append(document)
         characters += len(document)
-        if characters >= BATCH_CHARACTERS:
+        if characters >= (limit or BATCH_CHARACTERS):
             yield batch
             batch, characters = [], 0
     if batch:

@@ -6,6 +6,8 @@ from tokenstudy.study.model import Study
 from tokenstudy.study.text import TrainSpec
 
 _SPARE_SHARE = Fraction(1, 20)  # for repeats of held-out documents, and documents that hold a test row
+_GROUPED_SPARE_SHARE = Fraction(1, 4)  # and for their near duplicates
+_SPREAD_BYTES = 100_000_000
 
 
 def quotas(train: TrainSpec) -> dict[str, int | None]:
@@ -21,4 +23,11 @@ def bytes_needed(study: Study, corpus: str) -> int | None:
     if not asked or None in asked:
         return None
     largest = max(quota or 0 for quota in asked)
-    return largest + int(largest * _SPARE_SHARE) + (study.held_out.max_bytes if study.held_out else 0)
+    spare = _GROUPED_SPARE_SHARE if study.near_duplicates == "group" else _SPARE_SHARE
+    needed = largest + int(largest * spare) + (study.held_out.max_bytes if study.held_out else 0)
+    return max(needed, _SPREAD_BYTES) if is_spread(study, corpus) else needed
+
+
+def is_spread(study: Study, corpus: str) -> bool:
+    """Whether some mixture takes its quota from all over this corpus."""
+    return any(train.order == "spread" and train.bytes and corpus in train.mix for train in study.mixtures)

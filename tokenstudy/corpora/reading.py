@@ -1,14 +1,20 @@
 """A corpus's documents, streamed from its files up to its caps."""
 
-from collections.abc import Generator, Iterator
+import heapq
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from typing import Any, NamedTuple
 
+from tokenstudy.corpora.draws import spread_order
 from tokenstudy.errors import InputError
 from tokenstudy.readers.columns import TEXT
 from tokenstudy.readers.notes import Notes, first_few, shown
+from tokenstudy.readers.opening import InputFile
 from tokenstudy.readers.rows import RowReader, TextRow
 from tokenstudy.study.sources import CorpusSpec
+
+FILES_AT_ONCE = 16  # each holds a block of its download in memory
 
 
 class Document(NamedTuple):
@@ -24,12 +30,18 @@ def read_texts(spec: CorpusSpec, notices: list[str]) -> Iterator[str]:
         yield from (document.text for document in documents)
 
 
-def read_corpus(spec: CorpusSpec, notices: list[str], commit: str | None = None) -> Generator[Document, None, None]:
-    """`commit` is that of a hub corpus's revision, where it has been resolved already."""
+def read_corpus(
+    spec: CorpusSpec, notices: list[str], commit: str | None = None, *, spread: bool = False
+) -> Generator[Document, None, None]:
+    """`commit` is that of a hub corpus's revision, where it has been resolved already.
+
+    With `spread`, a hub corpus is read from files all over its list at once, so that a cap does not keep to the first.
+    """
     notes = Notes()
     count = words = size = 0
+    rows = _rows(spec, notes, commit, spread)
     try:
-        for row in _rows(spec, notes, commit):
+        for row in rows:
             if cap := _cap_reached(spec, count, words, size):
                 notices.append(f"Reading stopped at {cap}, after {count:,} documents. The source has more.")
                 break
@@ -39,6 +51,8 @@ def read_corpus(spec: CorpusSpec, notices: list[str], commit: str | None = None)
             words += len(document.text.split()) if spec.max_words else 0
             size += len(document.text.encode()) if spec.max_bytes else 0
     finally:
+        if isinstance(rows, Generator):
+            rows.close()  # it may have notes to add
         notices.extend(notes.sentences())
     if not count:
         raise InputError(
@@ -48,14 +62,35 @@ def read_corpus(spec: CorpusSpec, notices: list[str], commit: str | None = None)
         )
 
 
-def _rows(spec: CorpusSpec, notes: Notes, commit: str | None) -> Iterator[TextRow]:
+def _rows(spec: CorpusSpec, notes: Notes, commit: str | None, spread: bool) -> Iterator[TextRow]:
     in_own_column = spec.words not in (None, spec.text or TEXT)
     reader = RowReader(spec, notes, ("words", spec.words) if spec.words and in_own_column else None, spec.skip)
     if spec.hub is None:
         return reader.local(spec.path)
     from tokenstudy.readers.hub import hub_files, resolve_commit
 
-    return reader.read(hub_files(spec, commit or resolve_commit(spec)))
+    files = hub_files(spec, commit or resolve_commit(spec))
+    return _in_turns(reader, list(files), notes) if spread else reader.read(files)
+
+
+def _in_turns(reader: RowReader, files: Sequence[InputFile], notes: Notes) -> Iterator[TextRow]:
+    """Equal amounts from evenly spaced files. One that ends hands its turn to another, until all are read."""
+    waiting = (reader.read([files[place]]) for place in spread_order(len(files)))
+    turns = [(0, number, rows) for number, rows in enumerate(islice(waiting, FILES_AT_ONCE))]
+    opened = len(turns)
+    try:
+        while turns:
+            done, number, rows = turns[0]
+            if row := next(rows, None):
+                heapq.heapreplace(turns, (done + len(row.text.encode()), number, rows))
+                yield row
+            elif following := next(waiting, None):
+                turns[0], opened = (done, number, following), opened + 1
+            else:
+                heapq.heappop(turns)
+    finally:
+        notes.count("Files that were only read in part, from their start", len(turns))
+        notes.count("Files that were not read", len(files) - opened)
 
 
 def _cap_reached(spec: CorpusSpec, count: int, words: int, size: int) -> str | None:

@@ -9,8 +9,8 @@ from tokenstudy.study.fields import Bytes, Name, Refers, Section
 HELD_OUT = "held-out"  # the held-out text's name wherever a corpus is expected
 
 # What is done about near duplicates across a split. `unscored`: the split ignores them, and they are left out of what
-# is scored. `group`: each group of them stays on one side.
-NearDuplicates = Literal["unscored", "group"]
+# is scored. `group`: each group of them stays on one side. `keep`: they are not looked for.
+NearDuplicates = Literal["unscored", "group", "keep"]
 Shares = Annotated[dict[Name, Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)]
 
 
@@ -24,6 +24,15 @@ class TrainSpec(Section):
     mix: Annotated[Shares, BeforeValidator(_list_means_equal_shares), Refers("training corpus")]
     bytes: Bytes | None = None
     order: Literal["start", "spread"] = "start"  # where in each corpus its share is taken from
+
+    @property
+    def takes_starts(self) -> bool:
+        """Whether the end of a corpus may go unseen."""
+        return self.bytes is not None and self.order == "start"
+
+    def settings(self, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
+        """The default `order` is left out, so a section without the key has the fingerprint that it always had."""
+        return super().settings(without=(*without, "order") if self.order == "start" else without)
 
 
 class HeldOutSpec(Section):

@@ -171,11 +171,13 @@ ARMS = ResultTable(
 CHECKS = ResultTable("checks", "Every gate and warning.", "arm check | passed:bool blocking:bool detail")
 NOTICES = ResultTable("notices", "Whatever a step guessed, dropped, clipped or normalised.", "asset partition notice")
 CORPORA = ResultTable(
-    "corpora", "Each corpus's size, and its hub commit.", "corpus | documents:int characters:int bytes:int revision"
+    "corpora",
+    "Each corpus's size, its hub commit, and how many of its documents repeat or nearly repeat another.",
+    "corpus | documents:int characters:int bytes:int revision near_duplicates:int",
 )
 TASKS = ResultTable(
     "tasks",
-    "The rows of each task, and how many were dropped as repeats, for conflicting labels or for overlap.",
+    "The rows of each task, and how many were dropped as repeats, conflicts, overlap or near duplicates.",
     "task | train_rows:int test_rows:int labels:int rows_read:int repeats:int conflicting:int overlap:int "
-    "sampled_out:int",
+    "sampled_out:int near_duplicates:int",
 )

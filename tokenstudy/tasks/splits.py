@@ -1,10 +1,9 @@
 """Labelled rows, made fit to score on: no repeats, no text with two labels, and no test row among the training rows."""
 
-import hashlib
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
@@ -18,25 +17,21 @@ from tokenstudy.readers.rows import RowReader, TextRow, cell_text
 from tokenstudy.store.files import write_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.sources import Location, TaskSpec
+from tokenstudy.study.text import NearDuplicates
+from tokenstudy.tasks.near_duplicates import RULES
+from tokenstudy.tasks.rows import LabelledRow, draw, labels_of, split
 
 TRAIN = "train.parquet"
 TEST = "test.parquet"
+SET_ASIDE = "set_aside.parquet"  # where some test rows are not scored: all of them, to keep out of training text
 
 _SCHEMA = pa.schema([("text", pa.large_string()), ("label", pa.large_string())])
-
-
-@dataclass(frozen=True, slots=True)
-class LabelledRow:
-    """A labelled row. `place` says where it was read, for error messages."""
-
-    text: str
-    label: str
-    place: str
-
-    @property
-    def identity(self) -> str:
-        """Two rows are the same when their texts differ only in the whitespace around them."""
-        return self.text.strip()
+_NOTHING_TO_SCORE = {
+    "unscored": "too few test rows are left to score, because the others are near duplicates of training rows or of "
+    "each other. Write `near_duplicates: group` to split whole groups, or `keep` to score on copies.",
+    "group": "too few test rows are left to score, because the rows are near duplicates of only a few texts. "
+    "Add other texts, or write `near_duplicates: keep` if the small differences decide the label.",
+}
 
 
 @dataclass(frozen=True)
@@ -47,28 +42,35 @@ class Task:
     test: list[LabelledRow]
     counts: dict[str, int]
     notices: list[str]
+    unscored: list[LabelledRow] = field(default_factory=list)  # test rows left out as near duplicates
+    seen: int = 0  # how many of those are near a training row
 
 
-def build_task(spec: TaskSpec, out: Path) -> Outcome:
+def build_task(spec: TaskSpec, out: Path, near_duplicates: NearDuplicates = "keep") -> Outcome:
     """Write the task into `out`: a Parquet file for each split, and its sorted labels in `task.json`."""
-    task = load_task(spec)
-    for name, examples in ((TRAIN, task.train), (TEST, task.test)):
+    task = load_task(spec, near_duplicates)
+    files = {TRAIN: task.train, TEST: task.test}
+    if task.unscored and near_duplicates == "unscored":
+        files[SET_ASIDE] = task.test + task.unscored
+    for file, examples in files.items():
         columns = [[each.text for each in examples], [each.label for each in examples]]
-        pq.write_table(pa.table(columns, schema=_SCHEMA), out / name, compression="zstd", write_statistics=False)
-    train, test = _labels(task.train), _labels(task.test)
+        pq.write_table(pa.table(columns, schema=_SCHEMA), out / file, compression="zstd", write_statistics=False)
+    train, test = labels_of(task.train), labels_of(task.test)
     write_json(out / "task.json", {"labels": sorted(train)})
     summary = {
         "train_rows": len(task.train),
         "test_rows": len(task.test),
         "labels": len(train),
         **task.counts,
+        "unscored_test_rows": len(task.unscored),
+        "test_rows_near_training_rows": task.seen,
         "by label": [{"label": label, "train": train[label], "test": test[label]} for label in sorted(train)],
         "first rows": [{"text": each.text[:200], "label": each.label} for each in task.train[:5]],
     }
     return Outcome(summary, notices=task.notices)
 
 
-def load_task(spec: TaskSpec) -> Task:
+def load_task(spec: TaskSpec, near_duplicates: NearDuplicates = "keep") -> Task:
     """Read, clean and split the rows. Without `test` files, `test_share` of each label is set aside."""
     notes = Notes()
     sources = spec.train or [location for locations in spec.by_label.values() for location in locations]
@@ -80,24 +82,31 @@ def load_task(spec: TaskSpec) -> Task:
     tested = {each.identity for each in test}
     overlap = sum(each.identity in tested for each in train)
     train = [each for each in train if each.identity not in tested]
-    train.sort(key=lambda each: _draw(spec.seed, each))
+    train.sort(key=lambda each: draw(spec.seed, each))
     if not spec.test:
-        train, test = _split(train, spec.test_share)
+        train, test = split(train, spec.test_share)
     _check(train, test, sources, spec.test)
-    kept_train, kept_test = _sample(train, spec.max_train_rows, spec.seed), _sample(test, spec.max_test_rows, spec.seed)
+    notes.count("Repeats of a text dropped", train_repeats + test_repeats)
+    notes.count("Texts with conflicting labels dropped", train_conflicts + test_conflicts)
+    notes.count("Training rows dropped because the test rows have the same text", overlap)
+    kept = RULES[near_duplicates](spec, train, test)
+    if len(labels_of(kept.test)) < min(len(labels_of(test)), 2):
+        raise InputError(f"{_named(spec.test or sources)}: {_NOTHING_TO_SCORE[near_duplicates]}")
+    notes.count("Training rows left out by `max_train_rows`", kept.train_sampled_out)
+    notes.count("Test rows left out by `max_test_rows`", kept.test_sampled_out)
+    notes.count("Training rows dropped as near duplicates of a test row", kept.untrained)
+    notes.count("Test rows not scored, as near duplicates of a training row", len(kept.seen))
+    notes.count("Test rows not scored, as near duplicates of another", len(kept.repeated))
     counts = {
         "rows_read": len(train_read) + len(test_read),
         "repeats": train_repeats + test_repeats,
         "conflicting": train_conflicts + test_conflicts,
         "overlap": overlap,
-        "sampled_out": len(train) + len(test) - len(kept_train) - len(kept_test),
+        "sampled_out": kept.train_sampled_out + kept.test_sampled_out,
+        "near_duplicates": kept.untrained + len(kept.seen) + len(kept.repeated),
     }
-    notes.count("Repeats of a text dropped", counts["repeats"])
-    notes.count("Texts with conflicting labels dropped", counts["conflicting"])
-    notes.count("Training rows dropped because the test rows have the same text", overlap)
-    notes.count("Training rows left out by `max_train_rows`", len(train) - len(kept_train))
-    notes.count("Test rows left out by `max_test_rows`", len(test) - len(kept_test))
-    return Task(kept_train, kept_test, counts, notes.sentences() + _label_notices(kept_train, kept_test))
+    notices = notes.sentences() + _label_notices(kept.train, kept.test)
+    return Task(kept.train, kept.test, counts, notices, kept.seen + kept.repeated, len(kept.seen))
 
 
 def _by_label(spec: TaskSpec, notes: Notes) -> Iterator[LabelledRow]:
@@ -133,48 +142,6 @@ def _distinct(examples: list[LabelledRow]) -> tuple[list[LabelledRow], int, int]
     return kept, len(examples) - len(first), len(conflicting)
 
 
-def _draw(seed: int, example: LabelledRow) -> bytes:
-    """A place in a seeded order that depends on the text alone, so that the order of a file's rows changes nothing."""
-    return hashlib.blake2b(f"{seed}:{example.identity}".encode(), digest_size=8).digest()
-
-
-def _labels(examples: Iterable[LabelledRow]) -> Counter[str]:
-    return Counter(example.label for example in examples)
-
-
-def _first_of_each(examples: Iterable[LabelledRow], quotas: dict[str, int]) -> set[LabelledRow]:
-    taken: dict[str, list[LabelledRow]] = defaultdict(list)
-    for example in examples:
-        if len(taken[example.label]) < quotas[example.label]:
-            taken[example.label].append(example)
-    return {example for group in taken.values() for example in group}
-
-
-def _split(shuffled: list[LabelledRow], share: float) -> tuple[list[LabelledRow], list[LabelledRow]]:
-    """Each label gives its share of test rows, at least one, and always keeps one to train on."""
-    quotas = {label: min(max(round(count * share), 1), count - 1) for label, count in _labels(shuffled).items()}
-    test = _first_of_each(shuffled, quotas)
-    return [each for each in shuffled if each not in test], [each for each in shuffled if each in test]
-
-
-def _sample(examples: list[LabelledRow], limit: int | None, seed: int) -> list[LabelledRow]:
-    """`limit` rows with the labels in proportion, and none left out."""
-    if limit is None or len(examples) <= limit:
-        return examples
-    counts = _labels(examples)
-    if limit < len(counts):
-        raise InputError(
-            f"{limit} rows cannot hold the task's {len(counts)} labels. Raise `max_train_rows` or `max_test_rows`."
-        )
-    # One row for each label, and the rest by largest remainder.
-    shares = {label: (n - 1) * (limit - len(counts)) / (len(examples) - len(counts)) for label, n in counts.items()}
-    quotas = {label: 1 + int(share) for label, share in shares.items()}
-    for label in sorted(shares, key=lambda label: (-(shares[label] % 1), label))[: limit - sum(quotas.values())]:
-        quotas[label] += 1
-    chosen = _first_of_each(sorted(examples, key=lambda each: _draw(seed, each)), quotas)
-    return [each for each in examples if each in chosen]
-
-
 def _named(locations: Sequence[Location]) -> str:
     return first_few([str(location) for location in locations], 3)
 
@@ -182,7 +149,7 @@ def _named(locations: Sequence[Location]) -> str:
 def _check(
     train: list[LabelledRow], test: list[LabelledRow], train_files: Sequence[Location], test_files: Sequence[Location]
 ) -> None:
-    labels = sorted(_labels(train))
+    labels = sorted(labels_of(train))
     if not labels:
         raise InputError(
             f"{_named(train_files)}: no training rows are left once blank, conflicting and test texts are dropped. "
@@ -207,13 +174,13 @@ def _check(
 
 def _label_notices(train: list[LabelledRow], test: list[LabelledRow]) -> list[str]:
     forms = defaultdict(list)
-    for label in sorted(_labels(train)):
+    for label in sorted(labels_of(train)):
         forms[re.sub(r"(?<=\d)\.0+$|\.$", "", normalize("NFKC", label).casefold())].append(shown(label))
     notices = [
         f"The labels {first_few(alike)} look alike, and were kept as separate classes."
         for alike in forms.values()
         if len(alike) > 1
     ]
-    if untested := sorted(_labels(train).keys() - _labels(test).keys()):
+    if untested := sorted(labels_of(train).keys() - labels_of(test).keys()):
         notices.append(f"No test row has the label {first_few([shown(label) for label in untested])}.")
     return notices

@@ -4,33 +4,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokenstudy.corpora.documents import DOCUMENTS, read_documents, write_documents
-from tokenstudy.corpora.held_out import SAMPLE, draw, hold_out, lowest_draws
+from tokenstudy.corpora.documents import DOCUMENTS, read_documents
+from tokenstudy.corpora.draws import draw, lowest_draws
+from tokenstudy.corpora.held_out import SAMPLE, hold_out
 from tokenstudy.corpora.leakage import LeakFinder
 from tokenstudy.corpora.overlap import measure_overlap
 from tokenstudy.corpora.quotas import quotas
-from tokenstudy.corpora.training_text import freeze_training_text
 from tokenstudy.study.text import HeldOutSpec, TrainSpec
+from tokenstudy_tests.corpora.texts import frozen, sentences, training_text
 from tokenstudy_tests.readers.files import refusal
 
 PROPERTY = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 NUMBERED = [f"document number {n}" for n in range(2000)]
-
-
-def frozen(folder, name, documents):
-    write_documents(folder / f"{name}.parquet", documents)
-    return folder / f"{name}.parquet"
-
-
-def training_text(folder, train, *, held=(), tests=(), **corpora):
-    outcome = freeze_training_text(
-        TrainSpec(**train),
-        {name: frozen(folder, name, documents) for name, documents in corpora.items()},
-        frozen(folder, "held", held),
-        [frozen(folder, "tests", tests)],
-        folder,
-    )
-    return list(read_documents(folder / DOCUMENTS)), outcome
 
 
 @PROPERTY
@@ -126,7 +111,7 @@ def test_the_search_for_test_rows_equals_the_plain_one(data):
     ("copied", "passed", "detail"), [(0, True, "No document"), (1, True, "0.50%"), (50, False, "25.00%")]
 )
 def test_the_overlap_check_measures_shared_lines(tmp_path, copied, passed, detail):
-    lines = [f"{n:04} " + "a long line of running text " * 3 for n in range(400)]
+    lines = [line[:80].strip().ljust(80, "x") for line in sentences(400, words=20)]
     evaluation = [f"import os\n{line}" for line in lines[200 - copied : 400 - copied]]
     corpus = ["\n".join(["import os", *lines[:200]])]
     measured = {"measured": frozen(tmp_path, "measured", evaluation)}

@@ -30,7 +30,8 @@ def test_repeats_conflicts_and_overlap_worked_by_hand(tmp_path):
     found = task(tmp_path, train, [("d", "y"), ("f", "x"), ("f", "x")])
     assert sorted(pairs(found.train)) == [("a", "x"), ("c", "y")]
     assert pairs(found.test) == [("d", "y"), ("f", "x")]
-    assert found.counts == {"rows_read": 9, "repeats": 3, "conflicting": 1, "overlap": 1, "sampled_out": 0}
+    dropped = {"repeats": 3, "conflicting": 1, "overlap": 1, "sampled_out": 0, "near_duplicates": 0}
+    assert found.counts == {"rows_read": 9, **dropped}
     shown = " ".join(found.notices)
     assert all(part in shown for part in ["no label skipped: 1", "no text skipped: 1", "trimmed: 1", "same text: 1"])
 

@@ -18,7 +18,7 @@ Choice = Callable[[Study], list[str]]
 # Deps on the documents of the corpus that a partition is named after.
 OWN_TEXT: list[str | dg.AssetDep] = [
     "corpus",
-    dg.AssetDep("held_out", metadata=where(lambda study, ours, theirs: ours["corpus"] == HELD_OUT)),
+    dg.AssetDep("scored_text", metadata=where(lambda study, ours, theirs: ours["corpus"] == HELD_OUT)),
 ]
 
 
@@ -48,7 +48,7 @@ def texts_of(choose: Choice) -> list[dg.AssetDep]:
     """Deps on the documents of the chosen corpora."""
     return [
         dg.AssetDep("corpus", metadata=PARTIAL | where(lambda study, _, theirs: theirs["corpus"] in choose(study))),
-        dg.AssetDep("held_out", metadata=where(lambda study, ours, theirs: HELD_OUT in choose(study))),
+        dg.AssetDep("scored_text", metadata=where(lambda study, ours, theirs: HELD_OUT in choose(study))),
     ]
 
 
@@ -61,7 +61,7 @@ def document_files(step: Step, names: Sequence[str]) -> dict[str, Path]:
     """The documents of those `names` that are available."""
     from tokenstudy.corpora.documents import DOCUMENTS
 
-    artefacts = {**step.by("corpus", "corpus"), HELD_OUT: step.maybe("held_out")}
+    artefacts = {**step.by("corpus", "corpus"), HELD_OUT: step.maybe("scored_text")}
     return {name: artefact / DOCUMENTS for name in names if (artefact := artefacts.get(name))}
 
 

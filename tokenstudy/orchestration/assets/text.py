@@ -5,9 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from tokenstudy.corpora.quotas import bytes_needed
+from tokenstudy.corpora import duplicates
+from tokenstudy.corpora.quotas import bytes_needed, is_spread
 from tokenstudy.errors import InputError
-from tokenstudy.orchestration.assets.declaration import PARTIAL, RECORDS, Source, study_asset, where
+from tokenstudy.orchestration.assets.declaration import PARTIAL, RECORDS, Source, only_if, study_asset, where
 from tokenstudy.orchestration.assets.measured import atlas_corpora, texts_of
 from tokenstudy.orchestration.assets.partitions import Key, by_corpus, by_task
 from tokenstudy.orchestration.assets.step import Step
@@ -18,7 +19,7 @@ from tokenstudy.readers.registry import added_versions
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
 from tokenstudy.study.sources import CorpusSpec
-from tokenstudy.study.text import TrainSpec
+from tokenstudy.study.text import NearDuplicates, TrainSpec
 from tokenstudy.tables import catalogue as tables
 
 STUDY_TEXT = "study"
@@ -29,6 +30,11 @@ def _corpus_spec(step: Step) -> CorpusSpec:
     if spec.hub and spec.max_bytes is None:
         return spec.model_copy(update={"max_bytes": bytes_needed(step.study, step.key["corpus"])})
     return spec
+
+
+def _is_read_spread(step: Step) -> bool:
+    """A local corpus is read whole, so only a hub corpus has to be read with the mixture's `order` in mind."""
+    return bool(step.study.corpora[step.key["corpus"]].hub) and is_spread(step.study, step.key["corpus"])
 
 
 def _corpus_source(step: Step) -> Source:
@@ -55,7 +61,7 @@ def _corpus_source(step: Step) -> Source:
     version=2,
     stage="corpora",
     partitions=by_corpus,
-    settings=lambda step: _corpus_spec(step).settings(),
+    settings=lambda step: _corpus_spec(step).settings() | ({"order": "spread"} if _is_read_spread(step) else {}),
     libraries=READING_LIBRARIES,
     plugins=lambda step: added_versions(_corpus_spec(step)) if step.source else {},
     source=_corpus_source,
@@ -66,7 +72,26 @@ def corpus(step: Step) -> Outcome:
     from tokenstudy.corpora.corpus import freeze_corpus
 
     spec = _corpus_spec(step)
-    return freeze_corpus(spec, step.source if spec.hub else None, step.out)
+    return freeze_corpus(spec, step.source if spec.hub else None, step.out, spread=_is_read_spread(step))
+
+
+def _rule_settings(step: Step, *, under: tuple[NearDuplicates, ...] = ("group", "keep")) -> dict[str, str]:
+    """The study's `near_duplicates`, where it is one of those that change what the step does by default."""
+    return {"near_duplicates": step.study.near_duplicates} if step.study.near_duplicates in under else {}
+
+
+def near_duplicates_check(asset: str, description: str) -> dg.AssetCheckSpec:
+    """The warning that an asset gives unless near duplicates are kept."""
+    applies = only_if(lambda study: study.near_duplicates != "keep")
+    return dg.AssetCheckSpec(duplicates.CHECK, asset=asset, description=description, metadata=applies)
+
+
+def _grouping(step: Step) -> dict[str, str]:
+    return _rule_settings(step, under=("group",))
+
+
+def _grouping_libraries(step: Step) -> tuple[str, ...]:
+    return duplicates.LIBRARIES if _grouping(step) else ()
 
 
 def _task_source(step: Step) -> Source:
@@ -82,20 +107,20 @@ def _task_source(step: Step) -> Source:
 
 @study_asset(
     "task",
-    version=2,
+    version=3,
     stage="tasks",
     partitions=by_task,
-    settings=lambda step: step.study.tasks[step.key["task"]].row_settings(),
-    libraries=READING_LIBRARIES,
+    settings=lambda step: step.study.tasks[step.key["task"]].row_settings() | _rule_settings(step),
+    libraries=[*READING_LIBRARIES, *duplicates.LIBRARIES],
     plugins=lambda step: added_versions(step.study.tasks[step.key["task"]]),
     source=_task_source,
     observed_as=dg.AssetSpec("task_source", description="Each task's files, and how they are read and split."),
 )
 def task(step: Step) -> Outcome:
-    """A task's training and test rows, without repeats, conflicting labels or overlap."""
+    """A task's training and test rows, without repeats, conflicting labels, overlap or near duplicates."""
     from tokenstudy.tasks.splits import build_task
 
-    return build_task(step.study.tasks[step.key["task"]], step.out)
+    return build_task(step.study.tasks[step.key["task"]], step.out, step.study.near_duplicates)
 
 
 def _documents(step: Step) -> dict[str, Path]:
@@ -108,18 +133,25 @@ def _is_split(study: Study, ours: Key, theirs: Key) -> bool:
     return theirs["corpus"] in (study.training_corpora or study.corpora)
 
 
+def _held_out_settings(step: Step) -> dict[str, Any] | None:
+    spec = step.study.held_out
+    return spec.settings() | _grouping(step) if spec and step.study.mixtures else None
+
+
 @study_asset(
     "held_out",
     version=1,
     stage="text",
     deps=[dg.AssetDep("corpus", metadata=PARTIAL | where(_is_split))],
-    settings=lambda step: step.study.held_out.settings() if step.study.held_out and step.study.mixtures else None,
+    settings=_held_out_settings,
+    libraries=_grouping_libraries,
 )
 def held_out(step: Step) -> Outcome:
     """Documents split from the training corpora by content hash. No tokenizer or model trains on them."""
     from tokenstudy.corpora.held_out import hold_out
 
-    return hold_out(step.study.held_out if step.settings else None, _documents(step), step.out)
+    spec = step.study.held_out if step.settings else None
+    return hold_out(spec, _documents(step), step.out, grouped=bool(_grouping(step)))
 
 
 def _mixtures(study: Study) -> dict[str, TrainSpec]:
@@ -138,31 +170,41 @@ def _is_mixed(study: Study, ours: Key, theirs: Key) -> bool:
 def _mixture_settings(step: Step) -> dict[str, Any]:
     for absent, reason in step.left_out("corpus").items():
         raise InputError(f"The corpus {absent['corpus']} is trained on, so it cannot be left out. It is {reason}")
-    return _mixtures(step.study)[step.key["text"]].settings()
+    return _mixtures(step.study)[step.key["text"]].settings() | _grouping(step)
 
 
 @study_asset(
     "training_text",
-    version=1,
+    version=2,
     stage="training_text",
     partitions=_by_text,
     deps=[dg.AssetDep("corpus", metadata=PARTIAL | where(_is_mixed)), "held_out", "task"],
+    check_specs=[
+        dg.AssetCheckSpec(
+            "training_text_is_typical",
+            asset="training_text",
+            description="The start of each corpus, which is all that is trained on, is like the rest.",
+            metadata=only_if(lambda study: any(train.takes_starts for train in study.mixtures)),
+        )
+    ],
     settings=_mixture_settings,
+    libraries=_grouping_libraries,
     observed_as=dg.AssetSpec("mixture_settings", description="Each training mixture as the study file has it."),
 )
 def training_text(step: Step) -> Outcome:
-    """The text that tokenizers and models learn from: a prefix of each corpus, without held-out text or test rows."""
+    """The text that tokenizers and models learn from: a part of each corpus, without held-out text or test rows."""
     from tokenstudy.corpora.documents import DOCUMENTS
     from tokenstudy.corpora.training_text import freeze_training_text
-    from tokenstudy.tasks.splits import TEST
+    from tokenstudy.tasks.splits import SET_ASIDE, TEST
 
-    train, tests = _mixtures(step.study)[step.key["text"]], [task / TEST for task in step.each("task").values()]
-    return freeze_training_text(train, _documents(step), step.one("held_out") / DOCUMENTS, tests, step.out)
+    train, held = _mixtures(step.study)[step.key["text"]], step.one("held_out") / DOCUMENTS
+    tests = [task / (SET_ASIDE if SET_ASIDE in task.files else TEST) for task in step.each("task").values()]
+    return freeze_training_text(train, _documents(step), held, tests, step.out, grouped=bool(_grouping(step)))
 
 
 @study_asset(
     "overlap",
-    version=1,
+    version=2,
     stage="training_text",
     partitions=_by_text,
     when=lambda study: any(name in study.corpora for name in study.atlas_corpora),
@@ -170,26 +212,59 @@ def training_text(step: Step) -> Outcome:
     check_specs=[
         dg.AssetCheckSpec("evaluation_overlap", asset="overlap", description="The atlas's text is not trained on.")
     ],
+    settings=lambda step: _rule_settings(step, under=("keep",)) or None,
+    libraries=duplicates.LIBRARIES,
 )
 def overlap(step: Step) -> Outcome:
-    """How much of each corpus in the atlas is also in a training text."""
+    """How much of each corpus in the atlas is also in a training text, exactly or nearly."""
     from tokenstudy.corpora.documents import DOCUMENTS
     from tokenstudy.corpora.overlap import measure_overlap
 
-    return measure_overlap(step.one("training_text") / DOCUMENTS, _documents(step), step.out)
+    near = step.study.near_duplicates != "keep"
+    return measure_overlap(step.one("training_text") / DOCUMENTS, _documents(step), step.out, near=near)
 
 
-@study_asset("corpora", version=1, deps=[dg.AssetDep("corpus", metadata=RECORDS)], tables=[tables.CORPORA])
+def _census_settings(step: Step) -> dict[str, list[str]] | None:
+    return None if step.study.near_duplicates == "keep" else {"measured": step.study.atlas_corpora}
+
+
+@study_asset(
+    "corpora",
+    version=2,
+    deps=[dg.AssetDep("corpus", metadata=RECORDS)],
+    check_specs=[near_duplicates_check("corpora", "Few documents of a measured corpus are near duplicates.")],
+    tables=[tables.CORPORA],
+    settings=_census_settings,
+    libraries=duplicates.LIBRARIES,
+)
 def corpora(step: Step) -> Outcome:
-    """The size of each corpus that is available."""
-    absent = step.left_out("corpus")
-    tables.CORPORA.write(
-        step.out, ({**key, **a.summary} for key, a in step.each("corpus").items() if key not in absent)
-    )
-    return Outcome(notices=[f"The optional corpus {each['corpus']} is unavailable." for each in absent])
+    """The size of each corpus that is available, and how much of it is near duplicates."""
+    from tokenstudy.corpora.duplicates.census import count_near_duplicates, measured_corpora_check
+
+    absent, files = step.left_out("corpus"), _documents(step)
+    rows = {key["corpus"]: {**key, **each.summary} for key, each in step.each("corpus").items() if key not in absent}
+    notices, shares = [f"The optional corpus {each['corpus']} is unavailable." for each in absent], {}
+    for name, row in rows.items() if step.settings else ():
+        row["near_duplicates"] = count = count_near_duplicates(files[name], row["documents"], row["bytes"])
+        if count and name in step.settings["measured"]:
+            shares[name] = count / row["documents"]
+    tables.CORPORA.write(step.out, rows.values())
+    return Outcome(checks=[measured_corpora_check(shares)] if step.settings else [], notices=notices)
 
 
-@study_asset("tasks", version=1, when=by_task, deps=[dg.AssetDep("task", metadata=RECORDS)], tables=[tables.TASKS])
-def tasks(step: Step) -> None:
+@study_asset(
+    "tasks",
+    version=2,
+    when=by_task,
+    deps=[dg.AssetDep("task", metadata=RECORDS)],
+    check_specs=[near_duplicates_check("tasks", "Few test rows are near duplicates of training rows.")],
+    tables=[tables.TASKS],
+    settings=lambda step: _rule_settings(step) or None,
+)
+def tasks(step: Step) -> Outcome:
     """How many rows of each task were kept, and why the others were dropped."""
-    tables.TASKS.write(step.out, ({**key, **artefact.summary} for key, artefact in step.each("task").items()))
+    from tokenstudy.tasks.near_duplicates import seen_rows_check
+
+    summaries, rule = {name: each.summary for name, each in step.by("task", "task").items()}, step.study.near_duplicates
+    tables.TASKS.write(step.out, ({"task": name, **summary} for name, summary in summaries.items()))
+    return Outcome(checks=[] if rule == "keep" else [seen_rows_check(summaries, grouped=rule == "group")])

@@ -1,0 +1,64 @@
+"""Choosing documents with no random state: by a hash of their content, or evenly over their places."""
+
+import hashlib
+import heapq
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # its fractional part, in 64 bits
+
+
+def draw(document: str) -> float:
+    """A number in [0, 1) that equal documents share, whatever whitespace surrounds them."""
+    return int.from_bytes(hashlib.blake2b(document.strip().encode(), digest_size=6).digest()) / 2**48
+
+
+def lowest_draws(documents: Iterable[str], share: float, max_bytes: int) -> list[str]:
+    """The distinct documents that draw below `share`, lowest first, for as long as they fit in `max_bytes`.
+
+    Where none draws that low, the lowest of all is taken, so that a small corpus still gives one.
+    """
+    heap: list[tuple[float, str]] = []  # highest draw on top
+    held: set[float] = set()
+    size, bar = 0, share
+    lowest: tuple[float, str] | None = None
+    for document in documents:
+        number = draw(document)
+        if number in held or (number >= bar and lowest and number >= lowest[0]):
+            continue
+        length = len(document.encode())
+        if length > max_bytes:
+            continue
+        lowest = min(lowest or (number, document), (number, document))
+        if number < bar:
+            heapq.heappush(heap, (-number, document))
+            held.add(number)
+            size += length
+            while size > max_bytes:
+                highest, dropped = heapq.heappop(heap)
+                bar, size = -highest, size - len(dropped.encode())
+                held.remove(bar)
+    return [document for _, document in sorted(heap, reverse=True)] or ([lowest[1]] if lowest else [])
+
+
+def lowest_few(documents: Iterable[str], count: int) -> list[str]:
+    """The `count` distinct documents that draw lowest."""
+    kept: dict[float, str] = {}
+    bar = 1.0
+    for document in documents:
+        if (number := draw(document)) < bar:
+            kept[number] = document
+            if len(kept) > 2 * count:
+                kept = dict(sorted(kept.items())[:count])
+                bar = max(kept)
+    return [kept[number] for number in sorted(kept)[:count]]
+
+
+def spread_order(count: int) -> NDArray[np.intp]:
+    """The numbers below `count`, in an order of which every start is evenly spread: 0, 5, 2, 7, 4, 1, 6, 3.
+
+    Steps of the golden ratio never fall in with a period, as every second line would with two alternating languages.
+    """
+    return np.argsort(np.arange(count, dtype=np.uint64) * _GOLDEN_RATIO)

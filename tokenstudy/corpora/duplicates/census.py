@@ -1,0 +1,48 @@
+"""How many of a corpus's documents only repeat another, exactly or nearly."""
+
+from collections.abc import Mapping
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from tokenstudy.corpora.documents import read_documents
+from tokenstudy.corpora.draws import spread_order
+from tokenstudy.corpora.duplicates import CHECK
+from tokenstudy.corpora.duplicates.index import NearIndex
+from tokenstudy.corpora.duplicates.search import group_sizes
+from tokenstudy.corpora.duplicates.shingles import Shingler
+from tokenstudy.store.outcome import Check
+
+MAX_BYTES = 100_000_000  # a larger corpus is not counted
+MAX_SHARE = 0.25  # of the documents of a corpus that is measured
+
+_EXACT_DOCUMENTS, _EXACT_BYTES = 5000, 5_000_000
+_SAMPLE = 2000
+
+
+def count_near_duplicates(path: Path, documents: int, size: int) -> int | None:
+    """The documents beyond the first of each group: counted in a small corpus, and estimated in a larger one."""
+    if size > MAX_BYTES:
+        return None
+    shingler = Shingler.for_files([path])
+    if documents <= _EXACT_DOCUMENTS and size <= _EXACT_BYTES:
+        return documents - len(set(NearIndex(list(read_documents(path)), shingler).groups()))
+    chosen = np.zeros(documents, np.bool_)
+    chosen[spread_order(documents)[: max(min(_SAMPLE, documents * _EXACT_BYTES // size), 1)]] = True
+    sample = list(compress(read_documents(path), chosen))
+    leaders, members = np.unique(NearIndex(sample, shingler).groups(), return_counts=True)
+    sizes, _ = group_sizes([sample[leader] for leader in leaders], path, shingler)
+    return round(documents * np.average([1 - 1 / each.documents for each in sizes], weights=members))
+
+
+def measured_corpora_check(shares: Mapping[str, float]) -> Check:
+    """A corpus that is measured by name is measured whole, so its copies can only be pointed out."""
+    found = [f"{share:.0%} of the documents of {name}" for name, share in shares.items() if share > MAX_SHARE]
+    detail = f"No measured corpus that was counted has over {MAX_SHARE:.0%} of near duplicates."
+    if found:
+        detail = (
+            f"{' and '.join(found)} are near duplicates of others, but each counts as evidence of its own, so the "
+            "intervals there are too narrow. Remove the copies, or measure on `held-out`."
+        )
+    return Check(f"{CHECK}:corpora", not found, blocking=False, detail=detail)

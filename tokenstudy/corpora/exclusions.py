@@ -1,0 +1,42 @@
+"""The documents that nothing may train on."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from pathlib import Path
+
+from tokenstudy.corpora.documents import read_documents
+from tokenstudy.corpora.duplicates.index import NearIndex
+from tokenstudy.corpora.duplicates.shingles import Shingler
+from tokenstudy.corpora.leakage import LeakFinder
+
+CHARACTERS_A_SEARCH = 4_000_000  # the search for test rows builds its automaton on every call
+
+
+class Exclusion(IntEnum):
+    """Why a document is left out of the training text."""
+
+    NONE = 0
+    TEST_ROW = 1
+    HELD_OUT = 2
+    NEAR_DUPLICATE = 3
+
+
+class Exclusions:
+    """Finds held-out documents and those that hold a test row. With `near_in`, also those corpora's near duplicates."""
+
+    def __init__(self, held_out: Path, tests: Sequence[Path], near_in: Iterable[Path] | None = None) -> None:
+        held, rows = list(read_documents(held_out)), [row for path in tests for row in read_documents(path)]
+        self._held, self._leaks = {document.strip() for document in held}, LeakFinder(rows)
+        self._near = None if near_in is None else NearIndex(held + rows, Shingler.for_files([*near_in, *tests]))
+
+    def of(self, documents: Sequence[str]) -> list[Exclusion]:
+        """The first reason that applies to each."""
+        near = self._near.has_match(documents) if self._near else [False] * len(documents)
+        return list(map(self._reason, documents, self._leaks.leaks(documents), near))
+
+    def _reason(self, document: str, leaks: bool, is_near: bool) -> Exclusion:
+        if leaks:
+            return Exclusion.TEST_ROW
+        if document.strip() in self._held:
+            return Exclusion.HELD_OUT
+        return Exclusion.NEAR_DUPLICATE if is_near else Exclusion.NONE

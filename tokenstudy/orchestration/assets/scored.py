@@ -1,0 +1,54 @@
+"""The held-out text as it is scored, between the split and everything that measures on it."""
+
+import dagster as dg
+
+from tokenstudy.corpora import duplicates
+from tokenstudy.orchestration.assets.declaration import PARTIAL, all_assets, name_of, study_asset, where
+from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.orchestration.assets.text import near_duplicates_check
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.model import Study
+
+
+def _is_read(study: Study) -> bool:
+    """Whether any asset scores on it. If none does, it is no error that nothing would be left."""
+    return any(
+        dep.metadata["where"](study, key, Key())
+        for asset in all_assets().values()
+        for dep in asset.dependencies
+        if name_of(dep) == "scored_text" and "where" in dep.metadata and asset.when(study)
+        for key in (asset.partitions(study) if asset.partitions else [Key()])
+    )
+
+
+# Under any other rule, near duplicates are either out of the training texts already or not looked for.
+_IF_SEARCHED = where(lambda study, ours, theirs: study.near_duplicates == "unscored")
+
+
+@study_asset(
+    "scored_text",
+    version=1,
+    stage="scored_text",
+    when=_is_read,
+    deps=[
+        "held_out",
+        dg.AssetDep("corpus", metadata=PARTIAL | where(lambda study, _, its: its["corpus"] in study.training_corpora)),
+        dg.AssetDep("training_text", metadata=_IF_SEARCHED),
+        dg.AssetDep("task", metadata=_IF_SEARCHED),
+    ],
+    check_specs=[near_duplicates_check("scored_text", "Few held-out documents are near duplicates of training text.")],
+    settings=lambda step: step.study.near_duplicates,
+    libraries=duplicates.LIBRARIES,
+)
+def scored_text(step: Step) -> Outcome:
+    """The held-out text without near duplicates of training text, or of each other. Every score on it reads this."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.corpora.scored import choose_scored
+    from tokenstudy.tasks.splits import TEST
+
+    corpora, training, tests = (
+        [artefact / file for artefact in step.each(asset).values()]
+        for asset, file in (("corpus", DOCUMENTS), ("training_text", DOCUMENTS), ("task", TEST))
+    )
+    return choose_scored(step.settings, step.one("held_out") / DOCUMENTS, corpora, training, tests, step.out)

@@ -1,0 +1,125 @@
+"""Keeping a task's near duplicates from straddling its split, or from counting as several test rows."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tokenstudy.corpora.duplicates import CHECK, GROUP_REMEDY, MAX_SEEN_SHARE
+from tokenstudy.corpora.duplicates.index import NearIndex
+from tokenstudy.corpora.duplicates.shingles import Shingler
+from tokenstudy.store.outcome import Check
+from tokenstudy.study.sources import TaskSpec
+from tokenstudy.study.text import NearDuplicates
+from tokenstudy.tasks.rows import LabelledRow, draw, labels_of, sample, split
+
+Rows = list[LabelledRow]
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The rows that are trained on and scored, and what became of the others."""
+
+    train: Rows
+    test: Rows
+    train_sampled_out: int
+    test_sampled_out: int
+    untrained: int = 0  # training rows that are near a test row
+    seen: Rows = field(default_factory=list)  # test rows that are near a training row
+    repeated: Rows = field(default_factory=list)  # test rows that are near another
+
+
+def _keep(spec: TaskSpec, train: Rows, test: Rows) -> Kept:
+    kept_train, kept_test = sample(train, spec.max_train_rows, spec.seed), sample(test, spec.max_test_rows, spec.seed)
+    return Kept(kept_train, kept_test, len(train) - len(kept_train), len(test) - len(kept_test))
+
+
+def _unscored(spec: TaskSpec, train: Rows, test: Rows) -> Kept:
+    kept, shingler = _keep(spec, train, test), Shingler([_texts(train + test)])
+    leaders = _one_of_each_group(kept.test, shingler, spec.seed)
+    _, scored = _separate(kept.train, leaders, shingler, spare=0)
+    return replace(kept, test=scored, seen=_without(leaders, scored), repeated=_without(kept.test, leaders))
+
+
+def _group(spec: TaskSpec, train: Rows, test: Rows) -> Kept:
+    shingler = Shingler([_texts(train + test)])
+    if spec.test:
+        leaders = _one_of_each_group(test, shingler, spec.seed)
+        repeated = _without(test, leaders)
+    else:  # split again, by groups. The other rows of a test row's group leave the training rows below
+        rows = sorted(train + test, key=lambda row: draw(spec.seed, row))
+        _, leaders = split(_one_of_each_group(rows, shingler, spec.seed), spec.test_share)
+        train, repeated = _without(rows, leaders), []
+    offered = sample(leaders, spec.max_test_rows, spec.seed)
+    apart, scored = _separate(train, offered, shingler, spare=spec.test_share)
+    kept = sample(apart, spec.max_train_rows, spec.seed)
+    sampled_out = len(apart) - len(kept), len(leaders) - len(offered)
+    return Kept(kept, scored, *sampled_out, len(train) - len(apart), _without(offered, scored), repeated)
+
+
+# By the study's `near_duplicates`: from a task's split to the rows that it keeps.
+RULES: dict[NearDuplicates, Callable[[TaskSpec, Rows, Rows], Kept]] = {
+    "keep": _keep,
+    "unscored": _unscored,
+    "group": _group,
+}
+
+
+def _one_of_each_group(rows: Rows, shingler: Shingler, seed: int) -> Rows:
+    """The rows that lead their groups, in the order given. Which row leads does not depend on that order."""
+    # In the order of the split's own draw, large groups would have early leaders and crowd into the test rows.
+    shuffled = sorted(rows, key=lambda row: draw(seed, row)[::-1])
+    leaders = {shuffled[leader] for leader in NearIndex(_texts(shuffled), shingler).groups()}
+    return [row for row in rows if row in leaders]
+
+
+def _separate(train: Rows, test: Rows, shingler: Shingler, spare: float) -> tuple[Rows, Rows]:
+    """The rows that are left once no test row has a near duplicate among the training rows.
+
+    A test row stays if its near duplicates can leave the training rows, and otherwise goes itself. About the share
+    `spare` of the training rows can leave, the smallest groups first, and never the last of a label.
+    """
+    near: list[set[int]] = [set() for _ in test]
+    for row, places in enumerate(NearIndex(_texts(test), shingler).matches(_texts(train))):
+        for place in places:
+            near[place].add(row)
+    left, room = labels_of(train), math.ceil(spare * len(train))
+    dropped: set[int] = set()
+    kept: set[int] = set()
+    tested: set[str] = set()
+    for place in sorted(range(len(test)), key=lambda place: len(near[place])):
+        leaving = Counter(train[row].label for row in near[place] - dropped)
+        affordable = len(dropped) + leaving.total() <= room or (spare and test[place].label not in tested)
+        if not leaving or (affordable and all(count < left[label] for label, count in leaving.items())):
+            dropped |= near[place]
+            left.subtract(leaving)
+            kept.add(place)
+            tested.add(test[place].label)
+    return [row for place, row in enumerate(train) if place not in dropped], [test[place] for place in sorted(kept)]
+
+
+def seen_rows_check(summaries: Mapping[str, Mapping[str, Any]], *, grouped: bool) -> Check:
+    """Warns when so many test rows went unscored that the others may not stand for their task."""
+    found = []
+    for task, summary in summaries.items():
+        seen, offered = summary["test_rows_near_training_rows"], summary["test_rows"] + summary["unscored_test_rows"]
+        if seen > MAX_SEEN_SHARE * offered:
+            found.append(f"{seen:,} of the {offered:,} test rows of {task}")
+    detail = f"In each task, at most {MAX_SEEN_SHARE:.0%} of the test rows were near duplicates of training rows."
+    if found:
+        remedy = "Add test rows that are new." if grouped else GROUP_REMEDY
+        detail = (
+            f"{' and '.join(found)} are near duplicates of training rows and were not scored, so the scores leave out "
+            f"the kind of row that repeats. {remedy}"
+        )
+    return Check(f"{CHECK}:tasks", not found, blocking=False, detail=detail)
+
+
+def _without(rows: Rows, others: Rows) -> Rows:
+    gone = set(others)
+    return [row for row in rows if row not in gone]
+
+
+def _texts(rows: Rows) -> list[str]:
+    return [row.text for row in rows]

@@ -1,0 +1,65 @@
+"""Labelled rows, and seeded choices among them that keep the labels in proportion."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tokenstudy.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledRow:
+    """A labelled row. `place` says where it was read, for error messages."""
+
+    text: str
+    label: str
+    place: str
+
+    @property
+    def identity(self) -> str:
+        """Two rows are the same when their texts differ only in the whitespace around them."""
+        return self.text.strip()
+
+
+def draw(seed: int, example: LabelledRow) -> bytes:
+    """A place in a seeded order that depends on the text alone, so that the order of a file's rows changes nothing."""
+    return hashlib.blake2b(f"{seed}:{example.identity}".encode(), digest_size=8).digest()
+
+
+def labels_of(examples: Iterable[LabelledRow]) -> Counter[str]:
+    """How many rows have each label."""
+    return Counter(example.label for example in examples)
+
+
+def _first_of_each(examples: Iterable[LabelledRow], quotas: dict[str, int]) -> set[LabelledRow]:
+    taken: dict[str, list[LabelledRow]] = defaultdict(list)
+    for example in examples:
+        if len(taken[example.label]) < quotas[example.label]:
+            taken[example.label].append(example)
+    return {example for group in taken.values() for example in group}
+
+
+def split(shuffled: list[LabelledRow], share: float) -> tuple[list[LabelledRow], list[LabelledRow]]:
+    """Each label gives its share of test rows, at least one, and always keeps one to train on."""
+    quotas = {label: min(max(round(count * share), 1), count - 1) for label, count in labels_of(shuffled).items()}
+    test = _first_of_each(shuffled, quotas)
+    return [each for each in shuffled if each not in test], [each for each in shuffled if each in test]
+
+
+def sample(examples: list[LabelledRow], limit: int | None, seed: int) -> list[LabelledRow]:
+    """`limit` rows with the labels in proportion, and none left out."""
+    if limit is None or len(examples) <= limit:
+        return examples
+    counts = labels_of(examples)
+    if limit < len(counts):
+        raise InputError(
+            f"{limit} rows cannot hold the task's {len(counts)} labels. Raise `max_train_rows` or `max_test_rows`."
+        )
+    # One row for each label, and the rest by largest remainder.
+    shares = {label: (n - 1) * (limit - len(counts)) / (len(examples) - len(counts)) for label, n in counts.items()}
+    quotas = {label: 1 + int(share) for label, share in shares.items()}
+    for label in sorted(shares, key=lambda label: (-(shares[label] % 1), label))[: limit - sum(quotas.values())]:
+        quotas[label] += 1
+    chosen = _first_of_each(sorted(examples, key=lambda each: draw(seed, each)), quotas)
+    return [each for each in examples if each in chosen]
