@@ -62,7 +62,7 @@ def _damage(folder: Path) -> str | None:
 
 
 def _departure(results: Results, entry: dict[str, Any], damaged: set[Path]) -> str | None:
-    folder = results.statuses.store.locate(Recipe(**{name: entry[name] for name in Recipe.__dataclass_fields__}))
+    folder = results.statuses.store.locate(Recipe.of(entry))
     if folder in damaged:
         return None  # reported already
     if folder is None or _damage(folder):

@@ -7,7 +7,6 @@ from tokenstudy.corpora.documents import DOCUMENTS, read_documents, write_docume
 from tokenstudy.corpora.duplicates import CHECK, GROUP_REMEDY, MAX_SEEN_SHARE
 from tokenstudy.corpora.duplicates.search import found_in, leaders_of
 from tokenstudy.corpora.duplicates.shingles import Shingler
-from tokenstudy.errors import InputError
 from tokenstudy.store.outcome import Check, Outcome
 from tokenstudy.study.text import HELD_OUT, NearDuplicates
 
@@ -38,10 +37,11 @@ def choose_scored(
     seen, seen_rows = map(sum, found)
     scored = leaders_of([text for text, is_seen in zip(held, found[0], strict=True) if not is_seen], shingler)
     if not scored:
-        raise InputError(
+        detail = (
             f"No held-out text is left to score: each of its {len(held):,} documents is a near duplicate of training "
             "text. Write `near_duplicates: group` to hold out whole groups, or `keep` to score on copies."
         )
+        return Outcome(checks=[Check(f"{CHECK}:{HELD_OUT}", False, False, detail)], unavailable=detail)
     repeated = len(held) - seen - len(scored)
     counts = {
         "Held-out documents not scored, as near duplicates of training text": seen,

@@ -7,7 +7,7 @@ from tokenstudy.analysis.decision.comparisons import LINEUP
 from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER, TOKENS_FOR_A_LOST_CHARACTER
 from tokenstudy.analysis.decision.judgement import UNDECIDED, WINNER, WITHIN_MARGIN, unsampled
 from tokenstudy.analysis.decision.wording import METRICS, figure, listed, percent, rounded_up
-from tokenstudy.tables.lookup import Row, Tables, part
+from tokenstudy.tables.lookup import Row, Tables, grouped, part
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class Chosen:
 def answer(tables: Tables, alpha: float, corpora: list[str]) -> Answer:
     """Also where no arm can be recommended. `corpora` are those on which cost was counted."""
     if not tables.rows("recommendation", chosen=True):
-        reasons = (f"{row['arm']}: {row['reason']}" for row in tables.rows("recommendation"))
+        by_reason = grouped(tables.rows("recommendation"), "reason")
+        reasons = (f"{listed(row['arm'] for row in rows)}: {reason}" for (reason,), rows in by_reason.items())
         return Answer("No arm can be recommended.", " ".join(reasons))
     chosen = Chosen(tables)
     points = {"Why": _why(chosen), "Cost": _cost(chosen, corpora), "Next": _next(chosen)}

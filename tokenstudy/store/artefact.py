@@ -32,6 +32,11 @@ class Recipe:
     libraries: dict[str, str]
     source: Any = None  # what was read from outside the store: file hashes, a hub revision
 
+    @classmethod
+    def of(cls, entry: dict[str, Any]) -> "Recipe":
+        """From an entry of a manifest."""
+        return cls(**{name: entry[name] for name in cls.__dataclass_fields__})
+
     @cached_property
     def fingerprint(self) -> str:
         """The hash of the whole recipe, by which the store finds its artefact."""

@@ -35,7 +35,7 @@ def _came_before(study: Study, ours: Key, theirs: Key) -> bool:
             dg.AssetDep(name, metadata=PARTIAL | where(_came_before))
             for name in ("pretrained_model", "fine_tuned_model")
         ),
-        *partial("task", "token_counts", "screen", "shortlist"),
+        *partial("task", "token_counts", "scored_text", "screen", "shortlist"),
         *CONSTRAINTS,
     ],
     settings=comparing_settings,

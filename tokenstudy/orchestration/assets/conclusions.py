@@ -46,6 +46,9 @@ def compared(step: Step, known: Tables) -> dict[str, "pl.DataFrame"]:
     spec, (_, budgets, corpora, looks) = step.study.decision, step.settings
     labels = {name: read_json(task / "task.json")["labels"] for name, task in step.by("task", "task").items()}
 
+    if step.left_out("scored_text"):
+        corpora = []  # cost on other text must not stand in for the evidence that the study asked for
+
     def counts() -> "pl.DataFrame":
         return count_rows({arm: found.folder for arm, found in step.by("token_counts", "arm").items()}, corpora)
 
@@ -55,7 +58,7 @@ def compared(step: Step, known: Tables) -> dict[str, "pl.DataFrame"]:
 @study_asset(
     "comparisons",
     version=2,
-    deps=partial("scores", "pretraining", "screen", "atlas", "arms", "task", "token_counts"),
+    deps=partial("scores", "pretraining", "screen", "atlas", "arms", "task", "token_counts", "scored_text"),
     tables=[tables.COMPARISONS, tables.LINEUPS, tables.DIFFERENCES],
     settings=lambda step: comparing_settings(step, ("lossless", "max_vocab_size", "max_tax", "margin")),
     libraries=["numpy", "scipy"],

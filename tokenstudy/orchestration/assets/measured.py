@@ -48,7 +48,7 @@ def texts_of(choose: Choice) -> list[dg.AssetDep]:
     """Deps on the documents of the chosen corpora."""
     return [
         dg.AssetDep("corpus", metadata=PARTIAL | where(lambda study, _, theirs: theirs["corpus"] in choose(study))),
-        dg.AssetDep("scored_text", metadata=where(lambda study, ours, theirs: HELD_OUT in choose(study))),
+        dg.AssetDep("scored_text", metadata=PARTIAL | where(lambda study, ours, theirs: HELD_OUT in choose(study))),
     ]
 
 

@@ -12,7 +12,7 @@ from tokenstudy.study.model import Study
 
 
 def _is_read(study: Study) -> bool:
-    """Whether any asset scores on it. If none does, it is no error that nothing would be left."""
+    """Whether any asset scores on it. If none does, it is not worth the search."""
     return any(
         dep.metadata["where"](study, key, Key())
         for asset in all_assets().values()

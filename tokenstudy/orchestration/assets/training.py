@@ -18,7 +18,6 @@ from tokenstudy.orchestration.assets.declaration import (
     study_asset,
     where,
 )
-from tokenstudy.orchestration.assets.measured import document_files, texts_of
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.screen import IF_SHORTLISTED, STUDY_TEXT
 from tokenstudy.orchestration.assets.step import Step
@@ -26,7 +25,6 @@ from tokenstudy.store.artefact import Artefact
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
-from tokenstudy.study.text import HELD_OUT
 from tokenstudy.study.training import CostSpec, TrainingSpec
 from tokenstudy.tables import catalogue as tables
 from tokenstudy.tables.result_table import TABLES
@@ -72,7 +70,7 @@ def _corpus_sizes(step: Step) -> dict[str, EncodedSize]:
     deps=[
         "tokenizer",
         STUDY_TEXT,
-        *texts_of(lambda study: [HELD_OUT]),
+        dg.AssetDep("scored_text", metadata=where(lambda study, ours, theirs: True)),
         *IF_SHORTLISTED,
     ],
     libraries=RUNTIME_LIBRARIES,
@@ -83,7 +81,7 @@ def training_tokens(step: Step) -> Outcome:
     from tokenstudy.corpora.documents import DOCUMENTS
 
     tokenizer, text = load_tokenizer(step.one("tokenizer").folder), step.one("training_text")
-    scored = document_files(step, [HELD_OUT])[HELD_OUT]
+    scored = step.one("scored_text") / DOCUMENTS
     return encode_corpus(tokenizer, text / DOCUMENTS, scored, step.out, text.summary["bytes"])
 
 

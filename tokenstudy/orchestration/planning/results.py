@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from tokenstudy.arms.studies import AnyStudy, load_study
 from tokenstudy.errors import DamagedError, InputError, TokenstudyError
+from tokenstudy.orchestration.planning.earlier import earlier_results
 from tokenstudy.orchestration.planning.staleness import State, Statuses, Stop
-from tokenstudy.orchestration.planning.wiring import Wiring
+from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.store.artefact import Artefact, open_artefact
 from tokenstudy.store.ledger import Edition
 from tokenstudy.study.problems import nearest
@@ -28,12 +29,21 @@ class Results:
     def __init__(self, study: AnyStudy) -> None:
         self.study = load_study(study)
         self.wiring = Wiring(self.study)
-        self._announced: set[str] = set()
 
     @cached_property
     def statuses(self) -> Statuses:
         """Worked out once, when first asked for."""
-        return Statuses(self.wiring, for_reading=True)
+        return Statuses(self.wiring)
+
+    @cached_property
+    def _earlier(self) -> dict[Node, Artefact]:
+        found = earlier_results(self.statuses)
+        if steps := sorted(
+            {node.asset for node, built in found.items() if built.recipe.version != node.declared.version}
+        ):
+            advice = "This one builds them differently: run the study to bring it up to date."
+            _log.warning("%s: an earlier release built %s. %s", self.study.name, ", ".join(steps), advice)
+        return found
 
     def artefact(self, asset: str, partition: str = "") -> Artefact:
         """One partition's artefact, with every byte checked."""
@@ -44,6 +54,8 @@ class Results:
             raise InputError(f"{name} has no {asset} {partition!r}. {nearest(partition, keys)}")
         node = self.wiring.node(asset, partition)
         status = self.statuses[node]
+        if status.wanted and node in self._earlier:
+            return _whole(self._earlier[node])
         if status.stop in (Stop.GATE, Stop.ERROR):
             raise TokenstudyError(f"{name}: {node} is {status.state}: {status.reason}")
         if status.stop:
@@ -51,9 +63,6 @@ class Results:
         if status.artefact is None:
             earlier = " `--edition` shows earlier results." if status.state is State.STALE and not partition else ""
             raise InputError(f"{name}: {node} is {status.state} ({status.reason}). Run the study first.{earlier}")
-        if earlier_steps := ", ".join(sorted(self.statuses.from_earlier_release - self._announced)):
-            self._announced |= self.statuses.from_earlier_release
-            _log.warning("%s: an earlier release built %s. Run the study to bring it up to date.", name, earlier_steps)
         return _whole(status.artefact)
 
     def table(self, name: str, edition: int | None = None) -> "pl.DataFrame":
@@ -84,10 +93,11 @@ class Results:
 
     def reported(self) -> Tables:
         """Those of the tables that the report reads which are up to date."""
-        names = (
-            name for name, asset in self.tables().items() if self.statuses[self.wiring.node(asset)].state is State.FRESH
+        nodes = {name: self.wiring.node(asset) for name, asset in self.tables().items() if TABLES[name].reported}
+        usable = (
+            name for name, node in nodes.items() if self.statuses[node].state is State.FRESH or node in self._earlier
         )
-        return Tables({name: self.table(name) for name in names if TABLES[name].reported})
+        return Tables({name: self.table(name) for name in usable})
 
     def edition(self, number: int) -> Edition:
         """By its number, or counted back from the latest, which is -1."""

@@ -72,17 +72,11 @@ class Status:
 
 
 class Statuses:
-    """Each node's status, worked out on demand and remembered.
+    """Each node's status, worked out on demand and remembered. If `online`, it may ask a source never asked yet."""
 
-    Args:
-        online: it may ask a remote source that has never been asked.
-        for_reading: what only a later release would build differently counts as fresh, and sets `from_earlier_release`.
-    """
-
-    def __init__(self, wiring: Wiring, *, online: bool = False, for_reading: bool = False) -> None:
-        self.wiring, self.online, self.for_reading = wiring, online, for_reading
+    def __init__(self, wiring: Wiring, *, online: bool = False) -> None:
+        self.wiring, self.online = wiring, online
         self.store, self.ledger = Store(home_folder()), Ledger(home_folder(), wiring.study.name)
-        self.from_earlier_release: set[str] = set()
         self._known: dict[Node, Status] = {}
 
     def __getitem__(self, node: Node) -> Status:
@@ -104,7 +98,7 @@ class Statuses:
     def observed_version(self, node: Node) -> str | None:
         """For Dagster: the part of the fingerprint that comes from the study file and the source, if it can be seen."""
         try:
-            return self._work(node, self.wiring.step(node), {}).recipe.outside_version
+            return self.work(node, self.wiring.step(node), {}).recipe.outside_version
         except (TokenstudyError, NotAskedError):
             return None
 
@@ -141,12 +135,12 @@ class Statuses:
                     waiting = waiting or f"waits for {parent}, which is {seen.state}"
                 elif not seen.settled:
                     provisional = provisional or (f"unless it changes with {parent}" if seen.wanted else seen.reason)
-                _add_input(step, dep, parent, seen)
+                add_input(step, dep, parent, seen)
             roles |= {} if dep.metadata.keys() & {"consulted", "skips"} else _roles(step, dep, parents)
         if waiting:
             return replace(unbuilt, reason=waiting)
         try:
-            work = self._work(node, step, roles)
+            work = self.work(node, step, roles)
         except PendingError:
             return replace(unbuilt, reason="the input that decides its settings is stale")
         except NotAskedError:
@@ -170,7 +164,8 @@ class Statuses:
         damage = artefact.damage(thorough=False)
         return (None, damage) if damage else (artefact, None)
 
-    def _work(self, node: Node, step: Step, roles: dict[str, str]) -> Work:
+    def work(self, node: Node, step: Step, roles: dict[str, str]) -> Work:
+        """Complete a step that has its inputs. `roles` are what those add to the fingerprint."""
         asset = node.declared
         step.source = observe(self.wiring, node, self.ledger, online=self.online)
         step.settings = asset.settings(step)
@@ -178,8 +173,7 @@ class Statuses:
 
     def _compare(self, node: Node, work: Work, unbuilt: Status, damage: str | None) -> Status:
         previous = unbuilt.previous
-        if previous and _still_holds(previous.recipe, work.recipe, any_version=self.for_reading):
-            self.from_earlier_release |= {node.asset} if previous.recipe.version != work.recipe.version else set()
+        if previous and _still_holds(previous.recipe, work.recipe):
             work = replace(work, recipe=previous.recipe)
             built = Status(State.FRESH, artefact=previous, previous=previous, work=work)
             if gates := previous.failed_gates:
@@ -196,7 +190,8 @@ class Statuses:
         return replace(unbuilt, reason=reason, work=work)
 
 
-def _add_input(step: Step, dep: dg.AssetDep, parent: Node, seen: Status) -> None:
+def add_input(step: Step, dep: dg.AssetDep, parent: Node, seen: Status) -> None:
+    """Give the step what it may read of `parent`."""
     if seen.stop:
         step.stopped.setdefault(parent.asset, {})[parent.key] = seen.reason
     if seen.wanted:
@@ -221,11 +216,10 @@ def _roles(step: Step, dep: dg.AssetDep, parents: list[Node]) -> dict[str, str]:
     return roles
 
 
-def _still_holds(old: Recipe, new: Recipe, *, any_version: bool) -> bool:
+def _still_holds(old: Recipe, new: Recipe) -> bool:
     """A library that the step has declared only since then is no change: nobody should train again for it."""
     libraries = {name: version for name, version in new.libraries.items() if name in old.libraries or is_plugin(name)}
-    version = old.version if any_version else new.version
-    return old.fingerprint == replace(new, version=version, libraries=libraries).fingerprint
+    return old.fingerprint == replace(new, libraries=libraries).fingerprint
 
 
 def _change(old: Recipe, new: Recipe) -> str:

@@ -1,10 +1,8 @@
 import json
-
-import pytest
+import re
 
 import tokenstudy
 from tokenstudy.corpora.documents import DOCUMENTS, read_documents
-from tokenstudy.errors import InputError
 from tokenstudy.orchestration.planning.results import Results
 from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.corpora.texts import numbered, original, sentences
@@ -34,8 +32,10 @@ def documents(results, *artefact, file=DOCUMENTS):
 
 def test_a_word_arm_is_not_scored_on_copies_of_its_training_text(tmp_path):
     texts = numbered(sentences(300))
-    with pytest.raises(InputError, match=r"No held-out text is left to score.*`near_duplicates: group`"):
-        built(tmp_path, texts, ["scored_text"]).artefact("scored_text")
+    released = built(tmp_path, texts, ["report"], training={"objective": "causal"})
+    assert released.table("answer")["outcome", "arm"].row(0) == ("undecided", None)
+    findings = (released.artefact("report") / "findings.json").read_text()
+    assert re.search("No held-out text is left to score.*`near_duplicates: group`", findings)
     results = built(tmp_path, texts, ["atlas", "corpora"], near_duplicates="group")
     scored = documents(results, "scored_text")
     assert 18 <= len(scored) <= 42

@@ -1,0 +1,68 @@
+"""The results of an earlier release, which stay readable for as long as the study and its sources are unchanged.
+
+Its fingerprints cannot be worked out again, so the study is held against the manifest of its last finished run.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tokenstudy.errors import TokenstudyError
+from tokenstudy.orchestration.assets.declaration import PendingError, all_assets
+from tokenstudy.orchestration.planning.sources import NotAskedError
+from tokenstudy.orchestration.planning.staleness import State, Status, Statuses, Stop, add_input
+from tokenstudy.orchestration.planning.wiring import Node
+from tokenstudy.store.artefact import Artefact, Recipe, open_artefact
+from tokenstudy.store.files import read_json
+from tokenstudy.store.hashing import json_digest
+
+
+def earlier_results(statuses: Statuses) -> dict[Node, Artefact]:
+    """Empty unless the last finished run was an earlier release's, of the study as it is written now."""
+    wiring = statuses.wiring
+    if not (last := statuses[wiring.node("manifest")].previous):
+        return {}
+    manifest = read_json(last / "manifest.json")
+    built, left_out = ({(e["asset"], e["partition"]): e for e in manifest[part]} for part in ("artefacts", "left_out"))
+    assets = {asset for asset, _ in built}
+    nodes = {(node.asset, node.key.name): node for node in wiring.nodes if node.asset in assets}
+    if nodes.keys() != {place for place in built | left_out if place[0] in assets}:
+        return {}
+    if all(entry["version"] == all_assets()[asset].version for (asset, _), entry in built.items()):
+        return {}
+    try:
+        seen = {node: _status(statuses, built.get(place), left_out.get(place)) for place, node in nodes.items()}
+        if all(_still_asked_for(statuses, node, seen) for node in seen):
+            return {node: status.artefact for node, status in seen.items() if status.artefact and not status.stop}
+    except (TokenstudyError, NotAskedError, PendingError):
+        pass  # a source is gone or an artefact is damaged, which the caller finds for itself
+    return {}
+
+
+def _status(statuses: Statuses, entry: dict[str, Any] | None, left_out: dict[str, Any] | None) -> Status:
+    folder = statuses.store.locate(Recipe.of(entry)) if entry else None
+    if entry and not folder:
+        raise TokenstudyError("it has been removed")
+    artefact = open_artefact(folder) if folder else None
+    return Status(State.FRESH, left_out["reason"] if left_out else "", artefact, stop=Stop.GATE if left_out else None)
+
+
+def _still_asked_for(statuses: Statuses, node: Node, seen: dict[Node, Status]) -> bool:
+    if not (artefact := seen[node].artefact):
+        return True
+    step = statuses.wiring.step(node)
+    for dep in node.declared.dependencies:
+        for parent in (parent for parent in statuses.wiring.reads(node, dep) if parent in seen):
+            add_input(step, dep, parent, seen[parent])
+    old, new = artefact.recipe, statuses.work(node, step, {}).recipe
+    if old.version == new.version:
+        return old.outside_version == new.outside_version
+    # A later version may take more settings, and arrange them otherwise.
+    return json_digest(old.source) == json_digest(new.source) and {*_values(old.settings)} <= {*_values(new.settings)}
+
+
+def _values(settings: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(settings, dict | list | tuple):
+        for key, inner in settings.items() if isinstance(settings, dict) else ((name, item) for item in settings):
+            yield from _values(inner, key)
+    elif name or settings is not None:
+        yield name, settings
