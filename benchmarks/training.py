@@ -31,7 +31,7 @@ from tokenstudy.training.optimizers import Optimizers, rate_share
 from tokenstudy.training.pretraining import Trainer
 from tokenstudy.training.runs import FinetuneRun, PretrainRun, Runtime, Shape, finetune_rates
 from tokenstudy.training.stream import Batches
-from tokenstudy.training.task_model import TaskModel
+from tokenstudy.training.task_model import Choices, TaskModel
 from tokenstudy.training.timing import seconds_per_step
 
 FULL_MODEL = {"architecture": "bert", "layers": 6, "width": 384, "context": 256}
@@ -172,13 +172,13 @@ def time_to_loss(corpora: Path, device: torch.device, quick: bool) -> Row:
 
 
 def fit_padded(model: TaskModel, train: Labelled, run: FinetuneRun, context: int) -> None:
-    device = model.option_positions.device
+    device = model.body.device
     optimizers = Optimizers(model, run.optimizer, run.rate, run.steps(len(train.rows)))
     for step, chosen in enumerate(row_batches(len(train.rows), run)):
         batch = train.take(chosen)
         ids = torch.from_numpy(batch.rows.padded(0, context)).to(device)
         with autocast(run.runtime):
-            scores = model.padded_scores(model.body.get_input_embeddings()(ids), batch.rows.lengths)
+            scores = model.padded_scores(ids, batch.rows.lengths)
         functional.cross_entropy(scores, torch.from_numpy(batch.answers).to(device)).backward()
         optimizers.step(step)
 
@@ -189,14 +189,14 @@ def finetuning(corpora: Path, device: torch.device, quick: bool) -> Iterator[Row
     encode, vocab_size = character_encoder([row["text"] for row in rows])
     special = SpecialIds.after(vocab_size)
     header = [special.cls, special.sep, *(id for label in labels for id in (special.mask, *encode(label))), special.sep]
-    positions = [place for place, id in enumerate(header) if id == special.mask]
+    choices = Choices(len(labels), [place for place, id in enumerate(header) if id == special.mask])
     spec = TrainingSpec(model=DEMO_MODEL, finetune={"max_steps": 2 if quick else 40})
     run = FinetuneRun.of(spec, finetune_rates(spec)[0], seed=0)
 
     def rows_per_second(context: int, padded: bool) -> float:
         sequences = Sequences.of([[*(header + encode(row["text"]))[: context - 1], special.sep] for row in rows])
-        train = Labelled(sequences, np.array([labels.index(row["label"]) for row in rows]), positions)
-        model = TaskModel(new_body(Shape.of(spec), model_entries(vocab_size)), positions).to(device)
+        train = Labelled(sequences, np.array([labels.index(row["label"]) for row in rows]), choices)
+        model = TaskModel(new_body(Shape.of(spec), model_entries(vocab_size)), choices).to(device)
         action = (lambda: fit_padded(model, train, run, context)) if padded else lambda: fit(model, train, run, float)
         return run.steps(len(rows)) * run.batch / min(timed(action, device) for _ in range(2))
 

@@ -59,4 +59,5 @@ def export_task_model(
     export_model(model, rows, folder)
     prompt = Prompt.read(model.folder)
     scores = {metric: model.summary[metric] for metric in ("accuracy", "macro_f1", "auc") if metric in model.summary}
-    return {**keys[0].without("arm", "variant"), "context": prompt.context, "labels": prompt.labels, "scores": scores}
+    facts = {"head": prompt.head, "context": prompt.context, "labels": prompt.labels, "scores": scores}
+    return {**keys[0].without("arm", "variant"), **facts}

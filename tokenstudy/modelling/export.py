@@ -13,10 +13,10 @@ from tokenstudy.arms.export.folder import ARM_FOLDER
 from tokenstudy.arms.registry import load_tokenizer
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.modelling.prompt import PROMPT_FILE, Prompt
-from tokenstudy.modelling.scores import PREDICTIONS
+from tokenstudy.modelling.scores import DIVERGED, PREDICTIONS
 from tokenstudy.store.artefact import Artefact
 from tokenstudy.training.ids import Sequences
-from tokenstudy.training.task_model import TaskModel
+from tokenstudy.training.task_model import Choices, TaskModel
 
 MODEL_FOLDER = "model"
 CHECKED_ROWS = 256
@@ -34,7 +34,8 @@ class Predictor:
         try:
             self.prompt = Prompt.read(folder / MODEL_FOLDER)
             self.tokenizer = load_tokenizer(folder / ARM_FOLDER)
-            self.model = TaskModel.load(folder / MODEL_FOLDER, self.prompt.option_positions, self.prompt.context)
+            choices = Choices(len(self.prompt.labels), self.prompt.option_positions)
+            self.model = TaskModel.load(folder / MODEL_FOLDER, choices, self.prompt.context)
         except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"{folder}: its task model cannot be read ({reason}). Export it again.") from error
@@ -57,6 +58,8 @@ class Predictor:
 
 def export_model(fine_tuned: Artefact, task: Artefact, folder: Path) -> None:
     """Add the model to a tokenizer's export, then load it from there and compare it with the stored predictions."""
+    if DIVERGED in fine_tuned.files:
+        raise InputError("This task model diverged, so it has no weights. Lower training.finetune.rate and run again.")
     target = folder / MODEL_FOLDER
     target.mkdir(exist_ok=True)
     for name in fine_tuned.files.keys() - {PREDICTIONS}:

@@ -8,21 +8,22 @@ import polars as pl
 from transformers import PreTrainedModel
 
 from tokenstudy.modelling.prompt import Prompt
-from tokenstudy.modelling.scores import PREDICTIONS, metrics_of
+from tokenstudy.modelling.scores import DIVERGED, PREDICTIONS, metrics_of
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.training.bodies import load_encoder
 from tokenstudy.training.finetuning import Labelled, fine_tune, try_rates
 from tokenstudy.training.ids import Sequences
 from tokenstudy.training.runs import FinetuneRun
+from tokenstudy.training.task_model import Choices
 
 RATE = "rate.json"
 
 
 def read_split(ids: Path, split: str) -> Labelled:
     """The `train` or `test` rows from the folder that `EncodedTask.write` wrote."""
-    answers = np.load(ids / f"{split}.answers.npy")
-    return Labelled(Sequences.read(ids, split), answers, Prompt.read(ids).option_positions)
+    answers, prompt = np.load(ids / f"{split}.answers.npy"), Prompt.read(ids)
+    return Labelled(Sequences.read(ids, split), answers, Choices(len(prompt.labels), prompt.option_positions))
 
 
 def tune_rate(body_folder: Path, ids: Path, runs: Sequence[FinetuneRun], validation_share: float, out: Path) -> Outcome:
@@ -35,7 +36,8 @@ def tune_rate(body_folder: Path, ids: Path, runs: Sequence[FinetuneRun], validat
     rates = sorted(run.rate for run in runs)
     at_edge = len(rates) > 2 and rate in (rates[0], rates[-1])
     notice = f"The best rate, {rate:g}, is at the edge of those tried. Add one beyond it to training.finetune.rate."
-    return Outcome({"rate": rate, "validation": trials}, notices=[notice] if at_edge else [])
+    diverged = [f"The trial of the rate {trial['rate']:g} diverged." for trial in trials if trial["diverged"]]
+    return Outcome({"rate": rate, "validation": trials}, notices=diverged + [notice] * at_edge)
 
 
 def build_task_model(body_folder: Path, ids: Path, run: FinetuneRun, tuned: Path | None, out: Path) -> Outcome:
@@ -48,9 +50,16 @@ def build_task_model(body_folder: Path, ids: Path, run: FinetuneRun, tuned: Path
 
 
 def predict_test_rows(body: PreTrainedModel, ids: Path, run: FinetuneRun, out: Path, *, keep_weights: bool) -> Outcome:
-    """Fine-tune `body` on the training rows in `ids`, and write what it then says of the test rows."""
+    """Fine-tune `body` on the training rows in `ids`, and write what it then says of the test rows.
+
+    A model that diverged knows nothing, so it is recorded as giving every label the same probability.
+    """
     train, test, labels = read_split(ids, "train"), read_split(ids, "test"), pl.Series(Prompt.read(ids).labels)
-    probabilities = fine_tune(body, train, test.rows, run, out if keep_weights else None)
+    probabilities, notices = fine_tune(body, train, test.rows, run, out if keep_weights else None), []
+    if probabilities is None:
+        probabilities = np.full((len(test.rows), len(labels)), 1 / len(labels))
+        write_json(out / DIVERGED, run.rate)
+        notices.append(f"Fine-tuning diverged, and is scored as a guess. Set its rate below {run.rate:g}.")
     predictions = pl.DataFrame(
         {
             "row": np.arange(len(probabilities)),
@@ -61,4 +70,4 @@ def predict_test_rows(body: PreTrainedModel, ids: Path, run: FinetuneRun, out: P
     )
     predictions.write_parquet(out / PREDICTIONS)
     summary = {"rate": run.rate, "steps": run.steps(len(train.rows)), "test_rows": len(test.rows)}
-    return Outcome(metrics_of(predictions, labels.to_list()) | summary)
+    return Outcome(metrics_of(predictions, labels.to_list()) | summary, notices=notices)

@@ -1,4 +1,8 @@
-"""The task model's input: [CLS] instruction [SEP] [MASK] option [MASK] option ... [SEP] text [SEP]."""
+"""The task model's input, under each head.
+
+options: [CLS] instruction [SEP] [MASK] option [MASK] option ... [SEP] text [SEP]
+pooled:  [CLS] text [SEP]
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from tokenstudy.store.files import read_json, write_json
+from tokenstudy.study.training import Head
 from tokenstudy.training.ids import SpecialIds
 
 PROMPT_FILE = "layout.json"
@@ -24,6 +29,7 @@ class Question:
     context: int
     min_text_tokens: int
     clip_options: bool
+    head: Head = "options"
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,14 @@ class Prompt:
 
     labels: list[str]
     prefix: list[int]  # everything before the text
-    option_positions: list[int]
+    option_positions: list[int]  # none for the pooled head
     sep: int
     context: int
+
+    @property
+    def head(self) -> Head:
+        """The head that reads rows laid out like this."""
+        return "options" if self.option_positions else "pooled"
 
     @property
     def header_tokens(self) -> int:
@@ -76,6 +87,8 @@ class Fit:
 
 def fit_prompt(question: Question, encode: Encode, special: SpecialIds) -> Fit:
     """Lay the question out under one tokenizer. One that does not fit raises nothing: see `Fit.usable`."""
+    if question.head == "pooled":
+        return _fit_text_alone(question, special)
     instruction, *options = encode([question.instruction, *question.options.values()])
     fixed = MARKERS + len(instruction) + len(options)
     room = question.context - question.min_text_tokens - fixed
@@ -97,3 +110,10 @@ def fit_prompt(question: Question, encode: Encode, special: SpecialIds) -> Fit:
         clipped_options=sum(len(option) > cap for option in options),
         colliding_options=sum(count for count in Counter(map(tuple, clipped)).values() if count > 1),
     )
+
+
+def _fit_text_alone(question: Question, special: SpecialIds) -> Fit:
+    prompt = Prompt(list(question.options), [special.cls], [], special.sep, question.context)
+    needed = prompt.header_tokens + question.min_text_tokens
+    fits = needed <= question.context
+    return Fit(prompt, fits, fits, prompt.header_tokens, needed, clipped_options=0, colliding_options=0)

@@ -14,6 +14,7 @@ from tokenstudy.store.outcome import Check
 from tokenstudy.study.sources import ALL_ROWS
 
 PREDICTIONS = "predictions.parquet"
+DIVERGED = "diverged.json"  # in place of the weights of a model that diverged: its rate
 
 
 def metrics_of(predictions: pl.DataFrame, labels: Sequence[str]) -> dict[str, float]:

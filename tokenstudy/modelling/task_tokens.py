@@ -74,16 +74,22 @@ class EncodedTask:
         }
 
     def require_room(self, who: str, section: str) -> None:
-        """Refuse options that do not fit, naming the section of the study file that can change that."""
+        """Refuse a prompt that does not fit, naming the section of the study file that can change that."""
         if self.fit.usable:
             return
         figures = self.figures()
+        if self.fit.prompt.head == "pooled":
+            raise InputError(
+                f"{who}: a context of {figures['context']} leaves {figures['text_tokens']} tokens for the text. "
+                f"Raise {section}.context to at least {figures['context_needed']}, or lower {section}.min_text_tokens."
+            )
         raise InputError(
             f"{who}: the instruction and {figures['options']} options take {self.fit.whole_header_tokens} tokens, so "
             f"they do not fit a context of {figures['context']}. They need a context of at least "
             f"{figures['context_needed']}, or {figures['context_p95']} to hold 95% of the texts whole. Raise "
             f"{section}.context, shorten the task's `instruction` and `options`, or set {section}.clip_options: true "
             "(each option still takes one token)."
+            + (f" With {section}.head: pooled, they take no room at all." if section == "training.finetune" else "")
         )
 
     def write(self, out: Path) -> Outcome:

@@ -17,6 +17,7 @@ NATIVE = "native"
 SPACED = "spaced"
 
 Architecture = Literal["modernbert", "bert", "llama"]
+Head = Literal["options", "pooled"]
 Objective = Literal["masked", "causal"]
 Optimizer = Literal["muon", "adamw"]
 
@@ -84,6 +85,7 @@ class TuningSpec(Section):
 class FinetuneSpec(TuningSpec):
     """`training.finetune`: how each pretrained model is tuned for a task."""
 
+    head: Head = "options"  # reads the labels as options before each text; `pooled` reads the text alone
     rate: Rates | None = None  # several: the best on validation rows is chosen for each model and task
     validation_share: Annotated[float, Field(gt=0, le=0.5)] = 0.15
     optimizer: Optimizer = "muon"

@@ -12,28 +12,27 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 
 from tokenstudy import progress
-from tokenstudy.errors import TokenstudyError
 from tokenstudy.training.bodies import embeddings_of
 from tokenstudy.training.devices import autocast, claim
 from tokenstudy.training.ids import Sequences
 from tokenstudy.training.optimizers import Optimizers
 from tokenstudy.training.runs import FinetuneRun
-from tokenstudy.training.task_model import TaskModel
+from tokenstudy.training.task_model import Choices, TaskModel
 
 MEMORY_ADVICE = "Lower the fine-tuning batch or context, or run fewer jobs at once."
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """A task's rows with their answers. The options' masks are at the same positions in every row."""
+    """A task's rows with their answers."""
 
-    rows: Sequences  # whole sequences: instruction, options and text
-    answers: np.ndarray  # the place of each row's right option
-    option_positions: Sequence[int]
+    rows: Sequences  # whole sequences, with any instruction and options
+    answers: np.ndarray  # the place of each row's right label
+    choices: Choices
 
     def take(self, indices: np.ndarray) -> "Labelled":
         """The rows at these indices, in that order."""
-        return Labelled(self.rows.take(indices), self.answers[indices], self.option_positions)
+        return Labelled(self.rows.take(indices), self.answers[indices], self.choices)
 
 
 class _Learner(nn.Module):
@@ -57,7 +56,7 @@ def row_batches(rows: int, run: FinetuneRun) -> Iterator[np.ndarray]:
 
 def fit(model: TaskModel, train: Labelled, run: FinetuneRun, report: Callable[[float], None]) -> None:
     """Train in place. `report` is given the share that is done."""
-    device = model.option_positions.device
+    device = embeddings_of(model.body).device
     used, renumbered = np.unique(train.rows.ids, return_inverse=True)
     rows, lengths = Sequences(renumbered, train.rows.offsets), train.rows.lengths
     learner = _Learner(model, used).train()
@@ -65,9 +64,8 @@ def fit(model: TaskModel, train: Labelled, run: FinetuneRun, report: Callable[[f
     optimizers = Optimizers(learner, run.optimizer, run.rate, steps, boosts={learner.embeddings: run.embedding_boost})
     for step, chosen in enumerate(row_batches(len(rows), run)):
         chosen = chosen[np.argsort(-lengths[chosen], kind="stable")]
-        ids = torch.from_numpy(rows.take(chosen).padded(0)).to(device)
         with autocast(run.runtime):
-            scores = model(functional.embedding(ids, learner.embeddings), lengths[chosen])
+            scores = model(rows.take(chosen), learner.embeddings)
         functional.cross_entropy(scores, torch.from_numpy(train.answers[chosen]).to(device)).backward()
         optimizers.step(step)
         report((step + 1) / steps)
@@ -76,14 +74,17 @@ def fit(model: TaskModel, train: Labelled, run: FinetuneRun, report: Callable[[f
 
 def fine_tune(
     body: PreTrainedModel, train: Labelled, test: Sequences, run: FinetuneRun, out: Path | None
-) -> np.ndarray:
-    """Give the test rows' probabilities, and save the model in `out`. The test rows' answers never come here."""
+) -> np.ndarray | None:
+    """Give the test rows' probabilities and save the model in `out`, or give None if it diverged.
+
+    The test rows' answers never come here.
+    """
     with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
-        model = TaskModel(body, train.option_positions, run.seed).to(device)
+        model = TaskModel(body, train.choices, run.seed).to(device)
         fit(model, train, run, lambda done: progress.advance(done, 1))
         probabilities = model.probabilities(test)
     if not np.isfinite(probabilities).all():
-        raise TokenstudyError(f"Fine-tuning diverged. Set its rate below {run.rate}.")
+        return None
     if out:
         model.save(out)
     return probabilities
@@ -92,18 +93,20 @@ def fine_tune(
 def try_rates(
     load_body: Callable[[], PreTrainedModel], rows: Labelled, runs: Sequence[FinetuneRun], validation_share: float
 ) -> list[dict[str, float]]:
-    """Each run's rate, with its accuracy and loss on training rows that it did not learn from."""
+    """Each run's rate, with its accuracy and loss on training rows that it did not learn from, and `diverged`."""
     order = np.random.default_rng(0).permutation(len(rows.answers))
     validation, train = (rows.take(part) for part in np.split(order, [max(1, round(validation_share * len(order)))]))
     trials: list[dict[str, float]] = []
     for run in runs:
         with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
-            model = TaskModel(load_body(), rows.option_positions, run.seed).to(device)
+            model = TaskModel(load_body(), rows.choices, run.seed).to(device)
             fit(model, train, run, lambda done: progress.advance(len(trials) + done, len(runs)))
-            # A rate that diverged gives no probability to any answer, and so comes last.
-            probabilities = np.nan_to_num(model.probabilities(validation.rows))
+            probabilities = model.probabilities(validation.rows)
+        # A rate that diverged gives no probability to any answer, and so comes last.
+        if diverged := not np.isfinite(probabilities).all():
+            probabilities.fill(0)
         right = probabilities[np.arange(len(probabilities)), validation.answers]
         accuracy = np.mean((probabilities.argmax(1) == validation.answers) & (right > 0))
         loss = -np.log(np.maximum(right, 1e-12)).mean()
-        trials.append({"rate": run.rate, "accuracy": float(accuracy), "loss": float(loss)})
+        trials.append({"rate": run.rate, "accuracy": float(accuracy), "loss": float(loss), "diverged": diverged})
     return trials

@@ -1,6 +1,7 @@
 """Training runs with every default worked out. A run's settings are its fingerprint, so they name no arm or budget."""
 
 import math
+import zlib
 from typing import Literal, Self
 
 from tokenstudy.study.fields import Section
@@ -124,8 +125,13 @@ class FinetuneRun(Section):
     runtime: Runtime
 
     @classmethod
-    def of(cls, spec: TrainingSpec, rate: float, seed: int) -> Self:
-        """The study's `finetune` settings, at one rate and seed."""
+    def of(cls, spec: TrainingSpec, rate: float, seed: int, pretrain_seed: int = 0) -> Self:
+        """The study's `finetune` settings, at one rate and seed.
+
+        Each pretraining seed meets the rows in orders of its own, so that its spread covers fine-tuning's too.
+        """
+        if pretrain_seed:
+            seed = zlib.crc32(f"{pretrain_seed}.{seed}".encode())
         options = spec.finetune
         shared = options.model_dump(include={"epochs", "max_steps", "batch", "optimizer"})
         return cls(**shared, rate=rate, embedding_boost=EMBEDDING_BOOST, seed=seed, runtime=Runtime.of(spec))

@@ -1,6 +1,7 @@
 """A calibrated machine's speed, and the times that follow from it. Reading one does not import torch."""
 
 from tokenstudy.study.fields import Section
+from tokenstudy.study.training import Head
 from tokenstudy.training.runs import FinetuneRun, PretrainRun, Shape
 
 CALIBRATED_VOCABULARIES = (256, 16_000)
@@ -19,12 +20,18 @@ class Speed(Section):
         return run.tokens * _at(vocab_size, self.per_token) + run.steps * _at(vocab_size, self.per_update)
 
     def finetuning_seconds(
-        self, run: FinetuneRun, shape: Shape, train_rows: int, test_rows: int, row_tokens: float
+        self,
+        run: FinetuneRun,
+        shape: Shape,
+        train_rows: int,
+        test_rows: int,
+        row_tokens: float,
+        head: Head = "options",
     ) -> float:
         """A task model has no output layer over the vocabulary, so the smallest one stands for it."""
         steps = run.steps(train_rows)
         rows = steps * min(run.batch, train_rows) + FORWARD_SHARE * test_rows
-        layers = shape.layers - SKIPPED_OF_LAST_LAYER * (shape.architecture == "modernbert")
+        layers = shape.layers - SKIPPED_OF_LAST_LAYER * (shape.architecture == "modernbert" and head == "options")
         return rows * row_tokens * self.per_token[0] * layers / shape.layers + steps * self.per_update[0]
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -31,6 +33,18 @@ def test_a_sequence_is_the_instruction_a_mask_before_each_option_and_the_text():
     prompt = fit_prompt(question(28), encode, SPECIAL).prompt
     assert bytes(prompt.sequence(b"some text")) == b"^is|?paid?paid not?no|some |"
     assert prompt.option_positions == [4, 9, 18]
+
+
+def test_under_the_pooled_head_hundreds_of_labels_take_no_room():
+    asked = replace(question(8, options={f"label {n}": "same" for n in range(500)}), head="pooled")
+    pooled = task(asked)
+    pooled.require_room("mood", "training.finetune")
+    assert bytes(pooled.fit.prompt.sequence(b"some text")) == b"^some t|"
+    expected = {"options": 500, "header_tokens": 2, "text_tokens": 6, "truncated_share": 0.25, "fits": True}
+    expected |= {"context_needed": 5, "context_p95": 9, "clipped_options": 0, "colliding_options": 0}
+    assert {name: pooled.figures()[name] for name in expected} == expected
+    with pytest.raises(InputError, match=r"leaves 6 tokens for the text.*at least 9"):
+        task(replace(asked, min_text_tokens=7)).require_room("mood", "training.finetune")
 
 
 def test_figures_worked_by_hand():

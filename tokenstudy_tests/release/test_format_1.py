@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -11,6 +12,10 @@ import yaml
 
 import tokenstudy
 from tokenstudy_tests.studies import cli, rows
+
+# The tables that are now computed otherwise: after fine-tuning, with intervals, or with further columns and rows.
+CORRECTED = {"scores", "predictions", "comparisons", "lineups", "rankings", "predictors", "recommendation", "headline"}
+CORRECTED |= {"atlas", "audits", "audit_examples", "endpoints", "verdicts", "corpora", "tasks", "checks", "notices"}
 
 
 @pytest.fixture
@@ -30,7 +35,7 @@ def test_every_table_and_edition_of_a_released_home_opens(lab, caplog):
     for name, table in stored.items():
         assert tokenstudy.show(study, name).equals(table), name
         assert tokenstudy.show(study, name, edition=1).columns == table.columns
-    assert "an earlier release built corpus" in caplog.text
+    assert re.search("an earlier release built .*fine_tuned_model", caplog.text)
     assert tokenstudy.verify(study).problems == []
     moved = rows("diff", study)
     assert all(row in moved for row in json.loads((lab / "diff.json").read_bytes()))
@@ -38,13 +43,14 @@ def test_every_table_and_edition_of_a_released_home_opens(lab, caplog):
     assert tokenstudy.verify(study).problems == []
 
 
-def test_a_released_home_runs_on_without_training_again(lab, quick_steps):
-    study, trained = lab / "study.yaml", ("tokenizer", "pretrained_model", "fine_tuned_model")
+def test_a_released_home_runs_on_without_pretraining_again(lab, quick_steps):
+    study, trained = lab / "study.yaml", ("tokenizer", "pretrained_model")
     before, models = stored_tables(lab), {folder for step in trained for folder in lab.glob(f"home/store/{step}/*")}
     tokenstudy.run_study(study, jobs=1)
     assert {folder for step in trained for folder in lab.glob(f"home/store/{step}/*")} == models
     assert set(tokenstudy.status(study)["state"]) == {"fresh"}
-    assert [name for name, table in before.items() if not tokenstudy.show(study, name).equals(table)] == []
+    moved = {name for name, table in before.items() if not tokenstudy.show(study, name).equals(table)}
+    assert moved <= CORRECTED
 
 
 def test_a_released_home_and_its_export_give_the_same_model(lab):

@@ -66,6 +66,14 @@ STUDIES = {
         "retrofit": {"encoder": "encoder", "context": 64, "max_steps": 2, "max_test_rows": 10, "device": "cpu"},
         "decision": {"metric": "accuracy"},
     },
+    "pooled": _TEXT
+    | {
+        "arms": {"char": {"kind": "char"}},
+        "atlas": {"corpora": ["held-out"]},
+        "tasks": {"kind": {"train": "task.jsonl"}},
+        "probe": {"enabled": False},
+        "training": _MODEL | {"finetune": {"head": "pooled", "max_steps": 4, "batch": 8}},
+    },
     "causal": _TEXT
     | {
         "arms": _TWO_ARMS,

@@ -113,7 +113,8 @@ def test_a_full_size_step_on_cuda_never_waits_for_the_device():
 
 
 @pytest.mark.cuda
-def test_fine_tuning_learns_on_cuda():
-    test = tiny.keyword_task(seed=1)
-    probabilities = fine_tune(tiny.body_of(), tiny.keyword_task(), test.rows, tiny.finetune_run(device="cuda"), None)
+@pytest.mark.parametrize("head", tiny.CHOICES)
+def test_fine_tuning_learns_on_cuda(head):
+    train, test = tiny.keyword_task(head=head), tiny.keyword_task(seed=1, head=head)
+    probabilities = fine_tune(tiny.body_of(), train, test.rows, tiny.finetune_run(device="cuda"), None)
     assert np.mean(probabilities.argmax(1) == test.answers) > 0.95

@@ -8,14 +8,15 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import ModernBertConfig, ModernBertModel
 
-from tokenstudy.training import output_loss
-from tokenstudy.training import task_model as decisions
-from tokenstudy.training.bodies import embeddings_of
+from tokenstudy.training import options_head, output_loss, packing
+from tokenstudy.training.bodies import embeddings_of, new_body
 from tokenstudy.training.examples import make_examples
 from tokenstudy.training.finetuning import fit, row_batches
 from tokenstudy.training.flops import token_flops
+from tokenstudy.training.ids import Sequences
 from tokenstudy.training.optimizers import MOMENTUM, WEIGHT_DECAY, Muon, Optimizers
 from tokenstudy.training.pretraining import Trainer
+from tokenstudy.training.task_model import Choices, TaskModel
 from tokenstudy_tests.training import tiny
 
 CPU = torch.device("cpu")
@@ -73,16 +74,17 @@ def test_flops_are_what_torch_counts(architecture, full_output):
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
-def test_fine_tuning_in_groups_on_the_used_embeddings_equals_padding_to_the_context(architecture, monkeypatch):
-    monkeypatch.setattr(decisions, "CPU_GROUP_TOKENS", 100)
-    train, run = tiny.keyword_task(), tiny.finetune_run(steps=3)
-    fast, plain = tiny.decision_model(architecture), tiny.decision_model(architecture)
+@pytest.mark.parametrize("head", tiny.CHOICES)
+def test_fine_tuning_in_groups_on_the_used_embeddings_equals_padding_to_the_context(architecture, head, monkeypatch):
+    monkeypatch.setattr(options_head, "CPU_GROUP_TOKENS", 100)
+    train, run = tiny.keyword_task(head=head), tiny.finetune_run(steps=3)
+    fast, plain = tiny.decision_model(architecture, head), tiny.decision_model(architecture, head)
     before = fast.probabilities(train.rows)
     fit(fast, train, run, lambda done: None)
 
     def padded_scores(task):
         ids = torch.from_numpy(task.rows.padded(tiny.SPECIAL.pad, 16))
-        return plain.padded_scores(plain.body.get_input_embeddings()(ids), task.rows.lengths)
+        return plain.padded_scores(ids, task.rows.lengths)
 
     optimizers = Optimizers(plain, "muon", run.rate, 3, boosts={embeddings_of(plain.body): run.embedding_boost})
     for step, chosen in enumerate(row_batches(200, run)):
@@ -111,17 +113,32 @@ def test_reading_modernbert_only_at_the_options_gives_the_same_scores_and_gradie
         initializer_range=0.3,
         **dict.fromkeys(f"{name}_token_id" for name in ("pad", "bos", "eos", "cls", "sep")),
     )
-    model = decisions.TaskModel(ModernBertModel(config), [2, 5, 9]).double()
-    for weight in model.parameters():
-        torch.nn.init.normal_(weight, std=0.4)
+    model = TaskModel(ModernBertModel(config), Choices(3, [2, 5, 9]))
     ids, lengths = torch.randint(30, (4, 20)), np.array([20, 17, 12, 11])
     ids[:, :10] = ids[0, :10].clone()
+    assert_same_as_padded(model, ids, lengths)
 
-    def scores_and_gradients(score):
-        scores = score(model.body.get_input_embeddings()(ids), lengths)
-        return scores, torch.autograd.grad(scores.square().sum(), list(model.parameters()))
 
-    fast, plain = scores_and_gradients(model), scores_and_gradients(model.padded_scores)
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+@pytest.mark.parametrize("layers", [2, 4])
+def test_rows_packed_end_to_end_give_the_same_scores_and_gradients(architecture, layers, monkeypatch):
+    monkeypatch.setattr(packing, "CPU_GROUP_PAIRS", 50)
+    torch.manual_seed(0)
+    body = new_body(tiny.run_of(architecture, model={"layers": layers, "heads": 2}).shape, 30)
+    body.config.is_causal = False
+    lengths = np.array([16, 14, 9, 8, 3, 2])
+    assert len(packing.Packing.of(lengths, CPU).groups) == 3
+    assert_same_as_padded(TaskModel(body, Choices(5)), torch.randint(30, (6, 16)), lengths)
+
+
+def assert_same_as_padded(model, ids, lengths):
+    for weight in model.double().parameters():
+        torch.nn.init.normal_(weight, std=0.4)
+    rows = Sequences.of([row[:length] for row, length in zip(ids.tolist(), lengths, strict=True)])
+    fast, plain = (
+        (scores, torch.autograd.grad(scores.square().sum(), list(model.parameters())))
+        for scores in (model(rows, embeddings_of(model.body)), model.padded_scores(ids, lengths))
+    )
     torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
     assert plain[0].std(0).max() > 1e-2
 

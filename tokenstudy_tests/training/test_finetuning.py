@@ -1,16 +1,36 @@
 import numpy as np
+import pytest
 
 from tokenstudy.training.finetuning import fine_tune, row_batches, try_rates
+from tokenstudy.training.runs import FinetuneRun, Runtime
 from tokenstudy.training.task_model import TaskModel
-from tokenstudy_tests.training.tiny import body_of, finetune_run, keyword_task
+from tokenstudy_tests.training.tiny import CHOICES, body_of, decision_model, finetune_run, keyword_task, spec_of
 
 
-def test_a_model_learns_the_task_and_gives_the_same_answers_once_saved(tmp_path):
-    test = keyword_task(seed=1)
-    probabilities = fine_tune(body_of(), keyword_task(), test.rows, finetune_run(), tmp_path)
+@pytest.mark.parametrize("head", CHOICES)
+def test_a_model_learns_the_task_and_gives_the_same_answers_once_saved(head, tmp_path):
+    test = keyword_task(seed=1, head=head)
+    probabilities = fine_tune(body_of(), keyword_task(head=head), test.rows, finetune_run(), tmp_path)
     assert np.mean(probabilities.argmax(1) == test.answers) > 0.95
-    reloaded = TaskModel.load(tmp_path, test.option_positions, 16)
+    reloaded = TaskModel.load(tmp_path, test.choices, 16)
     np.testing.assert_allclose(reloaded.probabilities(test.rows.take(np.array([7]))), probabilities[[7]], atol=1e-6)
+
+
+@pytest.mark.parametrize("head", CHOICES)
+def test_a_new_head_prefers_no_label(head):
+    """A preference that the text plays no part in is what made the options' states merge."""
+    assert (decision_model(head=head).probabilities(keyword_task(head=head).rows) == 0.5).all()
+
+
+def test_the_pooled_head_trains_in_bfloat16():
+    run = finetune_run(steps=2).model_copy(update={"runtime": Runtime(precision="bfloat16")})
+    rows = keyword_task(8, head="pooled")
+    assert fine_tune(body_of(), rows, rows.rows, run, None).std() > 0
+
+
+def test_each_pretraining_seed_meets_the_rows_in_its_own_order():
+    seeds = [FinetuneRun.of(spec_of(), 0.1, seed, pretrained).seed for pretrained in range(3) for seed in range(3)]
+    assert seeds[:3] == [0, 1, 2] and len(set(seeds)) == 9
 
 
 def test_each_epoch_meets_every_row_once():

@@ -7,11 +7,12 @@ from tokenstudy.training.bodies import new_body
 from tokenstudy.training.finetuning import Labelled
 from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus, model_entries
 from tokenstudy.training.runs import FinetuneRun, PretrainRun
-from tokenstudy.training.task_model import TaskModel
+from tokenstudy.training.task_model import Choices, TaskModel
 
 VOCABULARY = 20
 SPECIAL = SpecialIds.after(VOCABULARY)
 ARCHITECTURES = ["modernbert", "bert", "llama"]
+CHOICES = {"options": Choices(2, [2, 4]), "pooled": Choices(2)}
 
 
 def spec_of(architecture="modernbert", *, device="cpu", **settings):
@@ -34,13 +35,14 @@ def counting_corpus():
     return TokenCorpus(VOCABULARY, Sequences.of(documents[30:]), Sequences.of(documents[:30]))
 
 
-def keyword_task(rows=200, seed=0):
+def keyword_task(rows=200, seed=0, head="options"):
     """The answer is 1 when the text holds id 1, and 0 when it holds id 0."""
     rng = np.random.default_rng(seed)
     answers = rng.integers(2, size=rows)
     header = [SPECIAL.cls, SPECIAL.sep, SPECIAL.mask, 2, SPECIAL.mask, 3, SPECIAL.sep]
+    header = header if head == "options" else [SPECIAL.cls]
     texts = [rng.permutation([answer, *rng.integers(4, 15, rng.integers(1, 8))]) for answer in answers]
-    return Labelled(Sequences.of([[*header, *text, SPECIAL.sep] for text in texts]), answers, [2, 4])
+    return Labelled(Sequences.of([[*header, *text, SPECIAL.sep] for text in texts]), answers, CHOICES[head])
 
 
 def body_of(architecture="modernbert"):
@@ -52,8 +54,8 @@ def body_of(architecture="modernbert"):
     return body
 
 
-def decision_model(architecture="modernbert"):
-    return TaskModel(body_of(architecture), [2, 4])
+def decision_model(architecture="modernbert", head="options"):
+    return TaskModel(body_of(architecture), CHOICES[head])
 
 
 def finetune_run(rate=0.007, steps=50, device="cpu", **recipe):

@@ -68,7 +68,7 @@ def retrofit_tokens(step: Step) -> Outcome:
 
 @study_asset(
     "retrofitted_model",
-    version=1,
+    version=2,
     stage="retrofit",
     partitions=lambda study: [Key(**key, seed=n) for key in _by_task_and_variant(study) for n in _spec(study).seeds],
     deps=["retrofit_tokens"],

@@ -57,7 +57,9 @@ def question_settings(task: TaskSpec, tuning: TuningSpec, context: int) -> dict[
 
 def _question(step: Step) -> dict[str, Any]:
     spec, task = training_of(step.study), step.key["task"]
-    return question_settings(step.study.tasks[task], spec.finetune, spec.contexts_of(task)[step.key["variant"]])
+    asked = question_settings(step.study.tasks[task], spec.finetune, spec.contexts_of(task)[step.key["variant"]])
+    # The default is left out, so that ids stored before there was a choice of head stay fresh.
+    return asked if spec.finetune.head == "options" else asked | {"head": spec.finetune.head}
 
 
 def _encode(step: Step) -> "EncodedTask":
@@ -111,18 +113,21 @@ def task_tokens(step: Step) -> Outcome:
     """A task's rows as the task model reads them. Options that do not fit the context are refused."""
     encoded = _encode(step)
     encoded.require_room(f"tasks.{step.key['task']} under the arm {step.key['arm']}", "training.finetune")
-    return encoded.write(step.out)
+    written = encoded.write(step.out)
+    if encoded.fit.prompt.head == "pooled" and (step.settings["instruction"] or step.settings["options"]):
+        written.notices.append("The pooled head reads the text alone, and not the task's `instruction` or `options`.")
+    return written
 
 
-def finetune_runs(study: Study, seed: int = 0) -> list[FinetuneRun]:
+def finetune_runs(study: Study, seed: int = 0, pretrain_seed: int = 0) -> list[FinetuneRun]:
     """A run for each candidate rate."""
     spec = training_of(study)
-    return [FinetuneRun.of(spec, rate, seed) for rate in finetune_rates(spec)]
+    return [FinetuneRun.of(spec, rate, seed, pretrain_seed) for rate in finetune_rates(spec)]
 
 
 @study_asset(
     "tuned_rate",
-    version=1,
+    version=2,
     stage="tune",
     partitions=lambda study: _with_tasks(study, by_pretraining_run(study)),
     when=lambda study: len(finetune_rates(training_of(study))) > 1,
@@ -143,12 +148,12 @@ def tuned_rate(step: Step) -> Outcome:
 
 
 def _run(step: Step) -> FinetuneRun:
-    return finetune_runs(step.study, step.key["seed"])[0]
+    return finetune_runs(step.study, step.key["seed"], step.key["pretrain_seed"])[0]
 
 
 @study_asset(
     "fine_tuned_model",
-    version=1,
+    version=2,
     stage="finetune",
     partitions=_by_finetuning_run,
     deps=["pretrained_model", "task_tokens", "tuned_rate"],
@@ -157,7 +162,7 @@ def _run(step: Step) -> FinetuneRun:
     pool=GPU_POOL,
 )
 def fine_tuned_model(step: Step) -> Outcome:
-    """A task model, which scores each option at its own [MASK], and its prediction for every test row."""
+    """A task model, under the study's head, and its prediction for every test row."""
     from tokenstudy.modelling.fine_tuned import build_task_model
 
     body, ids, tuned = step.one("pretrained_model").folder, step.one("task_tokens").folder, step.maybe("tuned_rate")
@@ -171,20 +176,25 @@ def _slices(step: Step) -> dict[str, Any]:
 
 @study_asset(
     "scores",
-    version=1,
+    version=2,
     when=_by_finetuning_run,
     deps=partial("fine_tuned_model", "task"),
-    check_specs=[varied_answers_spec("scores")],
+    check_specs=[
+        varied_answers_spec("scores"),
+        dg.AssetCheckSpec("learned", asset="scores", description="No model is at chance or far under its other seeds."),
+    ],
     tables=[tables.SCORES, tables.PREDICTIONS, tables.SLICE_ROWS],
-    settings=_slices,
+    settings=lambda step: {"slices": _slices(step), "metric": step.study.decision.metric},
     libraries=["scikit-learn"],
 )
 def scores(step: Step) -> Outcome:
     """Every task model's scores, on all test rows and on each slice, and its predictions."""
+    from tokenstudy.modelling.learning import Attempt, learned
     from tokenstudy.modelling.scores import PREDICTIONS, Scorer, varied_answers
 
     tasks, models = step.by("task", "task"), step.each("fine_tuned_model")
-    scorers = {name: Scorer.of(tasks[name].folder, dict(each)) for name, each in step.settings.items() if name in tasks}
+    slices, metric = step.settings["slices"], step.settings["metric"]
+    scorers = {name: Scorer.of(tasks[name].folder, dict(each)) for name, each in slices.items() if name in tasks}
     scored = ({**run, **row} for run, model in models.items() for row in scorers[run["task"]].rows(model.folder))
     tables.SCORES.write(step.out, scored)
     tables.PREDICTIONS.write(step.out, step.stacked("fine_tuned_model", PREDICTIONS))
@@ -195,4 +205,6 @@ def scores(step: Step) -> Outcome:
     empty = [
         f"No test row of {t} is in the slice {name}, so it has no scores." for t, name, rows in members if not rows
     ]
-    return Outcome({}, [varied_answers("scores", {run.name: model.folder for run, model in models.items()})], empty)
+    varied = varied_answers("scores", {run.name: model.folder for run, model in models.items()})
+    attempts = [Attempt.of(run, model.folder, scorers[run["task"]].labels, metric) for run, model in models.items()]
+    return Outcome({}, [varied, learned(attempts)], empty)

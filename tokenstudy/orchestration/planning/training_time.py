@@ -94,4 +94,5 @@ def _finetuning_seconds(statuses: Statuses, node: Node, speed: Speed) -> float:
     row_tokens = known.get("mean_row_tokens") or training_of(study).contexts_of(key["task"])[key["variant"]]
     runs = finetune_runs(study, seed=0)
     count = len(runs) if node.asset == "tuned_rate" else 1
-    return count * speed.finetuning_seconds(runs[0], Shape.of(training_of(study)), train_rows, test_rows, row_tokens)
+    shape, head = Shape.of(training_of(study)), training_of(study).finetune.head
+    return count * speed.finetuning_seconds(runs[0], shape, train_rows, test_rows, row_tokens, head)

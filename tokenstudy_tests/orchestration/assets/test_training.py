@@ -10,14 +10,15 @@ import polars as pl
 import pytest
 
 from tokenstudy.api.studies import run_study, status
-from tokenstudy.errors import TokenstudyError
+from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.modelling.export import export_model
 from tokenstudy.modelling.retrofit import encode_for_retrofit
 from tokenstudy.modelling.task_tokens import question_for
 from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.orchestration.planning.training_time import expected_seconds
+from tokenstudy.training import finetuning
 from tokenstudy.training.encoders import Encoder
-from tokenstudy_tests.built import steps_in_this_process
+from tokenstudy_tests.built import build_without_dagster, steps_in_this_process
 from tokenstudy_tests.studies import cli, rows, write_encoder, write_study, write_task, write_text
 
 pytestmark = pytest.mark.xdist_group("modelling")
@@ -177,12 +178,12 @@ def test_longer_runs_are_expected_to_take_longer(results):
     assert seconds("tokenizer", "char") is None
 
 
-def test_a_causal_study_with_a_tuned_rate_and_a_doubled_context(folder, quick_steps):
+def test_a_causal_study_with_a_pooled_head_a_tuned_rate_and_a_doubled_context(folder, quick_steps, tmp_path):
     def edit(study):
         study["name"] = "causal"
         study["arms"] = {"few": {"kind": "word", "segmenter": "whitespace", "vocab_size": 8}}
         study["training"] |= {"objective": "causal", "budgets": ["none"]}
-        study["training"]["finetune"] |= {"rate": [0.001, 0.01], "double_context": True}
+        study["training"]["finetune"] |= {"rate": [0.001, 0.01], "double_context": True, "head": "pooled"}
 
     run = run_study(edited(folder, edit), jobs=1, assets=["pretraining", "scores"])
     (row,), bits = run.table("pretraining").to_dicts(), run.table("held_out_bits")
@@ -197,3 +198,29 @@ def test_a_causal_study_with_a_tuned_rate_and_a_doubled_context(folder, quick_st
     used = run.results.artefact("fine_tuned_model", "few.none.p0.kind.s0").summary["rate"]
     trials = run.results.artefact("tuned_rate", "few.none.p0.kind").summary["validation"]
     assert used == max(trials, key=lambda trial: (trial["accuracy"], -trial["loss"]))["rate"]
+
+    assert cli("export", folder / "edited.yaml", "few", tmp_path / "out", "--task", "kind").exit_code == 0
+    assert "head: pooled" in (tmp_path / "out/README.md").read_text()
+    (said,) = rows("predict", tmp_path / "out", "cat dog")
+    assert (list(said["probabilities"]), said["truncated"]) == (["animal", "colour"], False)
+
+
+def test_a_run_that_diverges_is_named_and_keeps_its_scores(folder, monkeypatch, tmp_path):
+    def edit(study):
+        study["name"] = "diverged"
+        del study["arms"]["char"]
+        study["training"] |= {"budgets": ["equal-tokens"], "seeds": [1, 2]}
+        study["training"]["finetune"] |= {"head": "pooled", "max_steps": 4}
+
+    def fit(model, train, run, report, fit=finetuning.fit):
+        fit(model, train, run.model_copy(update={"rate": 1e30}) if run.seed == 2 else run, report)
+
+    monkeypatch.setattr(finetuning, "fit", fit)
+    build_without_dagster(file := edited(folder, edit), ["scores"])
+    results = Results(file)
+    assert results.table("scores").filter(slice="all", metric="auc", seed=2)["value"].item() == 0.5
+    (check,) = (check for check in results.artefact("scores").outcome.checks if check.name == "learned")
+    assert (check.passed, check.blocking) == (False, False)
+    assert "fine-tuning seed 2) diverged" in check.detail and "seed 1) diverged" not in check.detail
+    with pytest.raises(InputError, match="diverged"):
+        export_model(results.artefact("fine_tuned_model", "words.equal-tokens.p0.kind.s2"), None, tmp_path)

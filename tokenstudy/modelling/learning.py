@@ -1,0 +1,104 @@
+"""Naming the task models that failed to learn. They stay in every table, since dropping them would flatter an arm."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean, median_high
+from typing import Any, Self
+
+import polars as pl
+
+from tokenstudy.modelling.scores import DIVERGED, PREDICTIONS, metrics_of
+from tokenstudy.store.outcome import Check
+from tokenstudy.study.training import DEFAULT_VARIANT
+
+LEARNED = "learned"
+# In standard errors over the test rows. A model that guesses gets past the first once in twenty times.
+CLEAR_OF_GUESSING = 1.645
+FAR_UNDER = 4
+SMALLEST_FALL = 0.03
+NAMED = 5
+
+_METRIC_NAMES = {"auc": "AUC", "accuracy": "accuracy"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One task model's score on all the test rows, beside what guessing would give."""
+
+    run: Mapping[str, Any]  # arm, budget, pretrain_seed, task, variant and seed
+    metric: str
+    value: float
+    guessing: float
+    rows: float  # as many as would give a share of right answers this metric's standard error
+    diverged: bool = False
+
+    @classmethod
+    def of(cls, run: Mapping[str, Any], model: Path, labels: Sequence[str], metric: str | None) -> Self:
+        """Judged by AUC where that decides, which for two labels is the default, and otherwise by accuracy."""
+        predictions, diverged = pl.read_parquet(model / PREDICTIONS), (model / DIVERGED).exists()
+        scores, counts = metrics_of(predictions, labels), Counter(predictions["label"])
+        total = predictions.height
+        if "auc" in scores and (metric == "auc" or (metric is None and len(labels) == 2)):
+            # Mann and Whitney's variance, for each label against the rest.
+            variance = fmean((total + 1) / (12 * n * (total - n)) for n in counts.values()) / (len(counts) - 1)
+            return cls(run, "auc", scores["auc"], 0.5, 0.25 / variance, diverged)
+        return cls(run, "accuracy", scores["accuracy"], max(counts.values()) / total, total, diverged)
+
+    @property
+    def siblings(self) -> tuple[Any, ...]:
+        """Equal for runs that differ only in their seeds."""
+        return tuple(value for axis, value in self.run.items() if axis not in ("pretrain_seed", "seed"))
+
+    def error_at(self, score: float) -> float:
+        """The standard error of such a score on these test rows."""
+        return math.sqrt(score * (1 - score) / self.rows)
+
+    def failure(self, others: Sequence[float]) -> str | None:
+        """What went wrong, given the scores of the arm's other seeds; None if nothing did."""
+        scored = f"has {_METRIC_NAMES[self.metric]} {self.value:.3f}"
+        if self.diverged:
+            return "diverged, and is scored as giving every label the same probability"
+        if self.value <= self.guessing + CLEAR_OF_GUESSING * self.error_at(self.guessing) and self.value < 1:
+            guess = "by chance" if self.metric == "auc" else "for always giving the commonest label"
+            return f"{scored}, against {self.guessing:.3f} {guess}"
+        # The higher of two, so that two bad seeds in three do not vouch for each other.
+        usual = median_high(others or [self.value])
+        if usual - self.value > max(SMALLEST_FALL, FAR_UNDER * self.error_at((usual + self.value) / 2)):
+            return f"{scored}, against {usual:.3f} for another seed of that arm"
+        return None
+
+
+def learned(attempts: Sequence[Attempt]) -> Check:
+    """Fails if a model diverged, is not clearly better than guessing, or is far under its arm's other seeds."""
+    failures = list(_failures(attempts))
+    if not failures:
+        detail = f"Each of the {len(attempts)} task models beats guessing, and none is far under its arm's other seeds."
+        return Check(LEARNED, True, False, detail)
+    named = [f"{_name(attempt.run)} {failure}" for attempt, failure in failures[:NAMED]]
+    if rest := Counter(attempt.run["arm"] for attempt, _ in failures[NAMED:]):
+        named.append("and " + ", ".join(f"{count} more of `{arm}`" for arm, count in rest.items()))
+    diverged = any(attempt.diverged for attempt, _ in failures)
+    remedy = "Lower training.finetune.rate." if diverged else "Fine-tune for longer, or at another rate."
+    detail = (
+        f"{len(failures)} of the {len(attempts)} task models failed to learn: {'; '.join(named)}. "
+        f"No run is left out, so the comparison rests partly on failed training and not on the tokenizers. {remedy}"
+    )
+    return Check(LEARNED, False, False, detail)
+
+
+def _failures(attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, str]]:
+    groups = defaultdict(list)
+    for attempt in attempts:
+        groups[attempt.siblings].append(attempt)
+    for attempt in sorted(attempts, key=lambda attempt: not attempt.diverged):
+        if failure := attempt.failure([other.value for other in groups[attempt.siblings] if other is not attempt]):
+            yield attempt, failure
+
+
+def _name(run: Mapping[str, Any]) -> str:
+    variant = "" if run["variant"] == DEFAULT_VARIANT else f"{run['variant']}, "
+    seeds = f"pretraining seed {run['pretrain_seed']}, fine-tuning seed {run['seed']}"
+    return f"`{run['arm']}` on `{run['task']}` ({run['budget']}, {variant}{seeds})"

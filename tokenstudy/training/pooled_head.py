@@ -1,0 +1,38 @@
+"""The pooled head: a linear layer scores every label from the mean of a row's last hidden states."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import PreTrainedModel
+
+from tokenstudy.training.ids import Sequences
+from tokenstudy.training.packing import Packing, packed_states
+
+
+class PooledHead(nn.Module):
+    """It starts at zero, so no label is preferred and no seed is lucky."""
+
+    def __init__(self, width: int, labels: int) -> None:
+        super().__init__()
+        self.score = nn.Linear(width, labels)
+        nn.init.zeros_(self.score.weight)
+        nn.init.zeros_(self.score.bias)
+
+    def forward(self, body: PreTrainedModel, rows: Sequences, embeddings: Tensor) -> Tensor:
+        """The same as `padded_scores`, and sooner, for rows that come longest first."""
+        device = embeddings.device
+        packing = Packing.of(rows.lengths, device)
+        ids = torch.from_numpy(rows.ids.astype(np.int64)).to(device)
+        states = packed_states(body, functional.embedding(ids, embeddings), packing).to(embeddings.dtype)
+        sums = states.new_zeros(len(rows), states.shape[1]).index_add(0, packing.rows, states)
+        return self._scores(sums, rows.lengths)
+
+    def padded_scores(self, body: PreTrainedModel, embedded: Tensor, lengths: np.ndarray) -> Tensor:
+        """rows × labels, from rows that are padded on the right, with the whole body run on every position."""
+        attended = torch.from_numpy(np.arange(embedded.shape[1]) < lengths[:, None]).to(embedded.device)
+        states = body(inputs_embeds=embedded, attention_mask=attended).last_hidden_state
+        return self._scores(states.masked_fill(~attended[..., None], 0).sum(1), lengths)
+
+    def _scores(self, sums: Tensor, lengths: np.ndarray) -> Tensor:
+        return self.score(sums / torch.from_numpy(lengths).to(sums.device)[:, None]).float()
