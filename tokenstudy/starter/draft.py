@@ -12,15 +12,17 @@ import yaml
 from tokenstudy.errors import InputError
 from tokenstudy.readers.notes import first_few, shown
 from tokenstudy.starter import sizing
+from tokenstudy.starter.recipe import Recipe, choose_recipe
 from tokenstudy.starter.sample import Sample, take_sample
 from tokenstudy.starter.sources import Sources, sort_sources
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
-from tokenstudy.study.text import HELD_OUT
+from tokenstudy.study.text import HELD_OUT, NearDuplicates
 from tokenstudy.tasks.splits import Task, load_task
 
 MIN_BYTES = 2_000
 MIN_DOCUMENTS = 2
 
+_NEAR_DUPLICATES: NearDuplicates = "group"
 _SMALL_BYTES = 100_000
 _HELD_OUT_BYTES = 100_000  # what the share aims for, within 2% and 10%
 
@@ -40,7 +42,7 @@ class _Plan:
     tasks: dict[str, Task]
     machine: sizing.Machine
     arms: sizing.Arms
-    tuning: sizing.FineTuning | None
+    recipe: Recipe
 
 
 def draft_study(files: Sequence[str], folder: Path, reader: dict[str, Any], label: str | None = None) -> Draft:
@@ -55,20 +57,16 @@ def draft_study(files: Sequence[str], folder: Path, reader: dict[str, Any], labe
             f"documents, and this has {sample.bytes:,} bytes. Add text, or cut it into more documents with "
             "`--document`; `tokenstudy compare` measures existing tokenizers on any amount."
         )
-    tasks = {name: _load_within_limits(entry, machine) for name, entry in sources.tasks.items()}
+    tasks = {name: load_task(TaskSpec(**entry), _NEAR_DUPLICATES) for name, entry in sources.tasks.items()}
     arms = sizing.choose_arms(sample, machine, sources.has_code)
-    tuning = sizing.choose_fine_tuning(tasks, arms, sample, machine) if tasks else None
-    plan = _Plan(sources, sample, tasks, machine, arms, tuning)
+    recipe = choose_recipe(sample, arms, tasks, machine)
+    for name, task in tasks.items():
+        if len(task.train) > machine.task_rows:
+            sources.tasks[name]["max_train_rows"] = machine.task_rows
+        if name in recipe.max_test_rows:
+            sources.tasks[name]["max_test_rows"] = recipe.max_test_rows[name]
+    plan = _Plan(sources, sample, tasks, machine, arms, recipe)
     return Draft(_as_yaml(plan, folder), [*sources.remarks, *_guesses(plan)])
-
-
-def _load_within_limits(entry: dict[str, Any], machine: sizing.Machine) -> Task:
-    task = load_task(TaskSpec(**entry))
-    if len(task.train) > machine.task_rows:
-        entry["max_train_rows"] = machine.task_rows
-    if len(task.test) > machine.task_rows // 5:
-        entry["max_test_rows"] = machine.task_rows // 5
-    return task
 
 
 def _as_yaml(plan: _Plan, folder: Path) -> str:
@@ -93,7 +91,11 @@ def _sections(plan: _Plan) -> Iterator[tuple[str, dict[str, Any]]]:
         {"name": f"{name or 'first'}-study", "corpora": corpora},
     )
     text = {"train": sizing.choose_train(plan.sample, plan.machine), "held_out": {"share": share}}
-    yield "Tokenizers and models learn from this, less the held-out text and any test rows.", text
+    yield (
+        "Tokenizers and models learn from this, less the held-out text and any test rows.\n"
+        "# Each group of near duplicates stays on one side of every split.",
+        text | {"near_duplicates": _NEAR_DUPLICATES},
+    )
     example = "gpt2: {kind: pretrained, source: openai-community/gpt2}"
     yield f"The candidates. To add an existing one:  {example}", {"arms": plan.arms}
     yield (
@@ -101,32 +103,28 @@ def _sections(plan: _Plan) -> Iterator[tuple[str, dict[str, Any]]]:
         {"atlas": {"corpora": [HELD_OUT], "baseline": "bpe"}},
     )
     yield _training(plan)
-    tasks = {name: _short(plan.sources.tasks[name]) | _options(task) for name, task in plan.tasks.items()}
-    if tasks:
-        yield "A model reads each label as an option. `options: {label: words}` gives it other words.", {"tasks": tasks}
+    if plan.tasks:
+        yield "Each model is fine-tuned on these.", {"tasks": {n: _short(plan.sources.tasks[n]) for n in plan.tasks}}
 
 
 def _training(plan: _Plan) -> tuple[str, dict[str, Any]]:
-    tokens = sizing.choose_tokens(plan.sample, plan.machine)
-    keys: dict[str, Any] = {"model": plan.machine.model, "tokens": tokens, "budgets": ["equal-text"]}
     remarks = [
-        f"One small model for each arm, sized for a first run on {plan.machine.description}.",
-        "Every arm reads the same text: `tokens` tokens of the coarsest arm. More is surer.",
+        f"A small model for each arm and pretraining seed, sized for a first run on {plan.machine.description}.",
+        "Every arm reads the same text: `tokens` tokens of the coarsest arm. More seeds are surer.",
+        "The pooled head reads the text alone, so labels take no room in the context."
+        if plan.tasks
+        else "With no labels, arms are compared by bits per byte, which takes the causal objective.",
+        *_untrained(plan),
     ]
-    if (tuning := plan.tuning) is None:
-        remarks.append("With no labels, arms are compared by bits per byte, which takes the causal objective.")
-        return "\n# ".join(remarks), {"training": {"objective": "causal", **keys}}
-    remarks.append("The fine-tuning context holds every option, and most texts whole.")
-    if tuning.arms != list(plan.arms):
-        remarks.append("The arms that are not listed need a far longer context for the options.")
-        keys = {"arms": tuning.arms, **keys}
-    keys |= {"seeds": tuning.seeds, "finetune": {"context": tuning.contexts, "max_steps": tuning.max_steps}}
-    return "\n# ".join(remarks), {"training": keys}
+    return "\n# ".join(remarks), {"training": plan.recipe.keys}
 
 
-def _options(task: Task) -> dict[str, Any]:
-    options = {label: words for label, words in sizing.option_words(task).items() if words != label}
-    return {"options": options} if options else {}
+def _untrained(plan: _Plan) -> list[str]:
+    return [
+        f"No model is trained on {arm}: most of a task's texts would not fit its context."
+        for arm in plan.arms
+        if arm not in plan.recipe.keys.get("arms", plan.arms)
+    ]
 
 
 def _short(entry: dict[str, Any]) -> dict[str, Any]:
@@ -151,12 +149,13 @@ def _guesses(plan: _Plan) -> Iterator[str]:
         entry = plan.sources.tasks[name]
         test = f"from {entry['test'][0].name}" if "test" in entry else "split off at random"
         yield (
-            f"Task {name}: {len(sizing.option_words(task))} labels in the column {shown(entry['label'])}; "
+            f"Task {name}: {len({row.label for row in task.train})} labels in the column {shown(entry['label'])}; "
             f"{len(task.train):,} training rows, and {len(task.test):,} test rows {test}."
         )
     scripts = ", ".join(f"{name} {share:.0%}" for name, share in plan.sample.scripts.items())
     yield f"Scripts: {scripts or 'no letters'}."
     measure = "their scores on the labels" if plan.tasks else "bits per byte, as there are no labels"
     yield f"Arms: {', '.join(plan.arms)}. They are compared by {measure}, with sizes for {plan.machine.description}."
+    yield from _untrained(plan)
     if plan.sample.bytes < _SMALL_BYTES:
         yield "This is very little text. The study will run, but is unlikely to tell the arms apart."

@@ -1,5 +1,6 @@
 import shutil
 import sysconfig
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,9 @@ from tokenstudy.arms.registry import load_tokenizer, make_arm
 from tokenstudy.corpora.documents import write_documents
 from tokenstudy.corpora.reading import read_texts
 from tokenstudy.starter import sizing
-from tokenstudy.tasks.splits import load_task
+from tokenstudy.starter.recipe import choose_recipe
+from tokenstudy.starter.sample import Sample, Size
+from tokenstudy.tasks.splits import LabelledRow, Task, load_task
 from tokenstudy_tests.conftest import SHARED
 from tokenstudy_tests.readers.files import delimited, save, workbook
 from tokenstudy_tests.studies import cli, sentences, write_text
@@ -42,6 +45,7 @@ def test_plain_text_gets_the_causal_objective_and_sizes_that_it_supports(tmp_pat
     write_text(tmp_path / "my notes.txt")
     study, _ = init("my notes.txt")
     assert (study.training.objective, study.tasks, study.atlas_corpora) == ("causal", {}, ["held-out"])
+    assert (study.training.pretrain_seeds, study.train.order, study.near_duplicates) == ([0, 1, 2], "spread", "group")
     assert trained_arms(study, tmp_path)["bpe"].vocab_size == study.arms["bpe"].vocab_size
 
 
@@ -131,16 +135,33 @@ def test_bad_input_exits_2_and_writes_nothing(tmp_path, content, options, expect
     assert not (tmp_path / "study.yaml").exists()
 
 
+def recipe_for(rows, labels, characters, monkeypatch):
+    monkeypatch.setattr(sizing, "cores", lambda: 2)
+    made = [LabelledRow("x" * characters, str(n % labels), "") for n in range(rows)]
+    sample = Sample({"a": Size(rows, rows * characters, True)}, [], Counter(x=rows * characters))
+    arms = {"bpe": {"vocab_size": 2000}, "char": {}}
+    return choose_recipe(sample, arms, {"a": Task(made, made, {}, [])}, sizing.this_machine())
+
+
+def test_more_labels_get_more_steps_and_no_more_context(monkeypatch):
+    few, many = (recipe_for(5000, labels, 60, monkeypatch).keys["finetune"] for labels in (2, 500))
+    assert few["context"] == many["context"] == {"a": 80}
+    assert many["max_steps"] * many["batch"] > 4 * few["max_steps"] * few["batch"]
+
+
+def test_long_texts_give_up_steps_test_rows_and_at_last_the_character_arm(monkeypatch):
+    short, long, longer = (recipe_for(10_000, 20, characters, monkeypatch) for characters in (60, 400, 3000))
+    met = [each.keys["finetune"]["max_steps"] * each.keys["finetune"]["batch"] for each in (short, long)]
+    assert met[0] > met[1] and short.max_test_rows == {} and 1000 <= long.max_test_rows["a"] < 10_000
+    assert ("arms" in long.keys, longer.keys["arms"]) == (False, ["bpe"])
+
+
 @pytest.mark.shared
-def test_the_context_fits_77_options_under_every_arm_that_is_trained(tmp_path):
+def test_77_labels_train_under_every_arm_in_a_short_context():
     study, _ = init(SHARED / "data/en/tasks")
-    spec = study.tasks["banking77"]
-    options = [spec.options.get(label, label) for label in sizing.option_words(load_task(spec))]
-    arms = trained_arms(study, tmp_path)
-    assert len(options) == 77 and len(study.training_arms) >= 2
-    for arm in study.training_arms:
-        needed = 4 + sum(1 + len(ids) for ids in arms[arm].encode_batch(options)) + 8
-        assert needed <= study.training.contexts_of("banking77")["default"] < 2 * needed
+    training = study.training
+    assert (training.finetune.head, training.pretrain_seeds, training.seeds) == ("pooled", [0, 1, 2], [0])
+    assert list(study.training_arms) == list(study.arms) and training.contexts_of("banking77")["default"] <= 256
 
 
 @pytest.mark.shared

@@ -1,0 +1,140 @@
+"""The `training` section of a first study: as much of the wanted recipe as the machine's arithmetic allows.
+
+No tokenizer is trained yet, so lengths are estimates: a character arm takes a token a character, and the others a
+token for every few bytes.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tokenstudy.starter.sample import Sample
+from tokenstudy.starter.sizing import SMALL_ARM, Arms, Machine, rounded
+from tokenstudy.study.training import EQUAL_TEXT, TrainingSpec
+from tokenstudy.tasks.splits import Task
+from tokenstudy.training.flops import position_flops, token_flops
+from tokenstudy.training.runs import PretrainRun, Shape
+from tokenstudy.training.speed import FORWARD_SHARE
+
+PRETRAIN_SEEDS = [0, 1, 2]
+
+_BYTES_A_TOKEN = 4  # for the coarsest arm
+_BYTES_A_SMALL_TOKEN = 2.8
+_MAX_PASSES = 3
+# A short run at the usual rate leaves the layers' output far larger than the embeddings that it is added to, and a
+# large vocabulary then fine-tunes worse than from random weights. Fewer, smaller updates avoid that.
+_GENTLE_RATE = 0.0015
+_GENTLE_STEPS = 375
+
+_MARKERS = 2  # [CLS] and [SEP]
+_MAX_CONTEXT = 512
+_MEASURED_ROWS = 2000
+_EPOCHS = 2
+_MAX_EPOCHS = 10
+_ROWS_A_ROOT_LABEL = 4500  # a model should meet this many rows, times the square root of the number of labels
+_BATCHES = (64, 32, 16)  # the largest that leaves enough steps
+_ENOUGH_STEPS = 300
+_TUNING_SHARE = 0.7  # of the machine's arithmetic, at most
+_TESTING_SHARE = 0.1
+_FEWEST_TEST_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The section's `keys`, and the most test rows to score of each task that has more."""
+
+    keys: dict[str, Any]
+    max_test_rows: dict[str, int]
+
+
+def choose_recipe(sample: Sample, arms: Arms, tasks: dict[str, Task], machine: Machine) -> Recipe:
+    """Fine-tuning has the first claim on the machine, and pretraining gets what is left."""
+    shared = {"budgets": [EQUAL_TEXT], "pretrain_seeds": PRETRAIN_SEEDS}
+    if not tasks:
+        keys: dict[str, Any] = {"objective": "causal", "model": machine.causal_model}
+        return Recipe(keys | {"tokens": _tokens(keys, sample, arms, machine.flops)} | shared, {})
+    trained = {name: arm for name, arm in arms.items() if not _is_mostly_cut(name, tasks)}
+    keys = ({} if trained == arms else {"arms": list(trained)}) | {"model": machine.task_model}
+    shape = Shape.of(TrainingSpec(model=machine.task_model))
+    loads = {name: _Load.of(task, trained, shape, machine, len(tasks)) for name, task in tasks.items()}
+    epochs = math.ceil(max(load.wanted / load.rows for load in loads.values()))
+    met = _rows_met(list(loads.values()), epochs, _TUNING_SHARE * machine.flops)
+    left = machine.flops - sum(load.flops(epochs, met) for load in loads.values())
+    tokens = _tokens(keys, sample, trained, max(left, (1 - _TUNING_SHARE - _TESTING_SHARE) * machine.flops))
+    keys |= {"tokens": tokens, **shared, "seeds": [0]}
+    if not machine.has_gpu:
+        keys["pretrain"] = {"rate": _GENTLE_RATE, "batch": max(4, round(tokens / shape.context / _GENTLE_STEPS))}
+    batch = next((size for size in _BATCHES if met >= size * _ENOUGH_STEPS), _BATCHES[-1])
+    contexts = {name: load.context for name, load in loads.items()}
+    length = {"batch": batch, "epochs": epochs, "max_steps": rounded(math.ceil(met / batch))}
+    keys["finetune"] = {"head": "pooled", "context": contexts, **length}
+    fewer = {name: load.test_rows for name, load in loads.items() if load.test_rows < len(tasks[name].test)}
+    return Recipe(keys, fewer)
+
+
+def _length(arm: str, characters: Any, size: Any) -> Any:
+    """About how many tokens this arm makes of text with so many characters and bytes."""
+    if arm == "char":
+        return characters
+    return np.minimum(size / (_BYTES_A_SMALL_TOKEN if arm == SMALL_ARM else _BYTES_A_TOKEN), characters)
+
+
+def _row_lengths(arm: str, task: Task) -> np.ndarray:
+    texts = [row.text for row in task.train[:_MEASURED_ROWS]]  # they are shuffled
+    return _MARKERS + _length(arm, np.array([len(t) for t in texts]), np.array([len(t.encode()) for t in texts]))
+
+
+def _is_mostly_cut(arm: str, tasks: dict[str, Task]) -> bool:
+    """Such an arm would take most of the time, and lose for reading a fraction of what the others read."""
+    typical = [[np.median(_row_lengths(each, task)) for each in (arm, "bpe")] for task in tasks.values()]
+    return any(own > max(_MAX_CONTEXT, 2 * coarse) for own, coarse in typical)
+
+
+@dataclass(frozen=True)
+class _Load:
+    """What one task asks of the machine."""
+
+    context: int
+    rows: int
+    test_rows: int
+    wanted: float  # how many rows a model should meet, counting repeats
+    row_flops: float  # to train on one row, under every arm and seed
+
+    @classmethod
+    def of(cls, task: Task, arms: Arms, shape: Shape, machine: Machine, tasks: int) -> "_Load":
+        lengths = [_row_lengths(arm, task) for arm in arms]
+        # Rows are not padded, so room that few of them use costs little.
+        longest = 1.1 * max(np.percentile(each, 99) for each in lengths)
+        context = min(16 * math.ceil(longest / 16), _MAX_CONTEXT)
+        kept = np.minimum(lengths, context).astype(int)
+        flops = {n: n * position_flops(shape.model_copy(update={"context": n})) for n in np.unique(kept).tolist()}
+        row_flops = len(PRETRAIN_SEEDS) * sum(flops[n] for n in kept.ravel().tolist()) / kept.shape[1]
+        rows, labels = min(len(task.train), machine.task_rows), len({row.label for row in task.train})
+        affordable = rounded(_TESTING_SHARE * machine.flops / tasks / (FORWARD_SHARE * row_flops))
+        test_rows = min(len(task.test), max(min(affordable, machine.task_rows // 2), _FEWEST_TEST_ROWS, labels))
+        wanted = min(max(_EPOCHS * rows, _ROWS_A_ROOT_LABEL * math.sqrt(labels)), _MAX_EPOCHS * rows)
+        return cls(context, rows, test_rows, wanted, row_flops)
+
+    def flops(self, epochs: int, met: float) -> float:
+        return (min(met, epochs * self.rows) + FORWARD_SHARE * self.test_rows) * self.row_flops
+
+
+def _rows_met(loads: list[_Load], epochs: int, flops: float) -> float:
+    """The most that any task wants, or as near as `flops` allow. `max_steps` is one figure for all tasks."""
+    met = max(load.wanted for load in loads)
+    while sum(load.flops(epochs, met) - load.flops(epochs, 0) for load in loads) > flops:
+        met *= 0.95
+    return met
+
+
+def _tokens(keys: dict[str, Any], sample: Sample, arms: Arms, flops: float) -> int:
+    """`training.tokens`: what `flops` buy under every arm and seed, within about three passes over the text."""
+    run, coarsest = PretrainRun.of(TrainingSpec(**keys), 0), sample.bytes / _BYTES_A_TOKEN
+    a_pass = len(PRETRAIN_SEEDS) * sum(
+        _length(name, sample.characters.total(), sample.bytes)
+        * token_flops(run, arm.get("vocab_size", len(sample.characters))).total
+        for name, arm in arms.items()
+    )
+    return max(rounded(coarsest * min(flops / a_pass, _MAX_PASSES)), 1000)
