@@ -6,6 +6,7 @@ import polars as pl
 
 from tokenstudy.analysis.decision import influence
 from tokenstudy.analysis.decision.eligibility import broken_constraint
+from tokenstudy.analysis.decision.evidence import bits_by_run, screen_weights
 from tokenstudy.analysis.rows import interval
 from tokenstudy.study.decision import DecisionSpec
 from tokenstudy.tables.catalogue import SCREEN, SHORTLIST
@@ -29,11 +30,12 @@ def shortlist(tables: Tables, arms: Collection[str], keep: int, spec: DecisionSp
         return SHORTLIST.frame()
     allowed = [arm["arm"] for arm in tables.rows("arms") if not broken_constraint(arm, tables, spec)]
     eligible = pl.col("arm").is_in(allowed)
+    bits = tables["screen_bits"].filter(pl.col("arm").is_in(list(arms)), order=pl.max("order"))
+    by_run = bits_by_run(
+        bits.with_columns(budget=None, pretrain_seed=0), screen_weights(tables["screen"], spec.weights)
+    )
     return SHORTLIST.frame(
-        tables["screen_bits"]
-        .filter(pl.col("arm").is_in(list(arms)), order=pl.max("order"))
-        .group_by("arm", maintain_order=True)
-        .agg(bits_per_byte=pl.sum("bits") / pl.sum("bytes"))
+        SHORTLIST.frame({"arm": run.arm, "bits_per_byte": scores[0, 0].value} for run, scores in by_run.items())
         .sort("bits_per_byte", maintain_order=True)
         .with_columns(rank=pl.int_range(1, pl.len() + 1), kept=eligible & (eligible.cum_sum() <= keep))
     )

@@ -59,6 +59,13 @@ def _pool() -> Any:
     return process_pool(cores() - 1)
 
 
+def end_workers() -> None:
+    """For a process that will be killed rather than exit, and would leave its workers' locks behind."""
+    if _pool.cache_info().currsize:
+        _pool().shutdown(kill_workers=True)
+        _pool.cache_clear()
+
+
 def _word_lengths(texts: Sequence[str]) -> list[list[int]]:
     return [list(map(len, _cutter().cut(text))) for text in texts]
 

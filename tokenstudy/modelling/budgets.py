@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenstudy.modelling.corpus_tokens import EncodedSize
-from tokenstudy.study.training import EQUAL_COMPUTE, EQUAL_TEXT, EQUAL_TOKENS, NO_PRETRAINING, TrainingSpec
+from tokenstudy.study.model import Study
+from tokenstudy.study.training import EQUAL_COMPUTE, EQUAL_TEXT, EQUAL_TOKENS, NO_PRETRAINING, TrainingSpec, rung_of
 from tokenstudy.training.flops import token_flops
 from tokenstudy.training.runs import PretrainRun
 
@@ -18,17 +19,27 @@ class Allowance:
     set_by: str | None = None  # the arm that the others are matched to
 
 
-def is_relative(budget: str) -> bool:
+def _rule(study: Study, budget: str) -> str:
+    return study.main_budget if rung_of(budget) else budget
+
+
+def is_relative(study: Study, budget: str) -> bool:
     """Whether it depends on the other arms."""
-    return budget in (EQUAL_TEXT, EQUAL_COMPUTE)
+    return _rule(study, budget) in (EQUAL_TEXT, EQUAL_COMPUTE)
 
 
-def allowance(spec: TrainingSpec, arm: str, budget: str, sizes: Mapping[str, EncodedSize]) -> Allowance:
+def training_of(study: Study) -> TrainingSpec:
+    """The study's `training` section, or the defaults."""
+    return study.training or TrainingSpec()
+
+
+def allowance(study: Study, arm: str, budget: str, sizes: Mapping[str, EncodedSize]) -> Allowance:
     """`sizes` holds every arm that is trained. Only a relative budget reads it.
 
     Say that a text is 1,000 tokens as words and 1,600 as characters, and `tokens` is 500. Words then read half of it,
     so `equal-text` gives characters 800.
     """
+    spec, budget = training_of(study).under(budget), _rule(study, budget)
     if budget == EQUAL_TEXT:
         coarsest = min(sizes, key=lambda name: sizes[name].tokens)
         return Allowance(round(spec.tokens * sizes[arm].tokens / sizes[coarsest].tokens), coarsest)
@@ -48,25 +59,27 @@ def spending(run: PretrainRun, size: EncodedSize) -> dict[str, Any]:
     return {"tokens": run.tokens, "passes": passes, "bytes": round(passes * size.bytes), "flops": flops}
 
 
-def budget_rows(spec: TrainingSpec, sizes: Mapping[str, EncodedSize]) -> list[dict[str, Any]]:
+def budget_rows(study: Study, sizes: Mapping[str, EncodedSize]) -> list[dict[str, Any]]:
     """What each arm spends under each budget. `same_run_as` names an earlier budget with as many tokens."""
-    rows = []
+    rows, spec = [], training_of(study)
     for arm, size in sizes.items():
-        first_with: dict[int, str] = {}
+        first_with: dict[tuple[int, int], str] = {}
         for budget in spec.budgets_of(arm):
-            allowed = allowance(spec, arm, budget, sizes)
+            allowed = allowance(study, arm, budget, sizes)
+            run = rung_of(budget), allowed.tokens
             rows.append(
-                {"arm": arm, "budget": budget, "set_by": allowed.set_by, "same_run_as": first_with.get(allowed.tokens)}
-                | spending(PretrainRun.of(spec, allowed.tokens), size)
+                {"arm": arm, "budget": budget, "set_by": allowed.set_by, "same_run_as": first_with.get(run)}
+                | spending(PretrainRun.of(spec.under(budget), allowed.tokens), size)
             )
-            first_with.setdefault(allowed.tokens, budget)
+            first_with.setdefault(run, budget)
     return rows
 
 
 def cost_rows(planned: list[dict[str, Any]], speeds: Mapping[str, list[dict[str, Any]]]) -> list[dict[str, Any]]:
-    """Each row of the plan at each of its arm's measured speeds."""
+    """Each row of the plan at each of its arm's measured speeds. Only the model of rung 0 is timed."""
     return [
         row | speed | {"minutes": row["tokens"] / speed["tokens_per_second"] / 60}
         for row in planned
+        if not rung_of(row["budget"])
         for speed in speeds[row["arm"]]
     ]

@@ -12,6 +12,7 @@ from tokenstudy.modelling.scored_text import ScoredText, byte_figures
 from tokenstudy.modelling.spelling import MAX_REWRITTEN_SHARE
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Check, Outcome
+from tokenstudy.study.training import rung_of
 from tokenstudy.tables.catalogue import LOSS_CURVES
 from tokenstudy.training.ids import CORPUS_RECORD, TokenCorpus
 from tokenstudy.training.runs import PretrainRun
@@ -87,13 +88,17 @@ def beats_unigram(loss: float, unigram_loss: float, tokens: int) -> Check:
 
 
 def identical_models(rows: Sequence[Mapping[str, Any]]) -> list[Check]:
-    """Arms may differ in their embeddings only. The counts are taken from the trained weights."""
-    counts = {row["arm"]: row["non_embedding_parameters"] for row in rows}
-    same = len({row["non_embedding_parameters"] for row in rows}) == 1
-    others = "" if same else f", and arms differ: {', '.join(f'{arm} {count:,}' for arm, count in counts.items())}"
+    """On each rung, arms may differ in their embeddings only. The counts are taken from the trained weights."""
+    counts: dict[str, dict[int, int]] = {}
+    for row in rows:
+        counts.setdefault(row["arm"], {})[rung_of(row["budget"])] = row["non_embedding_parameters"]
+    sizes = {(rung_of(row["budget"]), row["non_embedding_parameters"]) for row in rows}
+    same = len(sizes) == len(dict(sizes))
+    written = {arm: " then ".join(f"{count:,}" for count in each.values()) for arm, each in counts.items()}
+    others = "" if same else f", and arms differ: {', '.join(f'{arm} {count}' for arm, count in written.items())}"
     return [
-        Check("identical_models", same, True, f"{count:,} non-embedding parameters{others}", arm)
-        for arm, count in counts.items()
+        Check("identical_models", same, True, f"{count} non-embedding parameters{others}", arm)
+        for arm, count in written.items()
     ]
 
 

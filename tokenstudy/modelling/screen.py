@@ -1,5 +1,6 @@
 """The screen: bits per byte under an n-gram model of one arm's ids, in seconds and with no seed."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def screen_arm(
     tokenizer: Tokenizer, train: Path, corpora: Mapping[str, Path], orders: Sequence[int], scratch: Path, out: Path
 ) -> Outcome:
     """Count the training text, and write each corpus's figures and the bits of each of its documents."""
+    started = time.monotonic()
     counted = write_sequences(scratch, "train", map(tokenizer.encode_batch, read_batches(train)))
     texts = {}
     for name, documents in corpora.items():
@@ -31,13 +33,15 @@ def screen_arm(
     # The corpora are scored together, so that the model is counted once.
     lengths = np.concatenate([text.ids.lengths for text in texts.values()])
     scored = Text(np.concatenate([text.ids.ids for text in texts.values()]), np.r_[0, np.cumsum(lengths)])
-    figures, bits = [], []
+    figures, bits, seconds, encoding = [], [], {}, time.monotonic() - started
     for order in orders:
+        started = time.monotonic()
         nats = token_nats(Text(counted.ids, counted.offsets), scored, tokenizer.vocab_size, order)
         parts = np.split(nats, np.cumsum([len(text.ids.ids) for text in texts.values()]))
         for (name, text), part in zip(texts.items(), parts, strict=False):
             figures.append({"corpus": name, "order": order, **byte_figures(float(part.sum()), text.sizes)})
             bits.append(text.bits(part).with_columns(corpus=pl.lit(name), order=pl.lit(order, pl.Int64)))
+        seconds[str(order)] = round(encoding + time.monotonic() - started, 3)
     pl.DataFrame(figures).write_parquet(out / FIGURES)
     pl.concat(bits).write_parquet(out / BITS)
-    return Outcome({"figures": figures})
+    return Outcome({"figures": figures, "seconds by order": seconds})

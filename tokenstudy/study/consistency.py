@@ -9,6 +9,7 @@ from tokenstudy.study.model import Study
 from tokenstudy.study.problems import Location, Problems, nearest
 from tokenstudy.study.screen import ScreenSpec
 from tokenstudy.study.text import HELD_OUT
+from tokenstudy.study.training import NO_PRETRAINING
 
 
 def check_consistency(study: Study, problems: Problems) -> None:
@@ -24,6 +25,8 @@ def check_consistency(study: Study, problems: Problems) -> None:
             problems.add(location, f"there is no {section} named {name!r}. {nearest(name, known[section])}")
     if HELD_OUT in study.corpora:
         problems.add(("corpora", HELD_OUT), "this name stands for the held-out text. Rename the corpus.")
+    if HELD_OUT in study.tasks and study.training and study.training.robustness:
+        problems.add(("tasks", HELD_OUT), "this name stands for the held-out text. Rename the task.")
     for section in ("corpora", "arms", "tasks"):
         _check_distinct_in_any_case(section, getattr(study, section), problems)
     if HELD_OUT in (*study.atlas_corpora, *study.audit_corpora) and not (study.held_out and study.mixtures):
@@ -57,6 +60,10 @@ def _check_training(study: Study, problems: Problems) -> None:
         problems.add(("training",), "models are pretrained on the study's own text. Add a `train` section.")
     if study.held_out is None:
         problems.add(("held_out",), "models are scored on the held-out text. Leave it on, or remove `training`.")
+    if study.training and study.training.ladder and study.main_budget == NO_PRETRAINING:
+        problems.add(("training", "ladder"), "its rungs follow a budget that pretrains. Add one, or remove this key.")
+    if study.training and study.training.robustness and study.training.objective == "masked" and not study.tasks:
+        problems.add(("training", "robustness"), "it needs a score. Add `tasks`, or set `objective: causal`.")
     for name in study.training_arms:
         if name in study.arms and not study.arms[name].has_vocabulary:
             problems.add(("training", "arms"), f"{name!r} has no vocabulary to train a model on. Leave it out.")

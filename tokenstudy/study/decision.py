@@ -2,13 +2,19 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from tokenstudy.study.fields import Count, Name, Refers, Section
 from tokenstudy.study.probe import Metric
+from tokenstudy.study.target import TargetSpec, spelled_out
+from tokenstudy.study.text import Shares
 
 Goal = Literal["tasks", "bits-per-byte", "screen", "cost"]
 _Some = Annotated[list[Name], Field(min_length=1)]
+_Corpora = Annotated[
+    Annotated[_Some, Tag("list")] | Annotated[Shares, Tag("weights")],
+    Discriminator(lambda value: "weights" if isinstance(value, dict) else "list"),
+]
 _Tax = Annotated[float, Field(gt=-1, allow_inf_nan=False)]
 
 
@@ -18,7 +24,8 @@ class DecisionSpec(Section):
     goal: Goal | None = None  # default: the first of these that the study measures
     metric: Metric | None = None  # default: AUC for a task with two labels, accuracy otherwise
     tasks: Annotated[_Some | None, Refers("task")] = None  # default: every task
-    corpora: Annotated[_Some | None, Refers("corpus")] = None  # where cost and loss are counted
+    corpora: Annotated[_Corpora | None, Refers("corpus")] = None  # where cost and loss are counted, or their weights
+    target: Annotated[TargetSpec | None, BeforeValidator(spelled_out)] = None  # the model that cost is counted in
     budget: str | None = None  # default: equal-text if every arm has it, else the first that every arm has
 
     lossless: bool = False
@@ -31,3 +38,8 @@ class DecisionSpec(Section):
     alpha: Annotated[float, Field(gt=0, le=0.5)] = 0.05
     # One seed cannot show its own spread, so this share of the score stands in for it.
     seed_spread: Annotated[float, Field(ge=0, lt=1)] = 0.01
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """By corpus. Empty unless `corpora` gives them."""
+        return self.corpora if isinstance(self.corpora, dict) else {}

@@ -1,7 +1,10 @@
 """Refuses, before anything is built, a goal, constraint or recorded score that the study will not measure."""
 
+from tokenstudy.study.decision import Goal
+from tokenstudy.study.instruments import instruments
 from tokenstudy.study.model import Study
 from tokenstudy.study.problems import Problems, nearest
+from tokenstudy.study.text import HELD_OUT
 
 
 def check_decision(study: Study, problems: Problems) -> None:
@@ -27,6 +30,37 @@ def check_decision(study: Study, problems: Problems) -> None:
         for corpus in corpora:
             if corpus not in study.atlas_corpora:
                 problems.add(("decision", key), f"the atlas does not measure {corpus!r}. Add it to `atlas.corpora`.")
+    _check_weights(study, problems)
+    _check_instruments(study, problems)
     for index, score in enumerate(study.probe.recorded):
         if study.probe.features and score.features not in study.probe.features:
             problems.add(("probe", "recorded", index), f"add {score.features!r} to `probe.features`, or remove this.")
+
+
+def _check_weights(study: Study, problems: Problems) -> None:
+    """Weights also weigh bits, where bits decide, so those must be scored on every weighed corpus."""
+    training = study.training if study.training_arms else None
+    measured: dict[Goal, object] = {
+        "tasks": training and study.tasks,
+        "bits-per-byte": training and training.objective == "causal",
+        "screen": study.screen,
+    }
+    goal = study.decision.goal or next((name for name, is_measured in measured.items() if is_measured), "cost")
+    for corpus in study.decision.weights:
+        if goal == "bits-per-byte" and corpus in study.training_corpora:
+            problems.add(("decision", "corpora"), f"{corpus!r} is trained on, so it has no bits. Weigh {HELD_OUT}.")
+        if goal == "screen" and study.screen and corpus not in study.screen.corpora:
+            problems.add(("decision", "corpora"), f"the screen does not score {corpus!r}. Add it to `screen.corpora`.")
+
+
+def _check_instruments(study: Study, problems: Problems) -> None:
+    rungs = len(study.training.ladder) if study.training else 0
+    known = instruments(study.screen.order if study.screen else [], rungs)
+    for name, hypothesis in study.hypotheses.items():
+        for figure in (
+            f for each in hypothesis.endpoints.values() if each.measure == "agreement" for f in each.figures
+        ):
+            if not rungs:
+                problems.add(("hypotheses", name), "agreement is with a ladder's top rung. Add `training.ladder`.")
+            elif figure not in known:
+                problems.add(("hypotheses", name), f"there is no instrument {figure!r}. Use {', '.join(known)}.")

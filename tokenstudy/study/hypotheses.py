@@ -22,17 +22,21 @@ Bin = Literal["confirmed", "partial", "refuted"]
 
 # For each measure: the keys that it must have, and those that it cannot use.
 _KEYS = {
-    "tax": (("corpora",), ("audit", "figures")),
-    "tax_ratio": (("corpora", "against"), ("audit", "figures")),
-    "audit": (("audit", "figures"), ("against", "pooled")),
+    "tax": (("arm", "corpora"), ("audit", "figures")),
+    "tax_ratio": (("arm", "corpora", "against"), ("audit", "figures")),
+    "audit": (("arm", "audit", "figures"), ("against", "pooled")),
+    "agreement": (("figures",), ("arm", "against", "corpora", "pooled", "audit")),
 }
 
 
 class EndpointSpec(Section):
-    """A quantity that a hypothesis is about: an arm's tax, its ratio to another's, or an audit's figures."""
+    """A quantity that a hypothesis is about: an arm's tax, its ratio to another's, or an audit's figures.
 
-    measure: Literal["tax", "tax_ratio", "audit"] = "tax"
-    arm: Annotated[Name, Refers("arm")]
+    Under `agreement`, the figures are instruments: how often each orders two arms as the ladder's top rung does.
+    """
+
+    measure: Literal["tax", "tax_ratio", "audit", "agreement"] = "tax"
+    arm: Annotated[str, Refers("arm", lambda name: [name] * bool(name))] = ""
     against: Annotated[Name | None, Refers("arm")] = None  # default: the atlas's baseline
     corpora: Annotated[Names, Refers("corpus")] = []
     pooled: bool = True  # false gives one value for each corpus

@@ -17,8 +17,8 @@ from tokenstudy.study.probe import ProbeSpec
 from tokenstudy.study.schedule import ScheduleSpec
 from tokenstudy.study.screen import ScreenSpec
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
-from tokenstudy.study.text import HeldOutSpec, NearDuplicates, TrainSpec
-from tokenstudy.study.training import RetrofitSpec, TrainingSpec
+from tokenstudy.study.text import HELD_OUT, HeldOutSpec, NearDuplicates, TrainSpec
+from tokenstudy.study.training import EQUAL_TEXT, NO_PRETRAINING, RetrofitSpec, TrainingSpec
 from tokenstudy.tables.formats import to_html
 
 _SWITCHES: dict[bool | str, Any] = {True: {}, "on": {}, "yes": {}, False: None, "off": None, "no": None}
@@ -138,6 +138,37 @@ class Study(StudySections):
         if self.training.arms is None:
             return [name for name, arm in self.arms.items() if arm.has_vocabulary]
         return self.training.arms
+
+    @property
+    def main_budget(self) -> str:
+        """The budget that decides, or with a ladder the one that every rung follows.
+
+        By default it is equal text where every arm has it, since no arm can then win by having read more.
+        """
+        spec = self.training or TrainingSpec()
+        if self.decision.budget:
+            return self.decision.budget
+        if self.training_arms and all(EQUAL_TEXT in spec.budgets_of(arm) for arm in self.training_arms):
+            return EQUAL_TEXT
+        return next((budget for budget in spec.budgets if budget != NO_PRETRAINING), NO_PRETRAINING)
+
+    @property
+    def top_budget(self) -> str:
+        """That of the largest models: the top rung's, or else `main_budget`."""
+        return [self.main_budget, *(self.training.rung_budgets if self.training else [])][-1]
+
+    @property
+    def cost_corpora(self) -> list[str] | dict[str, float]:
+        """Where cost and loss are counted, with any weights. A model's price is that of the text that it trains on."""
+        measured = self.atlas_corpora
+        if self.decision.corpora or not (self.train and self.training_arms):
+            return self.decision.corpora or measured
+        return [HELD_OUT] if HELD_OUT in measured else [name for name in measured if name in self.train.mix] or measured
+
+    @property
+    def unseen_corpora(self) -> list[str]:
+        """The atlas's corpora that nothing is trained on, apart from the held-out text."""
+        return [name for name in self.atlas_corpora if name not in (HELD_OUT, *self.training_corpora)]
 
     @property
     def waves(self) -> list[list[int]]:

@@ -1,9 +1,10 @@
 """The sections that set up pretraining, fine-tuning and the retrofit."""
 
 import re
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from tokenstudy.study.fields import Count, Distinct, Name, Names, Refers, Section, Seed, Unhashed, as_list, folder_of
 
@@ -15,6 +16,8 @@ DEFAULT_VARIANT = "default"
 DOUBLE_CONTEXT = "double-context"
 NATIVE = "native"
 SPACED = "spaced"
+UNCHANGED = "unchanged"  # among the changes of `robustness`
+MAX_RUNGS = 8
 
 Architecture = Literal["modernbert", "bert", "llama"]
 Head = Literal["options", "pooled"]
@@ -29,11 +32,27 @@ def _check_budget(name: str) -> str:
     return name
 
 
+def rung_budget(rung: int) -> str:
+    """The budget that the runs of a further rung stand under, in partitions and tables."""
+    return f"rung-{rung}"
+
+
+def rung_of(budget: str | None) -> int:
+    """2 for `rung-2`, and 0 for any budget of the section's own model."""
+    return int(budget.removeprefix("rung-")) if budget and budget.startswith("rung-") else 0
+
+
 Budget = Annotated[str, AfterValidator(_check_budget)]
 Seeds = Annotated[list[Seed], Field(min_length=1), Distinct]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Rates = Annotated[list[Rate], Field(min_length=1), Distinct, BeforeValidator(as_list)]
 Context = Annotated[int, Field(ge=8)]
+
+
+def usual_heads(width: int) -> int:
+    """Heads about 32 wide in small models and 64 wide in large ones."""
+    most = max(1, width // (64 if width >= 256 else 32))
+    return next((count for count in range(most, 1, -1) if width % (2 * count) == 0), 1)
 
 
 class ModelSpec(Section):
@@ -48,9 +67,13 @@ class ModelSpec(Section):
 
     @property
     def head_count(self) -> int:
-        """Unless given: heads about 32 wide in small models and 64 wide in large ones."""
-        most = max(1, self.width // (64 if self.width >= 256 else 32))
-        return self.heads or next((count for count in range(most, 1, -1) if self.width % (2 * count) == 0), 1)
+        """`heads`, or else the usual number."""
+        return self.heads or usual_heads(self.width)
+
+    @property
+    def size(self) -> int:
+        """About how many weights the layers have."""
+        return self.layers * self.width * (4 * self.width + 3 * (self.feed_forward or 2 * self.width))
 
     @model_validator(mode="after")
     def _heads_divide_the_width(self) -> Self:
@@ -107,6 +130,25 @@ class Control(Section):
     budget: Budget
 
 
+class RungModel(Section):
+    """`training.ladder.N.model`. Under a new width, the heads and the feed-forward width are derived again."""
+
+    layers: Count | None = None
+    width: Count | None = None
+    heads: Count | None = None
+    feed_forward: Count | None = None
+    context: Context | None = None
+
+
+class Rung(Section):
+    """One entry of `training.ladder`: a larger model, more tokens, or both. The rest is as on the rung before."""
+
+    model: RungModel = RungModel()
+    tokens: Count | None = None
+    batch: Count | None = None  # of pretraining
+    rate: Rate | None = None
+
+
 class RuntimeSpec(Section):
     """Where a model is trained, and in what precision."""
 
@@ -136,6 +178,8 @@ class TrainingSpec(RuntimeSpec):
     finetune: FinetuneSpec = FinetuneSpec()
     compile: bool | None = None  # default: on CUDA
     cost: Annotated[CostSpec | None, BeforeValidator(_cost_switch)] = None
+    ladder: Annotated[list[Rung], Field(max_length=MAX_RUNGS)] = []  # the section's own model is rung 0
+    robustness: bool = False  # score each model again on changed text
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -153,14 +197,49 @@ class TrainingSpec(RuntimeSpec):
                 raise ValueError(f"the control's arm {control.arm!r} is not trained. Add it to training.arms")
         return self
 
+    @model_validator(mode="after")
+    def _rungs_climb(self) -> Self:
+        for number, (below, rung) in enumerate(pairwise(self.rungs), 1):
+            if rung.model.size < below.model.size:
+                raise ValueError(f"ladder: rung {number} has a smaller model than the one before. List them upwards")
+            if rung.model.size * rung.tokens <= below.model.size * below.tokens:
+                raise ValueError(f"ladder: rung {number} is no larger than the one before. Raise its model or tokens")
+        return self
+
+    @property
+    def rungs(self) -> list["TrainingSpec"]:
+        """The section as each rung has it, from rung 0."""
+        rungs: list[TrainingSpec] = [self]
+        for number, rung in enumerate(self.ladder, 1):
+            below, written = rungs[-1], rung.model.model_dump(exclude_none=True)
+            kept = below.model.model_dump(exclude={"heads", "feed_forward"} if "width" in written else None)
+            try:
+                model = ModelSpec(**kept | written)
+            except ValidationError as error:
+                raise ValueError(f"ladder: on rung {number}, {error.errors()[0]['ctx']['error']}") from None
+            pretrain = below.pretrain.model_copy(update=rung.model_dump(include={"batch", "rate"}, exclude_none=True))
+            changes = {"model": model, "tokens": rung.tokens or below.tokens, "pretrain": pretrain, "ladder": []}
+            rungs.append(below.model_copy(update=changes))
+        return rungs
+
+    def under(self, budget: str) -> "TrainingSpec":
+        """The section as the runs of this budget have it."""
+        return self.rungs[rung] if (rung := rung_of(budget)) else self
+
+    @property
+    def rung_budgets(self) -> list[str]:
+        """Of the further rungs, upwards."""
+        return [rung_budget(number) for number in range(1, len(self.ladder) + 1)]
+
     @property
     def architecture(self) -> Architecture:
         """`model.architecture`, or else the objective's default."""
         return self.model.architecture or ("llama" if self.objective == "causal" else "modernbert")
 
     def budgets_of(self, arm: str) -> list[str]:
-        """The study's budgets, then those of this arm's controls."""
-        return list(dict.fromkeys([*self.budgets, *(each.budget for each in self.controls if each.arm == arm)]))
+        """The study's budgets, then those of this arm's controls, then the rungs'."""
+        controls = (each.budget for each in self.controls if each.arm == arm)
+        return list(dict.fromkeys([*self.budgets, *controls, *self.rung_budgets]))
 
     def contexts_of(self, task: str) -> dict[str, int]:
         """The length of a task's sequences, by variant."""
@@ -171,7 +250,8 @@ class TrainingSpec(RuntimeSpec):
         return {DEFAULT_VARIANT: length}
 
 
-def _beside_the_study_file(value: Any) -> Any:
+def beside_the_study_file(value: Any) -> Any:
+    """A name that is a folder there becomes its path. Any other stays as it is, to be taken for a hub id."""
     if isinstance(value, str) and (folder := folder_of(value) / value).is_dir():
         return str(folder)
     return value
@@ -180,7 +260,7 @@ def _beside_the_study_file(value: Any) -> Any:
 class RetrofitSpec(TuningSpec, RuntimeSpec):
     """The `retrofit` section: an existing encoder, tuned on text as it is and with its characters spaced."""
 
-    encoder: Annotated[str, BeforeValidator(_beside_the_study_file), Unhashed]  # a hub id or a folder
+    encoder: Annotated[str, BeforeValidator(beside_the_study_file), Unhashed]  # a hub id or a folder
     revision: Annotated[str, Unhashed] = "main"
     optional: bool = False  # go on without the retrofit when the encoder cannot be fetched
     context: Context = 256

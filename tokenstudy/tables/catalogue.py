@@ -33,6 +33,42 @@ SWEEPS = ResultTable(
     "sweep arm | options setting metric value:float seed_sd:float tokens_per_1000_characters:float lost_share:float "
     "cost_unit cost:float frontier:bool",
 )
+SHORTFALLS = ResultTable(
+    "shortfalls",
+    "Each corpus or changed text on which the chosen arm is clearly behind another eligible arm.",
+    "text change measure | arm other shortfall:float low:float high:float value:float other_value:float",
+)
+TARGET = ResultTable(
+    "target",
+    "The model that will really be trained, and the published estimate of its best vocabulary size.",
+    "| layers:int width:int context:int tied:bool body_parameters:int entry_parameters:int body_flops:float "
+    "cache_bytes:int estimated_vocab_size:int",
+)
+AT_SCALE = ResultTable(
+    "at_scale",
+    "Each arm's embedding parameters, training FLOPs, key-value cache and context in the target model.",
+    "arm corpus | vocab_size:int embedding_parameters:int embedding_share:float flops_per_byte:float "
+    "cache_bytes_per_1000_characters:float characters_in_context:float parameters:int flops_per_token:float "
+    "lost_share:float",
+    headline=True,
+)
+TURNS = ResultTable(
+    "turns",
+    "The cheapest size of each size sweep in the target model, and whether cost turns there.",
+    "sweep | arm vocab_size:int shape flops_per_byte:float estimated_vocab_size:int",
+)
+LADDER = ResultTable(
+    "ladder",
+    "Every arm on every rung, with the chosen arm's lead over it and what becomes of that lead.",
+    f"rung:int arm | parameters:int flops:float {_INTERVAL} rank:int task metric against lead:float lead_low:float "
+    "lead_high:float trend",
+    headline=True,
+)
+INSTRUMENTS = ResultTable(
+    "instruments",
+    "The share of the pairs that the top rung separates which each cheap measure orders rightly, and its cost.",
+    "instrument | pairs:int right:float share:float low:float high:float seconds:float",
+)
 RANKINGS = ResultTable(
     "rankings",
     "The order of the arms on each task and budget, beside the probe and the majority class.",
@@ -53,7 +89,9 @@ DIFFERENCES = ResultTable(
     listing=True,
     reported=False,
 )
-LINEUPS = ResultTable("lineups", "The runs that are compared under each budget.", f"{_LINEUP} | {_ENTRY}")
+LINEUPS = ResultTable(
+    "lineups", "The runs that are compared under each budget.", f"{_LINEUP} | {_ENTRY} low:float high:float"
+)
 PREDICTORS = ResultTable(
     "predictors",
     "How well each cheap measure predicted the trained results.",
@@ -181,6 +219,39 @@ HELD_OUT_BLOCK_BITS = ResultTable(
     "held_out_block_bits",
     "The same with a row for each block of a long document, in a study that has one.",
     f"{_RUN} document:int | bytes:int bits:float",
+    listing=True,
+    reported=False,
+)
+BITS_PER_BYTE = ResultTable(
+    "bits_per_byte",
+    "Each arm's bits per byte on the held-out text, and on every atlas corpus that nothing trained on.",
+    f"arm budget corpus | {_INTERVAL} bytes:int comparable:bool",
+    headline=True,
+)
+CORPUS_BITS = ResultTable(
+    "corpus_bits",
+    "The bits that each causal model spends on each document of those, or on each block of a long one.",
+    f"{_RUN} corpus document:int | bytes:int bits:float comparable:bool",
+    listing=True,
+    reported=False,
+)
+ROBUSTNESS = ResultTable(
+    "robustness",
+    "Each arm's score on changed text, and how much worse that is than on the same text unchanged.",
+    "arm budget task change | value:float drop:float low:float high:float metric unchanged:float changed_share:float",
+    headline=True,
+)
+CHANGED_BITS = ResultTable(
+    "changed_bits",
+    "The bits that each causal model spends on each changed passage.",
+    f"{_RUN} change document:int | bytes:int bits:float",
+    listing=True,
+    reported=False,
+)
+CHANGED_PREDICTIONS = ResultTable(
+    "changed_predictions",
+    "What every task model said of every changed test row.",
+    f"{_RUN} task seed:int change row:int | label predicted probabilities:floats",
     listing=True,
     reported=False,
 )

@@ -1,14 +1,20 @@
 """A body with an output layer that shares its embeddings."""
 
+from pathlib import Path
+from typing import Self
+
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tokenstudy.training.bodies import embeddings_of, new_body
+from tokenstudy.training.bodies import WEIGHTS, embeddings_of, new_body, save_body
 from tokenstudy.training.examples import Examples
 from tokenstudy.training.output_loss import chunked_loss, plain_loss
 from tokenstudy.training.runs import PretrainRun
+
+OUTPUT_LAYER = "output.safetensors"
 
 
 class LanguageModel(nn.Module):
@@ -27,6 +33,21 @@ class LanguageModel(nn.Module):
         self.full_output = full_output
         eager_on_cpu = (run.runtime.device, run.runtime.precision, run.compile) == ("cpu", "float32", False)
         self.summed_loss = chunked_loss if eager_on_cpu else plain_loss
+
+    def save(self, folder: Path, *, with_output_layer: bool) -> None:
+        """Write the body as transformers reads it. Only scoring more text needs the rest."""
+        save_body(self.body, folder)
+        if with_output_layer:
+            rest = {name: weight.cpu() for name, weight in self.state_dict().items() if not name.startswith("body.")}
+            save_file(rest, folder / OUTPUT_LAYER)
+
+    @classmethod
+    def load(cls, folder: Path, run: PretrainRun) -> Self:
+        """Read what `save` wrote with its output layer."""
+        rest = load_file(folder / OUTPUT_LAYER)
+        model = cls(run, np.ones(len(rest["bias"])))
+        model.load_state_dict(rest | {f"body.{name}": weight for name, weight in load_file(folder / WEIGHTS).items()})
+        return model
 
     def states(self, ids: Tensor) -> Tensor:
         """sequences × positions × width, from the last layer."""

@@ -10,7 +10,7 @@ import torch
 
 from tokenstudy import progress
 from tokenstudy.errors import TokenstudyError
-from tokenstudy.training.bodies import non_embedding_parameters, save_body
+from tokenstudy.training.bodies import non_embedding_parameters
 from tokenstudy.training.checkpoints import load_checkpoint, save_checkpoint
 from tokenstudy.training.devices import autocast, claim, wait_for
 from tokenstudy.training.evaluation import Evaluation, evaluate
@@ -110,7 +110,7 @@ def pretrain(
                     saved = time.monotonic()
                 timed = time.monotonic()
             progress.advance(done, run.steps)
-        save_body(trainer.model.body, out)
+        trainer.model.save(out, with_output_layer=run.objective == "causal")
         return PretrainResult(
             evaluation=trainer.evaluate(corpus.held_out),
             curve=record["curve"],

@@ -23,12 +23,13 @@ from tokenstudy.analysis.decision.paired import (
     MORE_SEEDS,
     Difference,
     Measured,
+    alone,
     assumed_deviation,
-    difference,
-    seed_spread,
+    bounds,
+    shared_difference,
 )
 from tokenstudy.study.sources import ALL_ROWS
-from tokenstudy.study.training import EQUAL_TEXT
+from tokenstudy.study.training import EQUAL_TEXT, rung_of
 from tokenstudy.tables.catalogue import COMPARISONS, DIFFERENCES, LINEUPS
 from tokenstudy.tables.lookup import Row
 
@@ -75,15 +76,8 @@ class _Field:
         """1 where more is better."""
         return -1 if self.contest.metric in LOWER_IS_BETTER else 1
 
-    def shared_seeds(self, first: Run, second: Run) -> list[int]:
-        """An arm that left the running has fewer seeds than those that stayed."""
-        return [seed for seed in self.measured[first].seeds if seed in self.measured[second].seeds]
-
     def difference(self, first: Run, second: Run, rules: Rules) -> Difference:
-        seeds = self.shared_seeds(first, second)
-        runs = {run: each.on(seeds) for run, each in self.measured.items() if set(seeds) <= set(each.seeds)}
-        pooled = seed_spread(list(runs.values()), 0 if self.lineup.budget is None else rules.seed_spread)
-        return difference(runs[first], runs[second], pooled)
+        return shared_difference(self.measured, first, second, 0 if self.lineup.budget is None else rules.seed_spread)
 
 
 def compare(evidence: Evidence, exposure: Exposure, rules: Rules) -> dict[str, pl.DataFrame]:
@@ -208,6 +202,7 @@ def _equal_text(row: Row, compared: Sequence[Row]) -> Row:
         control
         for control in compared
         if {control["arm"], control["other"]} == {row["arm"], row["other"]}
+        and rung_of(control["budget"]) == rung_of(row["budget"])
         and {control["passes"], control["other_passes"]} != {row["passes"], row["other_passes"]}
         and min(control["passes"], control["other_passes"]) > 0
         and (_is_control(control) or not control["unequal_passes"])
@@ -236,11 +231,13 @@ def _entries(field: _Field, contest: Sequence[_Field], exposure: Exposure, rules
 
     original = next(other for other in contest if identities(other) == identities(field))
     for run, measured in field.measured.items():
+        margin = alone(measured, 0 if run.budget is None else rules.seed_spread).margin(rules.alpha)
         yield {
             **field.key,
             "arm": run.arm,
             "arm_budget": run.budget,
             "value": measured.mean,
+            **bounds(measured.mean, margin),
             "seed_sd": float(measured.values.std(ddof=1)) if len(measured.values) > 1 else None,
             "passes": None if run.budget is None else exposure.passes(run),
             "control": field.lineup.control,

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 from tokenstudy.analysis.decision.evidence import TOKENS_FOR_A_LOST_CHARACTER
+from tokenstudy.analysis.decision.weights import Corpora, scales
+from tokenstudy.study.training import rung_of
 from tokenstudy.tables.lookup import Row, Tables, grouped
 
 
 @dataclass(frozen=True)
 class Cost:
-    """One arm's price. `flops_per_byte` is None unless a model was pretrained with it."""
+    """One arm's price. `flops_per_byte` is None unless there is a target, or a model was pretrained with it."""
 
     tokens: float  # for 1,000 characters
     lost_share: float
-    flops_per_byte: float | None  # in pretraining
+    flops_per_byte: float | None  # in pretraining the target, or else the largest model of the study
 
     @property
     def charged_tokens(self) -> float:
@@ -30,13 +32,27 @@ class Cost:
         return {"tokens_per_1000_characters": self.tokens, **vars(self)}
 
 
-def arm_costs(tables: Tables, corpora: list[str], *, with_flops: bool = True) -> dict[str, Cost]:
-    """By arm, as ratios of sums over `corpora`. Without `with_flops`, the `pretraining` table is not read."""
+def arm_costs(tables: Tables, corpora: Corpora, *, with_flops: bool = True) -> dict[str, Cost]:
+    """By arm, on `corpora` together. Without `with_flops`, neither `at_scale` nor `pretraining` is read."""
     costs = {}
     for (arm,), rows in grouped([row for row in tables.rows("atlas") if row["corpus"] in corpora], "arm").items():
-        characters, tokens, lost = (sum(row[c] for row in rows) for c in ("characters", "tokens", "lost_characters"))
-        runs = tables.rows("pretraining", arm=arm) if with_flops else []
-        runs = [run for run in runs if run["flops"] and run["bytes"]]
-        flops = sum(run["flops"] for run in runs) / sum(run["bytes"] for run in runs) if runs else None
-        costs[arm] = Cost(1000 * tokens / characters, lost / characters, flops)
+        tokens, lost = (_rate(rows, corpora, column, "characters") for column in ("tokens", "lost_characters"))
+        flops = None
+        if with_flops and (scaled := tables.rows("at_scale", arm=arm)):
+            flops = scaled[0]["flops_per_token"] * _rate(rows, corpora, "tokens", "bytes")
+        elif with_flops and "at_scale" not in tables:
+            flops = _pretraining_flops(tables.rows("pretraining", arm=arm))
+        costs[arm] = Cost(1000 * tokens, lost, flops)
     return costs
+
+
+def _rate(atlas: list[Row], corpora: Corpora, column: str, per: str) -> float:
+    by_corpus = scales(corpora, {row["corpus"]: row[per] for row in atlas})
+    return sum(row[column] * by_corpus.get(row["corpus"], 0) for row in atlas)
+
+
+def _pretraining_flops(runs: list[Row]) -> float | None:
+    """For a byte, on the top rung."""
+    top = max((rung_of(run["budget"]) for run in runs), default=0)
+    runs = [run for run in runs if run["flops"] and run["bytes"] and rung_of(run["budget"]) == top]
+    return sum(run["flops"] for run in runs) / sum(run["bytes"] for run in runs) if runs else None

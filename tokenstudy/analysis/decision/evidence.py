@@ -18,12 +18,15 @@ from tokenstudy.study.training import DEFAULT_VARIANT
 # The names with a space cannot be a task's.
 ALL_TASKS = "all tasks"
 ALL_CORPORA = "all corpora"
+WEIGHED_CORPORA = "the weighed corpora"
 SCREEN = "the screen"
 
 MEAN_SCORE = "mean_score"
 BITS_PER_BYTE = "bits_per_byte"
 CHARGED_TOKENS = "charged_tokens"  # for 1,000 characters
-LOWER_IS_BETTER = (BITS_PER_BYTE, CHARGED_TOKENS)
+CHARGED_FLOPS = "charged_flops"  # for a byte, in the target model
+COSTS = (CHARGED_TOKENS, CHARGED_FLOPS)
+LOWER_IS_BETTER = (BITS_PER_BYTE, *COSTS)
 
 # A character has at most four bytes, so no arm would spend more than this on keeping one.
 TOKENS_FOR_A_LOST_CHARACTER = 4
@@ -56,7 +59,7 @@ def goal_of(contest: Mapping[str, Any]) -> str:
     """The value of `decision.goal` that a contest serves, from any row that names the contest."""
     if contest["metric"] == BITS_PER_BYTE:
         return "screen" if contest["task"] == SCREEN else "bits-per-byte"
-    return "cost" if contest["metric"] == CHARGED_TOKENS else "tasks"
+    return "cost" if contest["metric"] in COSTS else "tasks"
 
 
 def task_metric(chosen: str | None, labels: int) -> str:
@@ -113,58 +116,83 @@ def mean_over_tasks(evidence: Evidence, tasks: Sequence[str]) -> Evidence:
     return {Contest(ALL_TASKS, DEFAULT_VARIANT, ALL_ROWS, MEAN_SCORE): means}
 
 
-def _mean(scores: Sequence[Scored]) -> Scored:
+def _mean(scores: Sequence[Scored], weights: Sequence[float] | None = None) -> Scored:
     """One model's scores on several test sets, as one. Each set stays its own stratum."""
-    weight = 1 / len(scores)
-    values, terms, weights, counted = zip(*scores, strict=True)
-    return Scored(float(np.sum(values) * weight), np.hstack(terms) * weight, np.hstack(weights) * weight, all(counted))
+    shares = np.array(weights or [1.0] * len(scores))
+    shares /= shares.sum()
+    values, terms, sizes, counted = zip(*scores, strict=True)
+    by_row = np.repeat(shares, list(map(len, terms)))
+    return Scored(float(shares @ values), np.hstack(terms) * by_row, np.hstack(sizes) * by_row, all(counted))
 
 
-def bits_evidence(held_out_bits: pl.DataFrame, pretraining: pl.DataFrame) -> Evidence:
-    """Without the runs that are marked as not comparable."""
-    axes = ["arm", "budget", "pretrain_seed"]
-    refused = set(pretraining.filter(~pl.col("comparable").fill_null(True))["arm"])
+def bits_by_run(bits: pl.DataFrame, weights: Mapping[str, float] | None = None) -> Results:
+    """From rows of `bytes` and `bits`. With `weights`, each corpus is a stratum; otherwise all rows are pooled."""
     results: Results = {}
-    for (arm, budget, pretrain_seed), documents in held_out_bits.group_by(axes, maintain_order=True):
-        if arm not in refused:
-            bits, size = (documents[column].to_numpy() for column in ("bits", "bytes"))
-            results.setdefault(Run(arm, budget), {})[pretrain_seed, 0] = influence.ratio(bits, size)
-    return {Contest(HELD_OUT, DEFAULT_VARIANT, ALL_ROWS, BITS_PER_BYTE): results} if results else {}
+    for (arm, budget, pretrain_seed), rows in bits.group_by("arm", "budget", "pretrain_seed", maintain_order=True):
+        weighed = [(weight, part) for name, weight in (weights or {}).items() if len(part := rows.filter(corpus=name))]
+        weighed = weighed or [(1.0, rows)]
+        scores = [influence.ratio(part["bits"].to_numpy(), part["bytes"].to_numpy()) for _, part in weighed]
+        results.setdefault(Run(arm, budget), {})[pretrain_seed, 0] = _mean(scores, [weight for weight, _ in weighed])
+    return results
 
 
-def screen_evidence(screen_bits: pl.DataFrame, screen: pl.DataFrame) -> Evidence:
-    """At the highest order, on the screen's corpora together, and without the arms that are not comparable."""
-    refused = set(screen.filter(~pl.col("comparable"))["arm"])
-    results: Results = {
-        Run(arm, None): {(0, 0): influence.ratio(rows["bits"].to_numpy(), rows["bytes"].to_numpy())}
-        for (arm,), rows in screen_bits.filter(order=pl.max("order")).group_by("arm", maintain_order=True)
-        if arm not in refused
-    }
+def bits_evidence(corpus_bits: pl.DataFrame, weights: Mapping[str, float]) -> Evidence:
+    """On the held-out text, or on the corpora that have `weights`. Arms that are not comparable there are left out."""
+    rows = _comparable(corpus_bits.filter(pl.col("corpus").is_in(list(weights or [HELD_OUT]))))
+    contest = Contest(WEIGHED_CORPORA if weights else HELD_OUT, DEFAULT_VARIANT, ALL_ROWS, BITS_PER_BYTE)
+    return {contest: bits_by_run(rows, weights or None)} if len(rows) else {}
+
+
+def _comparable(bits: pl.DataFrame) -> pl.DataFrame:
+    return bits.filter(pl.col("comparable").fill_null(True).all().over("arm"))
+
+
+def screened(screen_bits: pl.DataFrame, screen: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the highest order, as `bits_by_run` takes them, without the arms that are not comparable."""
+    marks = screen.select("arm", "corpus", "order", "comparable")
+    rows = screen_bits.filter(order=pl.max("order")).join(marks, ["arm", "corpus", "order"], maintain_order="left")
+    return _comparable(rows).with_columns(budget=pl.lit(None, pl.String), pretrain_seed=0)
+
+
+def screen_weights(screen: pl.DataFrame, weights: Mapping[str, float]) -> Mapping[str, float] | None:
+    """The study's weights, if the screen scored all of their corpora."""
+    return weights if weights and set(weights) <= set(screen["corpus"]) else None
+
+
+def screen_evidence(screen_bits: pl.DataFrame, screen: pl.DataFrame, weights: Mapping[str, float]) -> Evidence:
+    """At the highest order, on the screen's corpora together."""
+    results = bits_by_run(screened(screen_bits, screen), screen_weights(screen, weights))
     return {Contest(SCREEN, DEFAULT_VARIANT, ALL_ROWS, BITS_PER_BYTE): results} if results else {}
 
 
-def cost_evidence(counts: pl.DataFrame, characters: Mapping[str, int]) -> Evidence:
+def cost_evidence(
+    counts: pl.DataFrame, scales: Mapping[str, float], token_flops: Mapping[str, float] | None = None
+) -> Evidence:
     """Tokens for 1,000 characters of these corpora together, with every lost character charged for.
 
-    `counts` has a row for each arm and document or block. A row weighs what it costs the arms on average.
+    `counts` has a row for each arm and document or block. A row weighs what it costs the arms on average. With each
+    arm's `token_flops` it is FLOPs for a byte, and `scales` are then of bytes.
     """
     charged, weight = pl.col("charged"), pl.col("weight")
     # Each corpus is a stratum. One of a single row shows no spread of its own, so it is held against all the rest.
     size = pl.len().over("arm", "corpus")
     own, pooled = (charged - weight * (charged.sum() / weight.sum()).over(by) for by in (["arm", "corpus"], "arm"))
+    tokens = pl.col("tokens") + TOKENS_FOR_A_LOST_CHARACTER * pl.col("lost_characters").cast(float)
+    unit = pl.col("arm").replace_strict(token_flops, return_dtype=pl.Float64) if token_flops else 1000
     rows = (
-        counts.filter(pl.col("corpus").is_in(list(characters)))
-        .with_columns(charged=pl.col("tokens") + TOKENS_FOR_A_LOST_CHARACTER * pl.col("lost_characters").cast(float))
+        counts.filter(pl.col("corpus").is_in(list(scales)))
+        .with_columns(charged=tokens * pl.col("corpus").replace_strict(scales, return_dtype=pl.Float64))
         .with_columns(row=pl.int_range(pl.len()).over("arm", "corpus"))
         .with_columns(weight=charged.mean().over("corpus", "row"))
         .with_columns(term=pl.when(size > 1).then(own * (size / (size - 1)).sqrt()).otherwise(pooled).fill_nan(0))
-        .with_columns(pl.col("charged", "term") * 1000 / sum(characters.values()))
+        .with_columns(pl.col("charged", "term") * unit)
     )
     results: Results = {
         Run(arm, None): {(0, 0): Scored(float(of["charged"].sum()), of["term"].to_numpy(), of["weight"].to_numpy())}
         for (arm,), of in rows.group_by("arm", maintain_order=True)
     }
-    return {Contest(ALL_CORPORA, DEFAULT_VARIANT, ALL_ROWS, CHARGED_TOKENS): results} if results else {}
+    metric = CHARGED_FLOPS if token_flops else CHARGED_TOKENS
+    return {Contest(ALL_CORPORA, DEFAULT_VARIANT, ALL_ROWS, metric): results} if results else {}
 
 
 def by_seed(results: Results, runs: Sequence[Run]) -> tuple[dict[Run, Measured], bool]:

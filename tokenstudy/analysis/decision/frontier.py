@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from tokenstudy.analysis.decision.costs import arm_costs
-from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER
+from tokenstudy.analysis.decision.evidence import COSTS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.tables.catalogue import SWEEPS
 from tokenstudy.tables.lookup import Row, Tables
 
@@ -21,19 +22,21 @@ def frontier(points: Sequence[tuple[float, float]]) -> list[bool]:
 
 
 def sweep_table(
-    tables: Tables, sweeps: Mapping[str, tuple[Sequence[str], Sequence[str]]], corpora: list[str]
+    tables: Tables, sweeps: Mapping[str, tuple[Sequence[str], Sequence[str]]], corpora: Corpora
 ) -> pl.DataFrame:
-    """`sweeps` gives each sweep's options and arms. Without pretraining, the cost of an arm is its vocabulary."""
+    """`sweeps` gives each sweep's options and arms. An arm's cost is its FLOPs, or else its vocabulary."""
     entries = {row["arm"]: row for row in tables.rows("lineups", deciding=True)}
     sizes = {row["arm"]: row["vocab_size"] for row in tables.rows("arms")}
     costs = arm_costs(tables, corpora)
     rows: list[Row] = []
     for sweep, (options, names) in sweeps.items():
         arms = [arm for arm in names if arm in entries and arm in costs]
-        trained = all(entries[arm]["budget"] and costs[arm].charged_flops for arm in arms)
+        # Where FLOPs are the measure of quality too, only the vocabulary is left to set against them.
+        by_flops = all(entries[arm]["metric"] not in COSTS and costs[arm].charged_flops for arm in arms)
+        by_flops &= "at_scale" in tables or all(entries[arm]["budget"] for arm in arms)
         points = [
             (
-                (trained and costs[arm].charged_flops) or sizes[arm],
+                (by_flops and costs[arm].charged_flops) or sizes[arm],
                 entries[arm]["value"] * (-1 if entries[arm]["metric"] in LOWER_IS_BETTER else 1),
             )
             for arm in arms
@@ -45,7 +48,7 @@ def sweep_table(
                 "sweep": sweep,
                 "options": ", ".join(options),
                 "setting": arm.removeprefix(f"{sweep}-"),
-                "cost_unit": FLOPS if trained else ENTRIES,
+                "cost_unit": FLOPS if by_flops else ENTRIES,
                 "cost": cost,
                 "frontier": efficient,
             }

@@ -10,6 +10,7 @@ from tokenstudy.analysis.decision import evidence
 from tokenstudy.analysis.decision.comparisons import Rules, compare
 from tokenstudy.analysis.decision.evidence import Contest, Evidence, TaskRows
 from tokenstudy.analysis.decision.lineups import Exposure
+from tokenstudy.analysis.decision.weights import Corpora, scales
 from tokenstudy.measure.blocks import by_row
 from tokenstudy.measure.counts import COUNTS, read_counts
 from tokenstudy.study.decision import DecisionSpec
@@ -24,12 +25,14 @@ def compare_study(
     token_counts: Callable[[], pl.DataFrame],
     spec: DecisionSpec,
     budgets: Sequence[str],
-    corpora: Sequence[str],
+    corpora: Corpora,
     looks: int = 1,
 ) -> dict[str, pl.DataFrame]:
     """`comparisons`, `lineups` and `differences`. Tokens are compared where cost is the goal, or all that is left."""
     found: Evidence = {}
     goals: dict[str, list[Contest]] = {}  # each has one contest, or none
+    token_flops = {row["arm"]: row["flops_per_token"] for row in tables.rows("at_scale")}
+    sizes = {row["corpus"]: row["bytes" if token_flops else "characters"] for row in tables.rows("atlas")}
     if "predictions" in tables:
         tasks = {task: _task_rows(tables, task, names, spec) for task, names in labels.items()}
         by_task = evidence.task_evidence(tables["predictions"], tasks)
@@ -38,19 +41,20 @@ def compare_study(
         whole = [c for c in by_task if c.task in deciding_tasks and (c.variant, c.slice) == (DEFAULT_VARIANT, ALL_ROWS)]
         goals["tasks"] = list(overall) or whole
         found |= overall | by_task
-    if "held_out_bits" in tables:
-        bits = evidence.bits_evidence(tables.get("held_out_block_bits", tables["held_out_bits"]), tables["pretraining"])
+    if "corpus_bits" in tables:
+        # Where tasks decide, the weights may be of corpora that have no bits, and are then for cost alone.
+        has_bits = all(name in tables["corpus_bits"]["corpus"] for name in spec.weights if name in sizes)
+        bits = evidence.bits_evidence(tables["corpus_bits"], spec.weights if has_bits else {})
         goals["bits-per-byte"] = list(bits)
         found |= bits
     if "screen_bits" in tables:
-        screened = evidence.screen_evidence(tables["screen_bits"], tables["screen"])
+        screened = evidence.screen_evidence(tables["screen_bits"], tables["screen"], spec.weights)
         goals["screen"] = list(screened)
         found |= screened
     if spec.goal == "cost" or not any(goals.values()):
-        characters = {row["corpus"]: row["characters"] for row in tables.rows("atlas") if row["corpus"] in corpora}
         readable = [row["arm"] for row in tables.rows("arms") if row["vocab_size"]]
-        if characters and readable:
-            cost = evidence.cost_evidence(token_counts().filter(pl.col("arm").is_in(readable)), characters)
+        if (by_corpus := scales(corpora, sizes)) and readable:
+            cost = evidence.cost_evidence(token_counts().filter(pl.col("arm").is_in(readable)), by_corpus, token_flops)
             goals["cost"] = list(cost)
             found |= cost
     deciding = next(chain(goals.get(spec.goal or "", []), *goals.values()), None)

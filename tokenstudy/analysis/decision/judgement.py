@@ -13,6 +13,7 @@ from tokenstudy.analysis.decision.eligibility import broken_constraint, without_
 from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER, goal_of
 from tokenstudy.analysis.decision.paired import Difference
 from tokenstudy.analysis.decision.risk import Lead, Risks, risks
+from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.study.decision import DecisionSpec
 from tokenstudy.study.training import NO_PRETRAINING
 from tokenstudy.tables.lookup import Row, Tables, part
@@ -47,7 +48,7 @@ class Judgement:
 
     tables: Tables
     spec: DecisionSpec
-    corpora: list[str]
+    corpora: Corpora
     looks: int = 1
 
     def __post_init__(self) -> None:
@@ -109,11 +110,13 @@ class Judgement:
         return UNDECIDED, min(self.leaders or self.eligible, key=at_worst.__getitem__)
 
     def _cheapest(self, arms: list[str]) -> str:
-        """In FLOPs for a byte of text where trained models decide, else in tokens. Lost text is charged for."""
+        """In FLOPs for a byte with a target or where models decide, else in tokens. Lost text is charged for."""
         costs = self.costs
         if not all(arm in costs for arm in arms):
             return arms[0]
-        if self.entries[arms[0]]["budget"] and all(costs[arm].charged_flops for arm in arms):
+        if ("at_scale" in self.tables or self.entries[arms[0]]["budget"]) and all(
+            costs[arm].charged_flops for arm in arms
+        ):
             return min(arms, key=lambda arm: costs[arm].charged_flops or 0)
         return min(arms, key=lambda arm: costs[arm].charged_tokens)
 

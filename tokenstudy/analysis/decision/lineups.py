@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tokenstudy.study.training import EQUAL_TEXT, NO_PRETRAINING
+from tokenstudy.study.training import EQUAL_TEXT, NO_PRETRAINING, rung_of
 
 LIKE_PASSES = 1.1  # two runs have seen like amounts of text if their passes are within this ratio
 
@@ -43,9 +43,9 @@ class Exposure:
         """How many times the run read the training text; 0 if it was not pretrained."""
         return self._passes.get(run) or 0.0
 
-    def identity(self, run: Run) -> tuple[str, float]:
+    def identity(self, run: Run) -> tuple[str, int, float]:
         """Equal for budgets that came to the same run."""
-        return run.arm, self._tokens.get(run) or 0
+        return run.arm, rung_of(run.budget), self._tokens.get(run) or 0
 
 
 def passes_ratio(first: float, second: float) -> float:
@@ -73,13 +73,14 @@ def line_up(runs: Sequence[Run], exposure: Exposure, preferred: Sequence[str]) -
 
 def _stand_in(arm: str, controls: Sequence[Run], shared: Sequence[str | None], exposure: Exposure) -> Run:
     """Against an equal-text control, the arm's run nearest in passes; otherwise its run on the deciding budget."""
-    candidates = [Run(arm, budget) for budget in shared]
+    candidates = [Run(arm, budget) for budget in shared if not rung_of(budget)]
     if controls[0].budget != EQUAL_TEXT or any(run.arm == arm for run in controls):
         return candidates[0]
     return min(candidates, key=lambda run: passes_ratio(exposure.passes(run), exposure.passes(controls[0])))
 
 
 def budget_preference(chosen: str | None, budgets: Sequence[str]) -> list[str]:
-    """Equal text decides where every arm has it, since no arm can then win by having read more."""
+    """The top rung decides. Without a ladder equal text does, since no arm can then win by having read more."""
     trained = [budget for budget in budgets if budget != NO_PRETRAINING]
-    return list(dict.fromkeys([*filter(None, [chosen]), EQUAL_TEXT, *trained, *budgets]))
+    downwards = sorted(filter(rung_of, budgets), key=rung_of, reverse=True)
+    return list(dict.fromkeys([*downwards, *filter(None, [chosen]), EQUAL_TEXT, *trained, *budgets]))

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from tokenstudy.analysis.decision.influence import Scored
+from tokenstudy.analysis.decision.lineups import Run
 from tokenstudy.analysis.rows import MIN_ROWS, effective_rows, t_quantile
 
 POWER = 0.9  # nominal; a spread estimated from three seeds makes the real figure lower
@@ -151,3 +152,23 @@ def difference(first: Measured, second: Measured, pooled: SeedSpread) -> Differe
     # An unstable arm must not hide behind the steady ones in the pool.
     spread = SeedSpread(max(pooled.variance, float(values.var(ddof=1))), pooled.runs)
     return Difference(float(values.mean()), seeds, rows, max(of_mean - noise / seeds, 0), noise, spread)
+
+
+def shared_difference(lineup: Mapping[Run, Measured], first: Run, second: Run, assumed_share: float) -> Difference:
+    """On the seeds that the two share: an arm that left the running has fewer than those that stayed."""
+    seeds = [seed for seed in lineup[first].seeds if seed in lineup[second].seeds]
+    runs = {run: each.on(seeds) for run, each in lineup.items() if set(seeds) <= set(each.seeds)}
+    return difference(runs[first], runs[second], seed_spread(list(runs.values()), assumed_share))
+
+
+def alone(run: Measured, assumed_share: float) -> Difference:
+    """A run's own score, as a difference from nothing. With one seed, its spread is `assumed_share` of the score."""
+    nothing = replace(run, values=0 * run.values, terms=0 * run.terms)
+    if len(run.values) == 1:
+        return difference(run, nothing, SeedSpread(assumed_deviation([run], assumed_share) ** 2, runs=0))
+    return difference(run, nothing, SeedSpread(0.0, runs=1))
+
+
+def bounds(value: float, margin: float, prefix: str = "") -> dict[str, float]:
+    """The columns `low` and `high`, unless there are too few rows for an interval."""
+    return {f"{prefix}low": value - margin, f"{prefix}high": value + margin} if math.isfinite(margin) else {}

@@ -9,6 +9,7 @@ from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP
 from tokenstudy.analysis.decision.costs import arm_costs
 from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER, SCREEN
 from tokenstudy.analysis.decision.rankings import probe_scores
+from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.study.probe import arm_of
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.training import DEFAULT_VARIANT
@@ -26,7 +27,7 @@ _AUDITED = {
 }
 
 
-def judge_predictors(tables: Tables, corpora: list[str]) -> pl.DataFrame:
+def judge_predictors(tables: Tables, corpora: Corpora) -> pl.DataFrame:
     """On each task's first budget. Every measure is turned so that a correlation of 1 means that it was right."""
     rows: list[Row] = []
     entries = tables.rows("lineups", variant=DEFAULT_VARIANT, slice=ALL_ROWS, control=False)
@@ -63,15 +64,20 @@ def spearman(first: list[float], second: list[float]) -> float | None:
     return float(np.corrcoef(ranks)[0, 1])
 
 
-def _measures(tables: Tables, contest: Row, corpora: list[str]) -> Iterator[tuple[str, dict[str, float]]]:
+def audit_means(tables: Tables, audit: str, measure: str, corpora: Corpora) -> dict[str, float]:
+    """By arm, an audit's figure averaged over these corpora."""
+    rows = tables.rows("audits", audit=audit, measure=measure)
+    by_arm = grouped([row for row in rows if row["corpus"] in corpora and row["value"] is not None], "arm")
+    return {arm: float(np.mean([row["value"] for row in rows])) for (arm,), rows in by_arm.items()}
+
+
+def _measures(tables: Tables, contest: Row, corpora: Corpora) -> Iterator[tuple[str, dict[str, float]]]:
     costs = arm_costs(tables, corpora, with_flops=False)
     yield "fewer tokens", {arm: -cost.tokens for arm, cost in costs.items()}
     yield "less text lost", {arm: -cost.lost_share for arm, cost in costs.items()}
     yield "larger vocabulary", {row["arm"]: row["vocab_size"] for row in tables.rows("arms")}
     for (audit, measure), (name, sign) in _AUDITED.items():
-        rows = tables.rows("audits", audit=audit, measure=measure)
-        by_arm = grouped([row for row in rows if row["corpus"] in corpora and row["value"] is not None], "arm")
-        yield name, {arm: sign * float(np.mean([row["value"] for row in rows])) for (arm,), rows in by_arm.items()}
+        yield name, {arm: sign * value for arm, value in audit_means(tables, audit, measure, corpora).items()}
     yield "fewer bits under the screen", {row["arm"]: -row["value"] for row in tables.rows("lineups", task=SCREEN)}
     context = tables.rows("context", task=contest["task"], variant=DEFAULT_VARIANT)
     yield "fewer rows truncated", {row["arm"]: -row["truncated_share"] for row in context if row["fits"]}

@@ -9,6 +9,7 @@ from tokenstudy.analysis.decision.evidence import (
     ALL_CORPORA,
     ALL_TASKS,
     BITS_PER_BYTE,
+    CHARGED_FLOPS,
     CHARGED_TOKENS,
     LOWER_IS_BETTER,
     MEAN_SCORE,
@@ -26,7 +27,9 @@ METRICS = {
     MEAN_SCORE: "mean score",
     BITS_PER_BYTE: "bits per byte",
     CHARGED_TOKENS: "tokens per 1,000 characters",
+    CHARGED_FLOPS: "FLOPs per byte",
 }
+_UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 _PLACES = {ALL_TASKS: "the tasks together", ALL_CORPORA: "the study's text", HELD_OUT: "the held-out text"}
 
 
@@ -49,7 +52,16 @@ def counted(number: int, noun: str) -> str:
 
 def figure(value: float, metric: str) -> str:
     """A score to three decimals, or a count of tokens to one. Never `-0.000`."""
+    if metric == CHARGED_FLOPS:
+        return short(value, 4)
     return f"{value:z,.{1 if metric == CHARGED_TOKENS else 3}f}"
+
+
+def short(number: float, digits: int = 3) -> str:
+    """`1.24B` for 1,235,000,000, as model sizes are written."""
+    rounded = float(f"{number:.{digits}g}")
+    size, unit = next(((size, unit) for size, unit in _UNITS if abs(rounded) >= size), (1, ""))
+    return f"{np.format_float_positional(rounded / size, digits, fractional=False, trim='-')}{unit}"
 
 
 def rounded_up(value: float) -> str:

@@ -15,6 +15,7 @@ from tokenstudy.analysis.atlas.table import Measurements
 from tokenstudy.analysis.rows import MIN_ROWS
 from tokenstudy.errors import InputError
 from tokenstudy.study.hypotheses import EndpointSpec
+from tokenstudy.tables.lookup import Row
 
 POOLED = "pooled"
 
@@ -36,10 +37,14 @@ def exactly(number: float) -> Fraction:
     return Fraction(repr(number))
 
 
-def estimate(spec: EndpointSpec, measured: Measurements, audits: pl.DataFrame) -> list[Estimate]:
+def estimate(
+    spec: EndpointSpec, measured: Measurements, audits: pl.DataFrame, instruments: Sequence[Row]
+) -> list[Estimate]:
     """One for a pooled endpoint; otherwise one for each corpus, or for each of an audit's figures."""
     if spec.measure == "audit":
         return list(_audited(spec, audits))
+    if spec.measure == "agreement":
+        return [_agreement(name, instruments) for name in spec.figures]
     pools = {POOLED: spec.corpora} if spec.pooled else {corpus: [corpus] for corpus in spec.corpora}
     return [_counted(spec, part, corpora, measured) for part, corpora in pools.items()]
 
@@ -65,6 +70,12 @@ def _counted(spec: EndpointSpec, part: str, corpora: Sequence[str], measured: Me
         return Estimate(part, value, lost_characters=lost, note="too few documents for an interval")
     low, high = percentile_interval(resampled)
     return Estimate(part, value, low, high, lost, note="undefined on some resamples" if low is None else "")
+
+
+def _agreement(name: str, instruments: Sequence[Row]) -> Estimate:
+    if row := next((row for row in instruments if row["instrument"] == name and row["pairs"]), None):
+        return Estimate(name, exactly(row["right"]) / row["pairs"], row["low"], row["high"])
+    return Estimate(name, note="the top rung separates no pair that it measured")
 
 
 def _audited(spec: EndpointSpec, audits: pl.DataFrame) -> Iterator[Estimate]:

@@ -5,7 +5,7 @@ verdict `undecided`: a hypothesis is never refuted for lack of a measurement.
 """
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -15,6 +15,7 @@ from tokenstudy.analysis.atlas.table import Measurements
 from tokenstudy.analysis.hypotheses.endpoints import Estimate, estimate, exactly
 from tokenstudy.study.hypotheses import Bin, Bounds, HypothesisSpec, Rule, judging_order
 from tokenstudy.tables.catalogue import ENDPOINTS, VERDICTS
+from tokenstudy.tables.lookup import Row
 
 UNDECIDED = "undecided"
 
@@ -64,11 +65,13 @@ def _any(truths: Iterable[bool | None]) -> bool | None:
 
 
 def verdict_tables(
-    hypotheses: dict[str, HypothesisSpec], measured: Measurements, audits: pl.DataFrame
+    hypotheses: dict[str, HypothesisSpec], measured: Measurements, audits: pl.DataFrame, instruments: Sequence[Row] = ()
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The tables `verdicts` and `endpoints`."""
     estimates = {
-        name: {endpoint: estimate(spec, measured, audits) for endpoint, spec in hypothesis.endpoints.items()}
+        name: {
+            endpoint: estimate(spec, measured, audits, instruments) for endpoint, spec in hypothesis.endpoints.items()
+        }
         for name, hypothesis in hypotheses.items()
     }
     verdicts: dict[str, str] = {}
@@ -90,8 +93,8 @@ def verdict_tables(
             "hypothesis": name,
             "endpoint": endpoint,
             "measure": spec.measure,
-            "arm": spec.arm,
-            "against": None if spec.measure == "audit" else spec.against or measured.baseline,
+            "arm": spec.arm or None,
+            "against": None if spec.measure in ("audit", "agreement") else spec.against or measured.baseline,
             **_columns(part),
         }
         for name, hypothesis in hypotheses.items()

@@ -9,6 +9,7 @@ from tokenstudy.orchestration.assets.conclusions import JUDGED_FROM, compared, c
 from tokenstudy.orchestration.assets.declaration import PARTIAL, RECORDS, partial, study_asset, where
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.records import check_rows
+from tokenstudy.orchestration.assets.rescoring import corpus_bits
 from tokenstudy.orchestration.assets.screen import CONSTRAINTS
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.assets.training import pretraining_tables
@@ -25,6 +26,10 @@ def _came_before(study: Study, ours: Key, theirs: Key) -> bool:
     return any(theirs["pretrain_seed"] in seeds for seeds in study.waves[: ours["wave"]])
 
 
+def _is_weighed_before(study: Study, ours: Key, theirs: Key) -> bool:
+    return bool(study.decision.weights) and _came_before(study, ours, theirs)
+
+
 @study_asset(
     "wave",
     version=1,
@@ -35,10 +40,12 @@ def _came_before(study: Study, ours: Key, theirs: Key) -> bool:
             dg.AssetDep(name, metadata=PARTIAL | where(_came_before))
             for name in ("pretrained_model", "fine_tuned_model")
         ),
+        dg.AssetDep("unseen_bits", metadata=PARTIAL | where(_is_weighed_before)),
         *partial("task", "token_counts", "scored_text", "screen", "shortlist"),
         *CONSTRAINTS,
     ],
-    settings=comparing_settings,
+    # The target only says which arm is cheapest, and that keeps no arm in the running.
+    settings=lambda step: comparing_settings(step, ("target",)),
     libraries=["numpy", "scipy", "polars"],
 )
 def wave(step: Step) -> Outcome:
@@ -51,11 +58,13 @@ def wave(step: Step) -> Outcome:
         predictions=tables.PREDICTIONS.frame(step.stacked("fine_tuned_model", PREDICTIONS)),
         slice_rows=tables.SLICE_ROWS.frame(),
         checks=tables.CHECKS.frame(check_rows(step)),
+        at_scale=tables.AT_SCALE.frame(),
     )
+    known = known.beside(corpus_bits=corpus_bits(step, known))
     judged = judgement(step, known.beside(**compared(step, known)))
     running, seeds = judged.in_the_running, step.study.waves[step.key["wave"]]
     notice = f"The study was undecided, so {', '.join(running)} got the pretraining seeds {seeds}."
-    return Outcome({"in the running": running, **judged.answer()}, notices=[notice] * bool(running))
+    return Outcome({"in the running": running, "outcome": judged.choice[0]}, notices=[notice] * bool(running))
 
 
 def _more_rows(step: Step) -> list[tuple[float, dict[str, Any]]]:
@@ -103,9 +112,9 @@ def answer(step: Step) -> Outcome:
     study, judged = step.study, judgement(step, step.tables(unreported=True))
     row = judged.answer()
     scored = {"cost": judged.corpora, "screen": study.screen.corpora if study.screen else []}.get(
-        row["goal"], [HELD_OUT]
+        row["goal"], study.decision.weights or [HELD_OUT]
     )
-    section = "tasks" if row["goal"] == "tasks" else "held_out" if scored == [HELD_OUT] else None
+    section = "tasks" if row["goal"] == "tasks" else "held_out" if list(scored) == [HELD_OUT] else None
     means = Means(
         seeds=study.waves[0],
         in_waves=bool(study.decision.max_pretrain_seeds),

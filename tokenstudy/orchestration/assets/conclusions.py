@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 from tokenstudy.orchestration.assets.declaration import partial, study_asset
 from tokenstudy.orchestration.assets.step import Step
-from tokenstudy.store.files import read_json
+from tokenstudy.orchestration.assets.tuning import task_labels
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
-from tokenstudy.study.text import HELD_OUT
 from tokenstudy.tables import catalogue as tables
 from tokenstudy.tables.lookup import Tables
 from tokenstudy.tables.result_table import TABLES
@@ -18,14 +17,6 @@ if TYPE_CHECKING:
     from tokenstudy.analysis.decision.judgement import Judgement
 
 
-def cost_corpora(study: Study) -> list[str]:
-    """Where cost and loss are counted. A model's price is that of the text that it is trained on."""
-    measured = study.atlas_corpora
-    if study.decision.corpora or not (study.train and study.training_arms):
-        return study.decision.corpora or measured
-    return [HELD_OUT] if HELD_OUT in measured else [name for name in measured if name in study.train.mix] or measured
-
-
 def looks_of(study: Study) -> int:
     """How often waves can have the study judged. One seed alone decides nothing, so it is no look."""
     return max(len(study.waves) - (len(study.waves[0]) == 1), 1)
@@ -34,8 +25,8 @@ def looks_of(study: Study) -> int:
 def comparing_settings(step: Step, without: tuple[str, ...] = ()) -> list[Any]:
     """All that comparing and judging take from the study."""
     study = step.study
-    budgets = study.training.budgets if study.training else []
-    return [study.decision.settings(without=without), budgets, cost_corpora(study), looks_of(study)]
+    budgets = [*study.training.budgets, *study.training.rung_budgets] if study.training else []
+    return [study.decision.settings(without=without), budgets, study.cost_corpora, looks_of(study)]
 
 
 def compared(step: Step, known: Tables) -> dict[str, "pl.DataFrame"]:
@@ -44,23 +35,35 @@ def compared(step: Step, known: Tables) -> dict[str, "pl.DataFrame"]:
     from tokenstudy.analysis.decision.lineups import budget_preference
 
     spec, (_, budgets, corpora, looks) = step.study.decision, step.settings
-    labels = {name: read_json(task / "task.json")["labels"] for name, task in step.by("task", "task").items()}
 
     if step.left_out("scored_text"):
         corpora = []  # cost on other text must not stand in for the evidence that the study asked for
 
     def counts() -> "pl.DataFrame":
-        return count_rows({arm: found.folder for arm, found in step.by("token_counts", "arm").items()}, corpora)
+        return count_rows({arm: found.folder for arm, found in step.by("token_counts", "arm").items()}, list(corpora))
 
-    return compare_study(known, labels, counts, spec, budget_preference(spec.budget, budgets), corpora, looks)
+    return compare_study(
+        known, task_labels(step), counts, spec, budget_preference(spec.budget, budgets), corpora, looks
+    )
 
 
 @study_asset(
     "comparisons",
     version=2,
-    deps=partial("scores", "pretraining", "screen", "atlas", "arms", "task", "token_counts", "scored_text"),
+    deps=partial(
+        "scores",
+        "pretraining",
+        "bits_per_byte",
+        "screen",
+        "at_scale",
+        "atlas",
+        "arms",
+        "task",
+        "token_counts",
+        "scored_text",
+    ),
     tables=[tables.COMPARISONS, tables.LINEUPS, tables.DIFFERENCES],
-    settings=lambda step: comparing_settings(step, ("lossless", "max_vocab_size", "max_tax", "margin")),
+    settings=lambda step: comparing_settings(step, ("lossless", "max_vocab_size", "max_tax", "margin", "target")),
     libraries=["numpy", "scipy"],
 )
 def comparisons(step: Step) -> Outcome:
@@ -93,7 +96,7 @@ def rankings(step: Step) -> None:
     when=lambda study: study.training_arms,
     deps=partial("comparisons", "atlas", "arms", "audits", "context", "probe"),
     tables=[tables.PREDICTORS],
-    settings=lambda step: cost_corpora(step.study),
+    settings=lambda step: step.study.cost_corpora,
     libraries=["numpy"],
 )
 def predictors(step: Step) -> None:
@@ -103,14 +106,16 @@ def predictors(step: Step) -> None:
     tables.PREDICTORS.write(step.out, judge_predictors(step.tables(), step.settings))
 
 
-JUDGED_FROM = partial("comparisons", "atlas", "arms", "checks", "pretraining", "screen", "shortlist")
+JUDGED_FROM = partial(
+    "comparisons", "atlas", "arms", "at_scale", "checks", "pretraining", "bits_per_byte", "screen", "shortlist"
+)
 
 
 def judgement(step: Step, known: Tables) -> "Judgement":
     """What these tables say under the study's `decision`."""
     from tokenstudy.analysis.decision.judgement import Judgement
 
-    return Judgement(known, step.study.decision, cost_corpora(step.study), looks_of(step.study))
+    return Judgement(known, step.study.decision, step.study.cost_corpora, looks_of(step.study))
 
 
 @study_asset(
@@ -137,7 +142,7 @@ def recommendation(step: Step) -> Outcome:
 
 def _subject(step: Step) -> list[Any]:
     withheld = {asset: reason for asset, reasons in step.stopped.items() for reason in reasons.values()}
-    return [step.study.name, step.study.description, step.study.decision.alpha, withheld, cost_corpora(step.study)]
+    return [step.study.name, step.study.description, step.study.decision.alpha, withheld, step.study.cost_corpora]
 
 
 @study_asset(

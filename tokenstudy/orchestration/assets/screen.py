@@ -70,7 +70,7 @@ def screen(step: Step) -> None:
 
 def _shortlist_settings(step: Step) -> list[Any]:
     constraints = step.study.decision.model_dump(include={"lossless", "max_vocab_size", "max_tax"})
-    return [step.study.training_arms, _spec(step.study).keep, constraints]
+    return [step.study.training_arms, _spec(step.study).keep, constraints, step.study.decision.weights]
 
 
 @study_asset(
@@ -85,7 +85,7 @@ def shortlist(step: Step) -> Outcome:
     """The arms that did best under the screen, which alone get models."""
     from tokenstudy.analysis import screen
 
-    arms, keep, _ = step.settings
+    arms, keep, *_ = step.settings
     known = step.tables(unreported=True).beside(checks=tables.CHECKS.frame(check_rows(step)))
     tables.SHORTLIST.write(step.out, listed := screen.shortlist(known, arms, keep, step.study.decision))
     kept, others = (listed.filter(kept=wanted)["arm"].to_list() for wanted in (True, False))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
-from tokenstudy.modelling.budgets import allowance, budget_rows, cost_rows, is_relative
+from tokenstudy.modelling.budgets import allowance, budget_rows, cost_rows, is_relative, training_of
 from tokenstudy.modelling.corpus_tokens import EncodedSize, encode_corpus
 from tokenstudy.orchestration.assets.arms import added_kinds
 from tokenstudy.orchestration.assets.declaration import (
@@ -25,7 +25,7 @@ from tokenstudy.store.artefact import Artefact
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
-from tokenstudy.study.training import CostSpec, TrainingSpec
+from tokenstudy.study.training import CostSpec
 from tokenstudy.tables import catalogue as tables
 from tokenstudy.tables.result_table import TABLES
 from tokenstudy.training.runs import PretrainRun
@@ -34,11 +34,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MODEL_LIBRARIES = ("torch", "transformers", "numpy")
-
-
-def training_of(study: Study) -> TrainingSpec:
-    """The study's `training` section, or the defaults."""
-    return study.training or TrainingSpec()
+_KEEPS_OUTPUT = "keeps_output_layer"
 
 
 def by_training_arm(study: Study) -> list[Key]:
@@ -93,7 +89,7 @@ def training_tokens(step: Step) -> Outcome:
     check_specs=[dg.AssetCheckSpec("passes", asset="budgets", description="No budget reads the text too often.")],
     tables=[tables.BUDGETS],
     settings=lambda step: {
-        "runs": budget_rows(training_of(step.study), _corpus_sizes(step)),
+        "runs": budget_rows(step.study, _corpus_sizes(step)),
         "max_passes": training_of(step.study).pretrain.max_passes,
     },
 )
@@ -106,7 +102,7 @@ def budgets(step: Step) -> Outcome:
 
 
 def _sets_the_budget(study: Study, ours: Key, theirs: Key) -> bool:
-    return is_relative(ours["budget"]) and theirs["arm"] != ours["arm"]
+    return is_relative(study, ours["budget"]) and theirs["arm"] != ours["arm"]
 
 
 def _is_its_wave(study: Study, ours: Key, theirs: Key) -> bool:
@@ -137,11 +133,23 @@ def pretraining_tables(step: Step) -> dict[str, "pl.DataFrame"]:
 
 
 def _run_settings(step: Step) -> dict[str, Any]:
-    spec = training_of(step.study)
-    allowed = allowance(spec, step.key["arm"], step.key["budget"], _corpus_sizes(step))
+    spec = training_of(step.study).under(step.key["budget"])
+    allowed = allowance(step.study, step.key["arm"], step.key["budget"], _corpus_sizes(step))
     if ("training_tokens", Key(arm=allowed.set_by)) in step.outdated:
         raise PendingError
-    return PretrainRun.of(spec, allowed.tokens, step.key["pretrain_seed"]).settings()
+    settings = PretrainRun.of(spec, allowed.tokens, step.key["pretrain_seed"]).settings()
+    return settings | {_KEEPS_OUTPUT: True} if spec.objective == "causal" else settings
+
+
+def scores_other_text(study: Study) -> bool:
+    """Whether its causal models are used again after training, which takes their output layer."""
+    spec = training_of(study)
+    return spec.objective == "causal" and bool(study.unseen_corpora or spec.robustness)
+
+
+def run_of(settings: dict[str, Any]) -> PretrainRun:
+    """From a pretrained model's settings."""
+    return PretrainRun(**{name: value for name, value in settings.items() if name != _KEEPS_OUTPUT})
 
 
 @study_asset(
@@ -158,6 +166,7 @@ def _run_settings(step: Step) -> dict[str, Any]:
         dg.AssetCheckSpec("beats_unigram", asset="pretrained_model", description="It beats token frequencies.")
     ],
     settings=_run_settings,
+    added_settings={_KEEPS_OUTPUT: scores_other_text},
     libraries=MODEL_LIBRARIES,
     pool=GPU_POOL,
 )
@@ -166,7 +175,7 @@ def pretrained_model(step: Step) -> Outcome:
     from tokenstudy.modelling.pretraining import build_pretrained_model
 
     ids, every = step.by("training_tokens", "arm")[step.key["arm"]], training_of(step.study).pretrain.checkpoint_seconds
-    return build_pretrained_model(ids.folder, PretrainRun(**step.settings), step.out, step.checkpoints, every)
+    return build_pretrained_model(ids.folder, run_of(step.settings), step.out, step.checkpoints, every)
 
 
 @study_asset(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
+from tokenstudy.modelling.budgets import training_of
 from tokenstudy.orchestration.assets.arms import added_kinds
 from tokenstudy.orchestration.assets.declaration import GPU_POOL, partial, study_asset
 from tokenstudy.orchestration.assets.partitions import Key, by_arm, by_task
@@ -14,7 +15,6 @@ from tokenstudy.orchestration.assets.training import (
     MODEL_LIBRARIES,
     by_pretraining_run,
     by_training_arm,
-    training_of,
 )
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
@@ -44,7 +44,13 @@ def _with_tasks(study: Study, keys: list[Key], *, every_task: bool = False) -> l
     return [Key(**key, task=task, variant=name) for key in keys for task in tasks for name in spec.contexts_of(task)]
 
 
-def _by_finetuning_run(study: Study) -> list[Key]:
+def task_labels(step: Step) -> dict[str, list[str]]:
+    """By task, in the order of the stored probabilities."""
+    return {name: read_json(task / "task.json")["labels"] for name, task in step.by("task", "task").items()}
+
+
+def by_finetuning_run(study: Study) -> list[Key]:
+    """A key for each pretraining run, task, variant and fine-tuning seed."""
     keys = _with_tasks(study, by_pretraining_run(study))
     return [Key(**key, seed=seed) for key in keys for seed in training_of(study).seeds]
 
@@ -119,9 +125,9 @@ def task_tokens(step: Step) -> Outcome:
     return written
 
 
-def finetune_runs(study: Study, seed: int = 0, pretrain_seed: int = 0) -> list[FinetuneRun]:
+def finetune_runs(study: Study, budget: str, seed: int = 0, pretrain_seed: int = 0) -> list[FinetuneRun]:
     """A run for each candidate rate."""
-    spec = training_of(study)
+    spec = training_of(study).under(budget)
     return [FinetuneRun.of(spec, rate, seed, pretrain_seed) for rate in finetune_rates(spec)]
 
 
@@ -133,7 +139,7 @@ def finetune_runs(study: Study, seed: int = 0, pretrain_seed: int = 0) -> list[F
     when=lambda study: len(finetune_rates(training_of(study))) > 1,
     deps=["pretrained_model", "task_tokens"],
     settings=lambda step: {
-        "runs": [run.settings() for run in finetune_runs(step.study)],
+        "runs": [run.settings() for run in finetune_runs(step.study, step.key["budget"])],
         "validation_share": training_of(step.study).finetune.validation_share,
     },
     libraries=MODEL_LIBRARIES,
@@ -144,18 +150,20 @@ def tuned_rate(step: Step) -> Outcome:
     from tokenstudy.modelling.fine_tuned import tune_rate
 
     body, ids = step.one("pretrained_model").folder, step.one("task_tokens").folder
-    return tune_rate(body, ids, finetune_runs(step.study), step.settings["validation_share"], step.out)
+    return tune_rate(
+        body, ids, finetune_runs(step.study, step.key["budget"]), step.settings["validation_share"], step.out
+    )
 
 
 def _run(step: Step) -> FinetuneRun:
-    return finetune_runs(step.study, step.key["seed"], step.key["pretrain_seed"])[0]
+    return finetune_runs(step.study, step.key["budget"], step.key["seed"], step.key["pretrain_seed"])[0]
 
 
 @study_asset(
     "fine_tuned_model",
     version=2,
     stage="finetune",
-    partitions=_by_finetuning_run,
+    partitions=by_finetuning_run,
     deps=["pretrained_model", "task_tokens", "tuned_rate"],
     settings=lambda step: _run(step).settings(without=("rate",) if step.each("tuned_rate") else ()),
     libraries=MODEL_LIBRARIES,
@@ -177,7 +185,7 @@ def _slices(step: Step) -> dict[str, Any]:
 @study_asset(
     "scores",
     version=2,
-    when=_by_finetuning_run,
+    when=by_finetuning_run,
     deps=partial("fine_tuned_model", "task"),
     check_specs=[
         varied_answers_spec("scores"),

@@ -23,6 +23,7 @@ from tokenstudy.orchestration.assets.measured import (
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.model import Study
 from tokenstudy.tables import catalogue as tables
 
 
@@ -72,11 +73,22 @@ def retraining(step: Step) -> Outcome:
     return Outcome({"identical": all(check.passed for check in checks)}, checks)
 
 
+def _is_about_instruments(study: Study) -> bool:
+    return any(each.measure == "agreement" for spec in study.hypotheses.values() for each in spec.endpoints.values())
+
+
 @study_asset(
     "verdicts",
     version=2,
     when=lambda study: study.hypotheses,
-    deps=["retraining", "atlas", "audits", *partial("token_counts"), profiles_of(hypothesis_corpora)],
+    deps=[
+        "retraining",
+        "atlas",
+        "audits",
+        *partial("token_counts"),
+        profiles_of(hypothesis_corpora),
+        dg.AssetDep("instruments", metadata=where(lambda study, ours, theirs: _is_about_instruments(study))),
+    ],
     tables=[tables.VERDICTS, tables.ENDPOINTS],
     settings=lambda step: {
         "hypotheses": [[name, spec.settings()] for name, spec in step.study.hypotheses.items()],
@@ -89,7 +101,7 @@ def verdicts(step: Step) -> Outcome:
     from tokenstudy.analysis.hypotheses.verdicts import verdict_tables
 
     measured, audits = measurements(step, hypothesis_corpora(step.study)), tables.AUDITS.read(step.one("audits").folder)
-    judged, endpoints = verdict_tables(step.study.hypotheses, measured, audits)
+    judged, endpoints = verdict_tables(step.study.hypotheses, measured, audits, step.tables().rows("instruments"))
     tables.VERDICTS.write(step.out, judged)
     tables.ENDPOINTS.write(step.out, endpoints)
     return Outcome({"verdicts": judged.select("name", "verdict", "detail").to_dicts()})

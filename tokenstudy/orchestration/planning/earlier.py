@@ -9,7 +9,7 @@ from typing import Any
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.orchestration.assets.declaration import PendingError, all_assets
 from tokenstudy.orchestration.planning.sources import NotAskedError
-from tokenstudy.orchestration.planning.staleness import State, Status, Statuses, Stop, add_input
+from tokenstudy.orchestration.planning.staleness import State, Status, Statuses, Stop, add_input, as_released
 from tokenstudy.orchestration.planning.wiring import Node
 from tokenstudy.store.artefact import Artefact, Recipe, open_artefact
 from tokenstudy.store.files import read_json
@@ -55,7 +55,7 @@ def _still_asked_for(statuses: Statuses, node: Node, seen: dict[Node, Status]) -
             add_input(step, dep, parent, seen[parent])
     old, new = artefact.recipe, statuses.work(node, step, {}).recipe
     if old.version == new.version:
-        return old.outside_version == new.outside_version
+        return old.outside_version == as_released(new, old, node.declared.added_settings).outside_version
     # A later version may take more settings, and arrange them otherwise.
     return json_digest(old.source) == json_digest(new.source) and {*_values(old.settings)} <= {*_values(new.settings)}
 

@@ -1,5 +1,6 @@
 """Where each partition stands: compares what the study asks for now with what the store holds."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
@@ -173,7 +174,8 @@ class Statuses:
 
     def _compare(self, node: Node, work: Work, unbuilt: Status, damage: str | None) -> Status:
         previous = unbuilt.previous
-        if previous and _still_holds(previous.recipe, work.recipe):
+        spare = [key for key, needed in node.declared.added_settings.items() if not needed(self.wiring.study)]
+        if previous and _still_holds(previous.recipe, as_released(work.recipe, previous.recipe, spare)):
             work = replace(work, recipe=previous.recipe)
             built = Status(State.FRESH, artefact=previous, previous=previous, work=work)
             if gates := previous.failed_gates:
@@ -214,6 +216,13 @@ def _roles(step: Step, dep: dg.AssetDep, parents: list[Node]) -> dict[str, str]:
     if len(roles) > 1:
         roles[f"the order of {name_of(dep)}"] = json_digest(list(roles))
     return roles
+
+
+def as_released(new: Recipe, old: Recipe, added: Collection[str]) -> Recipe:
+    """`new` without those of the `added` settings that `old` lacks."""
+    if not (lacking := [key for key in added if key not in old.settings]):
+        return new
+    return replace(new, settings={key: value for key, value in new.settings.items() if key not in lacking})
 
 
 def _still_holds(old: Recipe, new: Recipe) -> bool:

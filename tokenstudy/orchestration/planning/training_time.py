@@ -4,10 +4,9 @@ import platform
 from typing import Any
 
 from tokenstudy.errors import TokenstudyError
-from tokenstudy.modelling.budgets import allowance
+from tokenstudy.modelling.budgets import allowance, training_of
 from tokenstudy.modelling.corpus_tokens import EncodedSize
 from tokenstudy.orchestration.assets.partitions import Key
-from tokenstudy.orchestration.assets.training import training_of
 from tokenstudy.orchestration.assets.tuning import finetune_runs
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Node
@@ -29,7 +28,8 @@ def expected_seconds(statuses: Statuses, node: Node) -> float | None:
     """None for an asset that trains none of the study's own models, or when the planned GPU is absent or busy."""
     if node.asset not in ("pretrained_model", "timing", "tuned_rate", "fine_tuned_model"):
         return None
-    spec = training_of(statuses.wiring.study)
+    study = statuses.wiring.study
+    spec = training_of(study).under(node.key.get("budget", ""))
     run = PretrainRun.of(spec, spec.tokens)
     if not (speed := _speed(run)):
         return None
@@ -38,7 +38,7 @@ def expected_seconds(statuses: Statuses, node: Node) -> float | None:
     arm, sizes = node.key["arm"], _corpus_sizes(statuses)
     vocab_size = sizes[arm].vocab_size
     if node.asset == "pretrained_model":
-        run = PretrainRun.of(spec, allowance(spec, arm, node.key["budget"], sizes).tokens)
+        run = PretrainRun.of(spec, allowance(study, arm, node.key["budget"], sizes).tokens)
         return speed.pretraining_seconds(run, vocab_size)
     length = spec.cost or CostSpec()
     run = PretrainRun.of(spec, (length.warm_up + length.steps) * run.step_tokens)
@@ -92,7 +92,7 @@ def _finetuning_seconds(statuses: Statuses, node: Node, speed: Speed) -> float:
     train_rows = rows.get("train_rows") or task.max_train_rows or ASSUMED_TRAIN_ROWS
     test_rows = rows.get("test_rows") or task.max_test_rows or ASSUMED_TEST_ROWS
     row_tokens = known.get("mean_row_tokens") or training_of(study).contexts_of(key["task"])[key["variant"]]
-    runs = finetune_runs(study, seed=0)
+    runs, spec = finetune_runs(study, key["budget"]), training_of(study).under(key["budget"])
     count = len(runs) if node.asset == "tuned_rate" else 1
-    shape, head = Shape.of(training_of(study)), training_of(study).finetune.head
+    shape, head = Shape.of(spec), spec.finetune.head
     return count * speed.finetuning_seconds(runs[0], shape, train_rows, test_rows, row_tokens, head)

@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from tokenstudy import progress
+from tokenstudy.arms.jieba_cuts import end_workers
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running.building import describe
 from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
@@ -46,6 +47,8 @@ def work(node: Node) -> str | None:
         with suppress(OSError):
             traceback.print_exc()
         return describe(error)
+    finally:
+        end_workers()
 
 
 class _Worker:

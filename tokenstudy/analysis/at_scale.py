@@ -1,0 +1,59 @@
+"""What each arm costs in the target model, and where along a sweep of sizes that cost turns."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from tokenstudy.analysis.decision.costs import Cost
+from tokenstudy.study.model import Sweep
+from tokenstudy.tables.catalogue import AT_SCALE, TURNS
+from tokenstudy.tables.lookup import Row, Tables
+from tokenstudy.training.target import Target
+
+TURNS_INSIDE, STILL_FALLING, ALREADY_RISING = "turns", "still falling", "already rising"
+_SIZE = "vocab_size"
+
+
+def at_scale(tables: Tables, target: Target) -> pl.DataFrame:
+    """A row for each row of the atlas whose arm has a vocabulary."""
+    sizes = {row["arm"]: row["vocab_size"] for row in tables.rows("arms")}
+    return AT_SCALE.frame(_row(row, size, target) for row in tables.rows("atlas") if (size := sizes[row["arm"]]))
+
+
+def _row(counted: Row, vocab_size: int, target: Target) -> Row:
+    embeddings, tokens, characters = vocab_size * target.entry_parameters, counted["tokens"], counted["characters"]
+    return counted | {
+        "vocab_size": vocab_size,
+        "embedding_parameters": embeddings,
+        "embedding_share": embeddings / (embeddings + target.body_parameters),
+        "flops_per_byte": target.token_flops(vocab_size) * tokens / counted["bytes"],
+        "cache_bytes_per_1000_characters": 1000 * target.cache_bytes * tokens / characters,
+        "characters_in_context": target.context * characters / tokens if tokens else None,
+        "parameters": embeddings + target.body_parameters,
+        "flops_per_token": target.token_flops(vocab_size),
+    }
+
+
+def turns(tables: Tables, sweeps: Mapping[str, Sweep], costs: Mapping[str, Cost]) -> pl.DataFrame:
+    """A row for each run of arms that differ only in `vocab_size`."""
+    sizes, rows = {row["arm"]: row["vocab_size"] for row in tables.rows("at_scale")}, []
+    for name, members in _size_runs(sweeps):
+        arms = sorted((arm for arm in members if arm in sizes and arm in costs), key=sizes.__getitem__)
+        if len({sizes[arm] for arm in arms}) > 1:
+            cheapest = min(arms, key=lambda arm: costs[arm].charged_flops or 0)
+            ends = {sizes[arms[0]]: ALREADY_RISING, sizes[arms[-1]]: STILL_FALLING}
+            rows.append(
+                {"sweep": name, "arm": cheapest, "vocab_size": sizes[cheapest]}
+                | {"shape": ends.get(sizes[cheapest], TURNS_INSIDE), "flops_per_byte": costs[cheapest].charged_flops}
+                | {"estimated_vocab_size": tables.rows("target")[0]["estimated_vocab_size"]}
+            )
+    return TURNS.frame(rows)
+
+
+def _size_runs(sweeps: Mapping[str, Sweep]) -> Iterator[tuple[str, list[str]]]:
+    for name, sweep in sweeps.items():
+        runs: dict[str, list[str]] = {}
+        for arm, values in sweep.arms.items() if _SIZE in sweep.options else ():
+            others = [f"{key}: {value}" for key, value in zip(sweep.options, values, strict=True) if key != _SIZE]
+            runs.setdefault(f"{name} ({', '.join(others)})" if others else name, []).append(arm)
+        yield from runs.items()

@@ -1,0 +1,58 @@
+"""The `shortfalls` table: wherever the chosen arm is clearly behind another eligible arm, which an average can hide."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER, Results, by_seed
+from tokenstudy.analysis.decision.lineups import Run
+from tokenstudy.analysis.decision.paired import bounds, shared_difference
+from tokenstudy.study.decision import DecisionSpec
+from tokenstudy.tables.lookup import Row
+
+TOKENS, BITS, SCREEN_BITS = "tokens", "bits", "screen bits"
+SMALLEST_SHORTFALL = 0.01  # or the margin, if that is less
+CLEAR_WITHOUT_INTERVAL = 0.1
+
+
+class Place(NamedTuple):
+    """Where arms are set against each other: a corpus or a task, perhaps under a change, and by what."""
+
+    text: str
+    change: str | None
+    measure: str  # one of the names above, or a task's metric
+    metric: str
+
+
+def shortfalls(
+    places: Mapping[Place, Results], chosen: str, eligible: Collection[str], budget: str | None, spec: DecisionSpec
+) -> list[Row]:
+    """For each place, the arm that is furthest ahead of the chosen one, of those that are clearly so.
+
+    Tokens and bits fall short by a share of the other arm's, and scores by a difference. All the pairs share `alpha`.
+    """
+    alpha = spec.alpha / max(len(places) * (len(eligible) - 1), 1)
+    rows = []
+    for place, results in places.items():
+        runs = [run for run in results if run.arm in eligible and run.budget in (None, budget)]
+        if clear := list(_clearly_ahead(place, results, runs, chosen, alpha, spec)):
+            rows.append({"arm": chosen, **place._asdict(), **max(clear, key=lambda row: row["shortfall"])})
+    return rows
+
+
+def _clearly_ahead(
+    place: Place, results: Results, runs: list[Run], chosen: str, alpha: float, spec: DecisionSpec
+) -> Iterator[Row]:
+    if not (own := next((run for run in runs if run.arm == chosen), None)):
+        return
+    measured, _ = by_seed(results, runs)
+    for other in runs:
+        gap = shared_difference(measured, own, other, spec.seed_spread if own.budget else 0)
+        unit = measured[other].mean if place.metric in LOWER_IS_BETTER else -1.0
+        if other == own or not unit:
+            continue
+        size, margin = gap.value / unit, gap.margin(alpha) / abs(unit)
+        least = margin if math.isfinite(margin) else CLEAR_WITHOUT_INTERVAL
+        if size > max(least, min(spec.margin, SMALLEST_SHORTFALL)):
+            values = {"value": measured[own].mean, "other_value": measured[other].mean}
+            yield {"other": other.arm, "shortfall": size, **bounds(size, margin), **values}

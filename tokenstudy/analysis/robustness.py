@@ -1,0 +1,60 @@
+"""The `robustness` table: how far each model's score falls when the text is changed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from tokenstudy.analysis.decision.evidence import (
+    BITS_PER_BYTE,
+    LOWER_IS_BETTER,
+    Contest,
+    Evidence,
+    TaskRows,
+    bits_by_run,
+    by_seed,
+    task_evidence,
+    task_metric,
+)
+from tokenstudy.analysis.decision.paired import Measured, alone, bounds
+from tokenstudy.study.decision import DecisionSpec
+from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.study.text import HELD_OUT
+from tokenstudy.study.training import UNCHANGED
+from tokenstudy.tables.lookup import Row, Tables
+
+
+def changed_evidence(tables: Tables, labels: Mapping[str, Sequence[str]], metric: str | None) -> Evidence:
+    """A contest for each task and change, which stands in the place of its variant."""
+    found: Evidence = {}
+    if "changed_predictions" in tables:
+        tasks = {name: TaskRows(each, task_metric(metric, len(each)), {}) for name, each in labels.items()}
+        found |= task_evidence(tables["changed_predictions"].rename({"change": "variant"}), tasks)
+    if "changed_bits" in tables:
+        for (change,), rows in tables["changed_bits"].group_by("change", maintain_order=True):
+            found[Contest(HELD_OUT, str(change), ALL_ROWS, BITS_PER_BYTE)] = bits_by_run(rows)
+    return found
+
+
+def drops(evidence: Evidence, spec: DecisionSpec) -> Iterator[Row]:
+    """Each interval is of the drop, paired by row and by seed with the same model on the unchanged text."""
+    for contest, results in evidence.items():
+        for run in results if contest.variant != UNCHANGED else ():
+            after = by_seed(results, [run])[0][run]
+            before = by_seed(evidence[contest._replace(variant=UNCHANGED)], [run])[0][run]
+            drop = _fall(before, after, -1 if contest.metric in LOWER_IS_BETTER else 1)
+            yield (
+                {**run._asdict(), "task": contest.task, "change": contest.variant, "metric": contest.metric}
+                | {"value": after.mean, "unchanged": before.mean, "drop": drop.mean}
+                | bounds(drop.mean, alone(drop, 0).margin(spec.alpha))
+            )
+
+
+def _fall(before: Measured, after: Measured, sign: int) -> Measured:
+    return replace(before, values=sign * (before.values - after.values), terms=sign * (before.terms - after.terms))
+
+
+def with_shares(rows: pl.DataFrame, texts: pl.DataFrame) -> pl.DataFrame:
+    """Adds `changed_share`, from the changed texts with their `task`."""
+    shares = texts.group_by("task", "change").agg(changed_share=pl.mean("altered"))
+    return rows.drop("changed_share").join(shares, ["task", "change"], how="left", maintain_order="left")

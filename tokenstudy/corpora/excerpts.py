@@ -1,0 +1,38 @@
+"""A seeded part of a corpus that is small enough to run every model on."""
+
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from pathlib import Path
+from random import Random
+
+import regex
+
+from tokenstudy.corpora.documents import read_documents
+
+PASSAGE_CHARACTERS = 2_000
+
+_WHOLE_WORDS = regex.compile(r"(?rs)\S(?=\s)")
+
+
+def passages(text: str) -> Iterator[str]:
+    """Parts that join to the text. Each ends before a blank where there is one, since most tokens start there."""
+    start = 0
+    while len(text) - start > PASSAGE_CHARACTERS:
+        end = start + PASSAGE_CHARACTERS
+        last = _WHOLE_WORDS.search(text, (start + end) // 2, end)
+        end = last.end() if last else end
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def excerpt(documents: Path, max_bytes: int) -> tuple[list[str], int]:
+    """Passages drawn from all over the corpus until they hold `max_bytes`, in its order, and the bytes that it has."""
+    drawn: list[tuple[float, int, str]] = []
+    random, kept, total = Random(0), 0, 0
+    for number, text in enumerate(part for document in read_documents(documents) for part in passages(document)):
+        heappush(drawn, (random.random(), number, text))
+        kept, total = kept + len(text.encode()), total + len(text.encode())
+        while kept - len(drawn[0][2].encode()) >= max_bytes:
+            kept -= len(heappop(drawn)[2].encode())
+    return [text for _, _, text in sorted(drawn, key=lambda each: each[1])], total

@@ -1,0 +1,121 @@
+"""Trained models scored again with no more training: on corpora that they never saw, and on changed text."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.corpora.documents import read_documents, write_documents
+from tokenstudy.corpora.excerpts import excerpt
+from tokenstudy.measure.changes import CHANGES, changed
+from tokenstudy.modelling.prompt import Prompt
+from tokenstudy.modelling.scored_text import ScoredText, byte_figures
+from tokenstudy.modelling.scores import DIVERGED
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.training import UNCHANGED
+from tokenstudy.training.runs import PretrainRun, Runtime
+
+BITS, PREDICTIONS, TEXTS = "bits.parquet", "predictions.parquet", "texts.parquet"
+CHANGED_BYTES = 100_000
+CHANGED_ROWS = 2_000
+LEAST_CHANGED = 0.05  # a change that alters a smaller share of the texts does not apply to their script
+
+_MEMORY_ADVICE = "Run fewer jobs at once."
+
+
+def write_excerpt(documents: Path, max_bytes: int, out: Path) -> Outcome:
+    """The corpus whole, or where it is larger than `max_bytes`, passages from all over it."""
+    texts, total = excerpt(documents, max_bytes)
+    size = write_documents(out, read_documents(documents) if total <= max_bytes else texts)
+    notice = f"Models are scored on {size.bytes:,} of its {total:,} bytes. `held_out.max_bytes` sets how many."
+    return Outcome(vars(size), notices=[notice] * (size.bytes < total))
+
+
+def write_changed_text(documents: Path, out: Path) -> Outcome:
+    """Passages of the held-out text, as they are and under each change that applies."""
+    texts, total = excerpt(documents, CHANGED_BYTES)
+    kept = sum(len(text.encode()) for text in texts)
+    return _write_changes(pl.DataFrame({"text": texts}), f"{kept:,} of the {total:,} bytes" * (kept < total), out)
+
+
+def write_changed_rows(test: Path, out: Path) -> Outcome:
+    """A task's test rows, as they are and under each change that applies."""
+    rows = pl.read_parquet(test, columns=["text", "label"])
+    chosen = sorted(Random(0).sample(range(len(rows)), min(len(rows), CHANGED_ROWS)))
+    return _write_changes(rows[chosen], f"{len(chosen):,} of the {len(rows):,} rows" * (len(chosen) < len(rows)), out)
+
+
+def _write_changes(rows: pl.DataFrame, part: str, out: Path) -> Outcome:
+    versions = {name: pl.Series("text", changed(name, rows["text"])) for name in CHANGES}
+    shares = {name: float(np.mean((texts != rows["text"]).to_numpy())) for name, texts in versions.items()}
+    kept = {UNCHANGED: rows["text"]} | {name: versions[name] for name in CHANGES if shares[name] >= LEAST_CHANGED}
+    rows = rows.with_columns(row=pl.int_range(pl.len()))
+    frames = (
+        rows.with_columns(texts, change=pl.lit(name), altered=texts != rows["text"]) for name, texts in kept.items()
+    )
+    pl.concat(frames).write_parquet(out / TEXTS)
+    unsuited = ", ".join(name for name in CHANGES if name not in kept)
+    notices = [f"Robustness is measured on {part}."] * bool(part)
+    notices += [f"These changes alter under {LEAST_CHANGED:.0%} of the texts and are not scored: {unsuited}."] * bool(
+        unsuited
+    )
+    return Outcome({"share changed": shares}, notices=notices)
+
+
+def model_bits(
+    model: Path, run: PretrainRun, tokenizer: Tokenizer, texts: Mapping[str, Path], column: str
+) -> pl.DataFrame:
+    """The `bytes` and `bits` of each document or block under a causal model, with the name of its text in `column`."""
+    from tokenstudy.training.devices import claim
+    from tokenstudy.training.evaluation import token_nats
+    from tokenstudy.training.language_model import LanguageModel
+
+    frames = []
+    with claim(run.runtime, if_out_of_memory=_MEMORY_ADVICE) as device:
+        loaded = LanguageModel.load(model, run).to(device)
+        for name, documents in texts.items():
+            with TemporaryDirectory(prefix="tokenstudy-") as scratch:
+                text = ScoredText.write(tokenizer, documents, Path(scratch))
+                nats = token_nats(loaded, text.ids, run.shape.context, tokenizer.vocab_size)
+                labels = {column: name, "comparable": byte_figures(0, text.sizes)["comparable"]}
+                frames.append(text.bits(nats).with_columns(**{key: pl.lit(each) for key, each in labels.items()}))
+    return pl.concat(frames)
+
+
+def changed_bits(model: Path, run: PretrainRun, tokenizer: Tokenizer, changes: Path) -> pl.DataFrame:
+    """`model_bits` of what `write_changed_text` stored. Each passage is one row under every change."""
+    with TemporaryDirectory(prefix="tokenstudy-") as scratch:
+        files = {}
+        for (name,), rows in pl.read_parquet(changes / TEXTS).group_by("change", maintain_order=True):
+            write_documents(file := Path(scratch, f"{name}.parquet"), rows["text"])
+            files[str(name)] = file
+        return model_bits(model, run, tokenizer, files, "change")
+
+
+def changed_predictions(model: Path, runtime: Runtime, tokenizer: Tokenizer, changes: Path) -> pl.DataFrame:
+    """What a task model says of each row that `write_changed_rows` stored."""
+    rows, prompt = pl.read_parquet(changes / TEXTS), Prompt.read(model)
+    distinct = rows["text"].unique(maintain_order=True)
+    probabilities = _probabilities(model, prompt, runtime, tokenizer.encode_batch(distinct.to_list()))
+    said = {
+        "text": distinct,
+        "predicted": pl.Series(prompt.labels).gather(probabilities.argmax(1)),
+        "probabilities": pl.Series(probabilities).arr.to_list(),
+    }
+    return rows.join(pl.DataFrame(said), "text", maintain_order="left").drop("text", "altered")
+
+
+def _probabilities(model: Path, prompt: Prompt, runtime: Runtime, texts: Sequence[list[int]]) -> np.ndarray:
+    from tokenstudy.training.devices import claim
+    from tokenstudy.training.ids import Sequences
+    from tokenstudy.training.task_model import Choices, TaskModel
+
+    if (model / DIVERGED).exists():
+        return np.full((len(texts), len(prompt.labels)), 1 / len(prompt.labels))
+    with claim(runtime, if_out_of_memory=_MEMORY_ADVICE) as device:
+        loaded = TaskModel.load(model, Choices(len(prompt.labels), prompt.option_positions), prompt.context)
+        return loaded.to(device).probabilities(Sequences.of([prompt.sequence(ids) for ids in texts]))

@@ -1,0 +1,40 @@
+"""The config of the model that `decision.target` names."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from tokenstudy.errors import InputError, UnreachableError
+
+CONFIG = "config.json"
+
+
+def is_local(model: str) -> bool:
+    """Whether it names a folder on this machine. Anything else is taken for a hub id."""
+    return Path(model).is_absolute()
+
+
+def read_config(model: str, revision: str | None) -> dict[str, Any]:
+    """Only this one file is fetched."""
+    file = Path(model, CONFIG) if is_local(model) else _download(model, revision)
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"decision.target: {model} has no {CONFIG} that can be read. Correct `model`.") from error
+
+
+def _download(model: str, revision: str | None) -> Path:
+    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub.utils import httpx
+
+    try:
+        return Path(hf_hub_download(model, CONFIG, revision=revision, endpoint=os.environ.get("HF_ENDPOINT")))
+    except (OSError, httpx.HTTPError, errors.HFValidationError) as error:
+        statuses = {getattr(getattr(each, "response", None), "status_code", None) for each in (error, error.__cause__)}
+        if isinstance(error, errors.HFValidationError) or statuses & {401, 403, 404}:
+            raise InputError(
+                f"decision.target: {model} is no folder, and the hub has no {CONFIG} under that name or refuses it. "
+                "Check the name, set HF_TOKEN for a gated model, or give a size such as 1B."
+            ) from error
+        raise UnreachableError(f"the hub cannot be reached for the {CONFIG} of {model}. Check the network.") from error

@@ -1,0 +1,63 @@
+"""The tables over the ladder: the arms on each rung, and the cheap instruments against the top one."""
+
+from collections import Counter
+
+from tokenstudy.modelling.budgets import training_of
+from tokenstudy.orchestration.assets.declaration import partial, study_asset
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.study.instruments import RENYI, TOKENS, screen_instrument
+from tokenstudy.study.model import Study
+from tokenstudy.study.training import rung_budget, rung_of
+from tokenstudy.tables import catalogue as tables
+
+_MODELS = ("pretrained_model", "tuned_rate", "fine_tuned_model")
+
+
+def _has_ladder(study: Study) -> bool:
+    return bool(study.training_arms and training_of(study).ladder)
+
+
+@study_asset(
+    "ladder",
+    version=1,
+    when=_has_ladder,
+    deps=partial("comparisons", "pretraining", "recommendation"),
+    tables=[tables.LADDER],
+    settings=lambda step: step.study.main_budget,
+)
+def ladder(step: Step) -> None:
+    """Every arm on every rung, with the chosen arm's lead over it."""
+    from tokenstudy.analysis.ladder import ladder_rows
+
+    tables.LADDER.write(step.out, ladder_rows(step.tables(), step.settings))
+
+
+def _seconds(step: Step) -> dict[str, float]:
+    """What each instrument's steps took, over all arms and seeds. Rényi efficiency is read off the counts."""
+    counting = sum(counted.seconds for counted in step.each("token_counts").values())
+    seconds = Counter({TOKENS: counting, RENYI: counting})
+    for fit in step.each("screen_fit").values():
+        seconds.update({screen_instrument(int(order)): each for order, each in fit.summary["seconds by order"].items()})
+    for name in _MODELS:
+        for key, model in step.each(name).items():
+            if rung_of(key["budget"]) or key["budget"] == step.study.main_budget:
+                seconds.update({rung_budget(rung_of(key["budget"])): model.seconds})
+    return dict(seconds)
+
+
+@study_asset(
+    "instruments",
+    version=1,
+    when=_has_ladder,
+    deps=partial("comparisons", "atlas", "audits", "screen", "token_counts", "screen_fit", *_MODELS),
+    tables=[tables.INSTRUMENTS],
+    settings=lambda step: [step.study.main_budget, step.study.cost_corpora],
+    libraries=["scipy"],
+)
+def instruments(step: Step) -> None:
+    """How often each cheap measure orders two arms as the top rung does, and what it costs."""
+    from tokenstudy.analysis.instruments import instrument_rows
+    from tokenstudy.analysis.ladder import rung_lineups
+
+    known, (budget, corpora) = step.tables(unreported=True), step.settings
+    tables.INSTRUMENTS.write(step.out, instrument_rows(known, rung_lineups(known, budget), corpora, _seconds(step)))

@@ -1,0 +1,198 @@
+"""Trained models scored again: on the corpora that they never saw, and on changed text."""
+
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
+from tokenstudy.modelling.budgets import training_of
+from tokenstudy.orchestration.assets.arms import added_kinds
+from tokenstudy.orchestration.assets.declaration import GPU_POOL, partial, study_asset, where
+from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, by_pretraining_run, run_of
+from tokenstudy.orchestration.assets.tuning import by_finetuning_run, task_labels, tasks_of
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.model import Study
+from tokenstudy.study.text import HELD_OUT, HeldOutSpec
+from tokenstudy.study.training import DEFAULT_VARIANT
+from tokenstudy.tables import catalogue as tables
+from tokenstudy.training.runs import Runtime
+
+_SCORING: dict[str, Any] = {
+    "settings": lambda step: Runtime.of(training_of(step.study)).settings(),
+    "libraries": [*MODEL_LIBRARIES, *RUNTIME_LIBRARIES],
+    "plugins": added_kinds,
+    "pool": GPU_POOL,
+}
+
+
+def _is_causal(study: Study) -> bool:
+    return bool(study.training_arms) and training_of(study).objective == "causal"
+
+
+def _is_changed(study: Study) -> bool:
+    return bool(study.training_arms) and training_of(study).robustness
+
+
+@study_asset(
+    "excerpt",
+    version=1,
+    stage="excerpts",
+    partitions=lambda study: [Key(corpus=name) for name in study.unseen_corpora],
+    when=_is_causal,
+    deps=["corpus"],
+    settings=lambda step: (step.study.held_out or HeldOutSpec()).max_bytes,
+)
+def excerpt(step: Step) -> Outcome:
+    """As much of a corpus that nothing trained on as every model is scored on."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.modelling.rescoring import write_excerpt
+
+    return write_excerpt(step.one("corpus") / DOCUMENTS, step.settings, step.out / DOCUMENTS)
+
+
+def _causal_model(step: Step) -> tuple[Path, Any, Any]:
+    model = step.one("pretrained_model")
+    run = run_of(model.recipe.settings).model_copy(update={"runtime": Runtime(**step.settings)})
+    return model.folder, run, load_tokenizer(step.one("tokenizer").folder)
+
+
+@study_asset(
+    "unseen_bits",
+    version=1,
+    stage="rescore",
+    partitions=by_pretraining_run,
+    when=lambda study: _is_causal(study) and study.unseen_corpora,
+    deps=["pretrained_model", "tokenizer", *partial("excerpt")],
+    **_SCORING,
+)
+def unseen_bits(step: Step) -> None:
+    """The bits that one causal model spends on each corpus that nothing trained on."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.modelling.rescoring import BITS, model_bits
+
+    if texts := {
+        name: each / DOCUMENTS for name, each in step.by("excerpt", "corpus").items() if each.summary["bytes"]
+    }:
+        model_bits(*_causal_model(step), texts, "corpus").write_parquet(step.out / BITS)
+
+
+def corpus_bits(step: Step, known: Any) -> Any:
+    """The `corpus_bits` table, from the held-out bits in `known` and the step's `unseen_bits`."""
+    import polars as pl
+
+    from tokenstudy.modelling.rescoring import BITS
+
+    if "held_out_bits" not in known:
+        return tables.CORPUS_BITS.frame()
+    run = ["arm", "budget", "pretrain_seed"]
+    held_out = known.get("held_out_block_bits", known["held_out_bits"]).with_columns(corpus=pl.lit(HELD_OUT))
+    held_out = held_out.join(known["pretraining"].select(*run, "comparable"), run, maintain_order="left")
+    return pl.concat(map(tables.CORPUS_BITS.frame, (held_out, step.stacked("unseen_bits", BITS))))
+
+
+@study_asset(
+    "bits_per_byte",
+    version=1,
+    when=_is_causal,
+    deps=partial("pretraining", "unseen_bits"),
+    tables=[tables.BITS_PER_BYTE, tables.CORPUS_BITS],
+    settings=lambda step: [step.study.decision.alpha, step.study.decision.seed_spread],
+    libraries=["numpy", "scipy"],
+)
+def bits_per_byte(step: Step) -> None:
+    """Each arm's bits per byte on the held-out text and on every atlas corpus that nothing trained on."""
+    from tokenstudy.analysis.bits import bits_table
+
+    tables.CORPUS_BITS.write(step.out, bits := corpus_bits(step, step.tables(unreported=True)))
+    tables.BITS_PER_BYTE.write(step.out, bits_table(bits, step.study.decision))
+
+
+def _by_changed_text(study: Study) -> list[Key]:
+    names = [*[HELD_OUT] * _is_causal(study), *tasks_of(study, training_of(study).finetune)]
+    return [Key(task=name) for name in names]
+
+
+@study_asset(
+    "changed_text",
+    version=1,
+    stage="changes",
+    partitions=_by_changed_text,
+    when=_is_changed,
+    deps=["task", dg.AssetDep("scored_text", metadata=where(lambda study, ours, theirs: ours["task"] == HELD_OUT))],
+    libraries=["regex"],
+)
+def changed_text(step: Step) -> Outcome:
+    """The held-out text or a task's test rows under each seeded change that suits its script."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.modelling.rescoring import write_changed_rows, write_changed_text
+    from tokenstudy.tasks.splits import TEST
+
+    if scored := step.maybe("scored_text"):
+        return write_changed_text(scored / DOCUMENTS, step.out)
+    return write_changed_rows(step.one("task") / TEST, step.out)
+
+
+@study_asset(
+    "changed_bits",
+    version=1,
+    stage="rescore_changes",
+    partitions=by_pretraining_run,
+    when=lambda study: _is_changed(study) and _is_causal(study),
+    deps=[
+        "pretrained_model",
+        "tokenizer",
+        dg.AssetDep("changed_text", metadata=where(lambda study, ours, theirs: theirs["task"] == HELD_OUT)),
+    ],
+    **_SCORING,
+)
+def changed_bits(step: Step) -> None:
+    """The bits that one causal model spends on the changed held-out text."""
+    from tokenstudy.modelling import rescoring
+
+    bits = rescoring.changed_bits(*_causal_model(step), step.one("changed_text").folder)
+    bits.write_parquet(step.out / rescoring.BITS)
+
+
+@study_asset(
+    "changed_predictions",
+    version=1,
+    stage="repredict",
+    partitions=lambda study: [key for key in by_finetuning_run(study) if key["variant"] == DEFAULT_VARIANT],
+    when=_is_changed,
+    deps=["fine_tuned_model", "tokenizer", "changed_text"],
+    **_SCORING,
+)
+def changed_predictions(step: Step) -> None:
+    """What one task model says of the changed test rows."""
+    from tokenstudy.modelling import rescoring
+
+    model, tokenizer = step.one("fine_tuned_model").folder, load_tokenizer(step.one("tokenizer").folder)
+    said = rescoring.changed_predictions(model, Runtime(**step.settings), tokenizer, step.one("changed_text").folder)
+    said.write_parquet(step.out / rescoring.PREDICTIONS)
+
+
+@study_asset(
+    "robustness",
+    version=1,
+    when=_is_changed,
+    deps=partial("changed_text", "changed_bits", "changed_predictions", "task"),
+    tables=[tables.ROBUSTNESS, tables.CHANGED_BITS, tables.CHANGED_PREDICTIONS],
+    settings=lambda step: [step.study.decision.alpha, step.study.decision.metric],
+    libraries=["numpy", "scipy"],
+)
+def robustness(step: Step) -> None:
+    """How far each arm's score falls under each change of the text."""
+    from tokenstudy.analysis.robustness import changed_evidence, drops, with_shares
+    from tokenstudy.modelling.rescoring import BITS, PREDICTIONS, TEXTS
+
+    spec, frames = step.study.decision, {}
+    for table, file in ((tables.CHANGED_BITS, BITS), (tables.CHANGED_PREDICTIONS, PREDICTIONS)):
+        frames[table.name] = table.frame(step.stacked(table.name, file))
+        table.write(step.out, frames[table.name])
+    found = tables.ROBUSTNESS.frame(
+        drops(changed_evidence(step.tables().beside(**frames), task_labels(step), spec.metric), spec)
+    )
+    tables.ROBUSTNESS.write(step.out, with_shares(found, step.stacked("changed_text", TEXTS)) if len(found) else found)

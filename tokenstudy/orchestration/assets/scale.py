@@ -1,0 +1,68 @@
+"""The target model, and what each arm costs in it."""
+
+from dataclasses import fields
+
+from tokenstudy.modelling.target_source import is_local, read_config
+from tokenstudy.orchestration.assets.declaration import Source, study_asset
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.target import TargetSpec
+from tokenstudy.tables import catalogue as tables
+
+
+def _spec(step: Step) -> TargetSpec:
+    assert step.study.decision.target
+    return step.study.decision.target
+
+
+def _config_source(step: Step) -> Source | None:
+    if not (model := (spec := _spec(step)).model):
+        return None
+    return Source(lambda: read_config(model, spec.revision), None if is_local(model) else [model, spec.revision])
+
+
+# It has no deps, so a target that cannot be is refused before anything trains.
+@study_asset(
+    "target",
+    version=1,
+    when=lambda study: study.decision.target,
+    tables=[tables.TARGET],
+    settings=lambda step: _spec(step).settings(),
+    libraries=lambda step: ["transformers"] * bool(_spec(step).model),
+    source=_config_source,
+)
+def target(step: Step) -> Outcome:
+    """The model that will really be trained: its shape, and what a token and an entry cost in it."""
+    from tokenstudy.training.target import Target
+
+    if _spec(step).model:
+        from tokenstudy.training.published_target import published_target
+
+        found = published_target(step.source, _spec(step))
+    else:
+        found = Target.of(_spec(step))
+    tables.TARGET.write(step.out, [row := vars(found) | {"estimated_vocab_size": found.estimated_vocab_size}])
+    return Outcome(row)
+
+
+@study_asset(
+    "at_scale",
+    version=1,
+    when=lambda study: study.decision.target,
+    deps=["target", "atlas", "arms"],
+    tables=[tables.AT_SCALE, tables.TURNS],
+    settings=lambda step: [step.study.cost_corpora, [(n, each.settings()) for n, each in step.study.sweeps.items()]],
+)
+def at_scale(step: Step) -> None:
+    """Each arm's parameters, arithmetic, cache and context in the target model."""
+    from tokenstudy.analysis import at_scale
+    from tokenstudy.analysis.decision.costs import arm_costs
+    from tokenstudy.training.target import Target
+
+    known = step.tables()
+    (row,) = known.rows("target")
+    found = at_scale.at_scale(known, Target(**{field.name: row[field.name] for field in fields(Target)}))
+    known = known.beside(at_scale=found)
+    tables.AT_SCALE.write(step.out, found)
+    costs = arm_costs(known, step.study.cost_corpora) if "at_scale" in known else {}
+    tables.TURNS.write(step.out, at_scale.turns(known, step.study.sweeps, costs))

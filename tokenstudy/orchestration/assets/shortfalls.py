@@ -1,0 +1,68 @@
+"""Where the chosen arm is behind another, whether or not that decided."""
+
+from typing import TYPE_CHECKING
+
+from tokenstudy.orchestration.assets.declaration import partial, study_asset
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.orchestration.assets.tuning import task_labels
+from tokenstudy.study.training import UNCHANGED
+from tokenstudy.tables import catalogue as tables
+from tokenstudy.tables.lookup import Tables
+
+if TYPE_CHECKING:
+    from tokenstudy.analysis.decision.evidence import Results
+    from tokenstudy.analysis.decision.shortfalls import Place
+
+
+def _places(step: Step, known: Tables) -> dict["Place", "Results"]:
+    import polars as pl
+
+    from tokenstudy.analysis.decision import evidence
+    from tokenstudy.analysis.decision.gathering import count_rows
+    from tokenstudy.analysis.decision.shortfalls import BITS, SCREEN_BITS, TOKENS, Place
+    from tokenstudy.analysis.robustness import changed_evidence
+
+    places = {}
+    folders = {arm: counted.folder for arm, counted in step.by("token_counts", "arm").items()}
+    for corpus, characters in {row["corpus"]: row["characters"] for row in known.rows("atlas")}.items():
+        for contest, results in evidence.cost_evidence(count_rows(folders, [corpus]), {corpus: 1 / characters}).items():
+            places[Place(corpus, None, TOKENS, contest.metric)] = results
+    bits = {BITS: known["corpus_bits"].filter("comparable")} if "corpus_bits" in known else {}
+    if "screen_bits" in known and not bits:
+        bits[SCREEN_BITS] = evidence.screened(known["screen_bits"], known["screen"])
+    for measure, frame in bits.items():
+        for corpus in frame["corpus"].unique(maintain_order=True):
+            own = frame.filter(pl.col("corpus") == corpus)
+            places[Place(corpus, None, measure, evidence.BITS_PER_BYTE)] = evidence.bits_by_run(own)
+    for contest, results in changed_evidence(known, task_labels(step), step.study.decision.metric).items():
+        if contest.variant != UNCHANGED:
+            measure = BITS if contest.metric == evidence.BITS_PER_BYTE else contest.metric
+            places[Place(contest.task, contest.variant, measure, contest.metric)] = results
+    return places
+
+
+@study_asset(
+    "shortfalls",
+    version=1,
+    deps=partial("recommendation", "atlas", "token_counts", "bits_per_byte", "screen", "robustness", "task"),
+    tables=[tables.SHORTFALLS],
+    settings=lambda step: [
+        step.study.top_budget,
+        step.study.decision.model_dump(include={"alpha", "seed_spread", "margin", "metric"}),
+    ],
+    libraries=["numpy", "scipy"],
+)
+def shortfalls(step: Step) -> None:
+    """Each corpus or changed text on which the chosen arm is clearly behind another eligible arm."""
+    from tokenstudy.analysis.decision import shortfalls
+
+    known, study = step.tables(unreported=True), step.study
+    eligible = [row["arm"] for row in known.rows("recommendation") if row["standing"] != "excluded"]
+    rows = [
+        row
+        for chosen in known.rows("recommendation", chosen=True)
+        for row in shortfalls.shortfalls(
+            _places(step, known), chosen["arm"], eligible, study.top_budget, study.decision
+        )
+    ]
+    tables.SHORTFALLS.write(step.out, rows)

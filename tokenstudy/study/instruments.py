@@ -1,0 +1,17 @@
+"""The names of the cheap instruments that a ladder's top rung judges."""
+
+from collections.abc import Sequence
+
+from tokenstudy.study.training import rung_budget
+
+TOKENS, RENYI = "tokens", "renyi-efficiency"
+
+
+def screen_instrument(order: int) -> str:
+    """`screen-3` for the screen at order 3."""
+    return f"screen-{order}"
+
+
+def instruments(orders: Sequence[int], further_rungs: int) -> list[str]:
+    """Those of a study with this screen and ladder."""
+    return [TOKENS, RENYI, *map(screen_instrument, orders), *map(rung_budget, range(further_rungs))]

@@ -1,0 +1,53 @@
+"""`decision.target`: the model that the user will really train."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
+
+from tokenstudy.study.fields import Count, Section, Unhashed
+from tokenstudy.study.training import beside_the_study_file, usual_heads
+
+_SHAPE = ("layers", "width", "heads", "kv_heads", "feed_forward")
+_Dimension = Annotated[Count, Field(le=10**6)]
+
+
+class TargetSpec(Section):
+    """A shape, a count of `parameters` outside the embeddings, or a `model` whose config gives the shape."""
+
+    layers: _Dimension | None = None
+    width: _Dimension | None = None
+    heads: _Dimension | None = None
+    kv_heads: _Dimension | None = None  # fewer than `heads` is grouped-query attention
+    feed_forward: _Dimension | None = None  # of a gated layer; default: 8/3 of the width
+    parameters: Annotated[Count, Field(ge=1000, le=10**14)] | None = None
+    model: Annotated[str | None, BeforeValidator(beside_the_study_file), Unhashed] = None  # a hub id or a folder
+    revision: Annotated[str | None, Unhashed] = None
+    context: Annotated[Count, Field(le=10**8)] | None = None  # default: the config's, or twice the width up to 4,096
+    tied: bool | None = None  # whether the output layer shares the embeddings; default: the config's, or true
+
+    @model_validator(mode="after")
+    def _is_one_model(self) -> Self:
+        if any(getattr(self, key) for key in _SHAPE) + bool(self.parameters) + bool(self.model) != 1:
+            raise ValueError("give one of: `layers` and `width`, `parameters`, or `model`")
+        if self.revision and not self.model:
+            raise ValueError("`revision` goes with `model`. Remove it")
+        if self.parameters or self.model:
+            return self
+        if not (self.layers and self.width):
+            raise ValueError("a shape needs both `layers` and `width`")
+        if self.width % (heads := self.heads or usual_heads(self.width)):
+            raise ValueError(f"{heads} heads do not divide the width {self.width}. Correct one of them")
+        if heads % (self.kv_heads or heads):
+            raise ValueError(f"{self.kv_heads} kv_heads do not divide the {heads} heads. Correct one of them")
+        return self
+
+
+def spelled_out(target: Any) -> Any:
+    """`1B` stands for `{parameters: 1B}`, and any other bare text for `{model: ...}`."""
+    if not isinstance(target, str | int | float) or isinstance(target, bool):
+        return target
+    try:
+        TypeAdapter(Count).validate_python(target)
+    except ValidationError:
+        return {"model": target} if isinstance(target, str) else {"parameters": target}
+    return {"parameters": target}
