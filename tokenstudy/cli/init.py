@@ -19,6 +19,9 @@ def init(
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The label column, or none for a study with no task.")
     ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="The model that you will train: a size such as 1B, or a hub id.")
+    ] = None,
     *,
     reader: dict[str, Any],
 ) -> None:
@@ -30,7 +33,7 @@ def init(
         output /= "study.yaml"
     if output.exists() and not force:
         raise InputError(f"{output}: exists already. Choose another place with --output, or replace it with --force.")
-    draft = draft_study(files, output.absolute().parent, reader, label)
+    draft = draft_study(files, output.absolute().parent, reader, label, target)
     write_atomically(output, draft.text.encode())
     for line in [*draft.guesses, "", f"Wrote {output}. Next: tokenstudy run {shlex.quote(str(output))}"]:
         say(line, on=console())

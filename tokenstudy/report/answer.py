@@ -1,11 +1,13 @@
 """The answer in words: what to use, how sure that is, why, and what it costs. Five short sentences at most."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.comparisons import LINEUP
-from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER, TOKENS_FOR_A_LOST_CHARACTER
+from tokenstudy.analysis.decision.evidence import CHARGED_FLOPS, LOWER_IS_BETTER, TOKENS_FOR_A_LOST_CHARACTER
 from tokenstudy.analysis.decision.judgement import UNDECIDED, WINNER, WITHIN_MARGIN, unsampled
+from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.analysis.decision.wording import METRICS, figure, listed, percent, rounded_up
 from tokenstudy.tables.lookup import Row, Tables, grouped, part
 
@@ -51,7 +53,7 @@ class Chosen:
         return f"{rounded_up(100 * size)}%" if metric in LOWER_IS_BETTER else f"{rounded_up(size)} {METRICS[metric]}"
 
 
-def answer(tables: Tables, alpha: float, corpora: list[str]) -> Answer:
+def answer(tables: Tables, alpha: float, corpora: Corpora) -> Answer:
     """Also where no arm can be recommended. `corpora` are those on which cost was counted."""
     if not tables.rows("recommendation", chosen=True):
         by_reason = grouped(tables.rows("recommendation"), "reason")
@@ -93,6 +95,7 @@ def _why(chosen: Chosen) -> str:
     if chosen.answer["goal"] == "cost" and any(row["lost_share"] for row in (chosen.row, *chosen.rivals)):
         score += f" (a lost character counts as {TOKENS_FOR_A_LOST_CHARACTER})"
     where = "" if chosen.answer["goal"] == "cost" else f" on {wording.place(entry)}"
+    where += " in the target" * (metric == CHARGED_FLOPS)
     if not chosen.rivals:
         return f"It {score}{where}."
     rival = (min if metric in LOWER_IS_BETTER else max)(chosen.rivals, key=lambda row: row["value"])
@@ -110,12 +113,13 @@ def _why(chosen: Chosen) -> str:
     )
 
 
-def _cost(chosen: Chosen, corpora: list[str]) -> str:
+def _cost(chosen: Chosen, corpora: Corpora) -> str:
     row = chosen.row
     if (lost := row["lost_share"]) is None:
         return f"It has {row['vocab_size']:,} entries."
     names = [wording.corpus_name(corpus) for corpus in corpora]
     text = listed(names) if len(names) <= 3 else f"the {len(names)} corpora"
+    text += ", as weighed," * (isinstance(corpora, Mapping) and len(names) > 1 and chosen.answer["goal"] != "cost")
     loses = f"loses {percent(lost) if lost else 'none'} of"
     if chosen.answer["goal"] == "cost":
         return f"It has {row['vocab_size']:,} entries and {loses} {text}."

@@ -7,8 +7,10 @@ from tokenstudy.analysis.decision.comparisons import CONTEST, NOT_RUN
 from tokenstudy.analysis.decision.judgement import stands
 from tokenstudy.analysis.decision.wording import figure, listed, percent, some
 from tokenstudy.report.answer import Chosen
+from tokenstudy.report.scale import in_the_target, on_the_ladder
+from tokenstudy.report.shortfalls import on_changed_text, on_other_text
 from tokenstudy.study.sources import ALL_ROWS
-from tokenstudy.study.training import DEFAULT_VARIANT, NO_PRETRAINING
+from tokenstudy.study.training import DEFAULT_VARIANT, NO_PRETRAINING, rung_of
 from tokenstudy.tables.lookup import Tables, grouped, part
 
 FAR_UNDER_THE_PROBE = 0.05
@@ -23,6 +25,10 @@ def caveats(tables: Tables) -> dict[str, str]:
     chosen = Chosen(tables)
     found = {
         "Evidence": [*_what_decided(chosen), *_against_the_probe(chosen)],
+        "Ladder": on_the_ladder(tables, chosen.eligible, chosen.arm),
+        "At scale": in_the_target(chosen),
+        "Where it loses": on_other_text(tables),
+        "Robustness": on_changed_text(tables, chosen.arm, chosen.entry["budget"]),
         "Budgets": [*_unequal_reading(chosen), *_other_budgets(chosen)],
         "Lost text": _losses(chosen),
         "Context": _truncation(chosen),
@@ -44,6 +50,12 @@ def _what_decided(chosen: Chosen) -> Iterator[str]:
         yield "This speaks of cost and loss only: the trained models have no score that can be compared between arms."
     elif goal == "cost":
         yield "No model was trained, so this speaks of cost and loss only. Fewer tokens need not make a better model."
+    if (
+        goal == "cost"
+        and "target" not in tables
+        and any(r["vocab_size"] < chosen.row["vocab_size"] for r in chosen.rivals)
+    ):
+        yield "Its larger vocabulary is not charged for. Set `decision.target` to your model's size, such as 1B."
     if goal in ("tasks", "bits-per-byte") and (dropped := tables.rows("shortlist", kept=False)):
         yield f"It was not tried against {some([row['arm'] for row in dropped])}, which the screen did not keep."
 
@@ -86,6 +98,8 @@ def _other_budgets(chosen: Chosen) -> Iterator[str]:
         control = lineup[0]["control"]
         if control and budget == NO_PRETRAINING:
             continue  # that says what pretraining bought, and nothing about the order
+        if rung_of(budget) != rung_of(chosen.entry["budget"]):
+            continue  # the ladder has its own sentences
         pairs = [pair for pair in chosen.pairs_in(lineup[0]) if not pair["repeats"]]
         label = (
             f"Under the {'no-pretraining' if budget == NO_PRETRAINING else budget} {'control' if control else 'budget'}"

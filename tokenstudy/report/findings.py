@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tokenstudy.analysis.decision.eligibility import gates_failed
 from tokenstudy.analysis.decision.rankings import probe_scores
+from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.analysis.decision.wording import counted, listed, some
 from tokenstudy.report.answer import Answer, answer
 from tokenstudy.report.caveats import caveats
@@ -28,7 +29,7 @@ class Findings:
         return [self.answer.paragraph, *self.results.values(), *self.warnings]
 
 
-def find(tables: Tables, withheld: Mapping[str, str], alpha: float, corpora: list[str]) -> Findings:
+def find(tables: Tables, withheld: Mapping[str, str], alpha: float, corpora: Corpora) -> Findings:
     """`withheld` gives, for each table that a gate kept from being built, the reason. Cost was counted on `corpora`."""
     asked = {"Probe": _probe_alone(tables), "Verdicts": _verdicts(tables)}
     return Findings(

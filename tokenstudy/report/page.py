@@ -7,9 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
+from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.report.blocks import Section, plots_in
 from tokenstudy.report.findings import find
-from tokenstudy.report.sections import cost, decision, models, records
+from tokenstudy.report.sections import cost, decision, models, records, scale
 from tokenstudy.report.templating import template
 from tokenstudy.store.files import write_atomically, write_json
 from tokenstudy.tables import formats
@@ -33,7 +34,7 @@ class Subject:
     description: str
     alpha: float
     withheld: Mapping[str, str]  # table -> why a gate kept it from being built
-    cost_corpora: list[str]
+    cost_corpora: Corpora
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,11 @@ def sections_of(tables: Tables, alpha: float) -> list[Section]:
         decision.standings(tables),
         decision.hypotheses(tables),
         decision.comparisons(tables, alpha),
+        scale.ladder(tables),
+        scale.at_scale(tables),
         decision.sweeps(tables),
+        scale.other_text(tables),
+        scale.robustness(tables),
         cost.atlas(tables),
         cost.token_gap(tables),
         cost.cuts(tables),

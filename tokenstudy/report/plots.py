@@ -134,6 +134,24 @@ def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> Any:
 
 
 @_unchecked()
+def ladder(rows: Sequence[Row], against: str, metric: str, *, shares: bool) -> Any:
+    """A panel for each arm, with the lead of `against` over it on each rung. All panels have one scale of compute."""
+    x = _free("flops", "training FLOPs", type="log", nice=False, padding=14)
+    x["axis"] = {"values": sorted({row["flops"] for row in rows}), "format": ".1~s", "grid": False}
+    y = _free("lead", f"lead in {metric}", padding=6) | ({"axis": {"format": "+~%"}} if shares else {})
+    base = alt.Chart().encode(x=x, y=y)
+    layers = alt.layer(
+        alt.Chart().mark_rule(color=INK).encode(y={"datum": 0}),
+        base.mark_rule(strokeWidth=2, color=ACCENT).encode(y=y | {"field": "lead_low"}, y2={"field": "lead_high"}),
+        base.mark_line(color=ACCENT, strokeWidth=1, point={"color": ACCENT, "size": 40}),
+        data={"values": [row | {"panel": f"over {row['arm']}"} for row in rows]},
+    )
+    panels = {"field": "panel", "type": "nominal", "sort": [f"over {row['arm']}" for row in rows], "title": None}
+    small = layers.properties(width=WIDTH // 2, height=HEIGHT // 2)
+    return small.facet(panels, columns=4, title=f"The lead of {against}").resolve_scale(y="independent")
+
+
+@_unchecked()
 def atlas(rows: Sequence[Row]) -> Any:
     """A panel for each corpus, with each arm's tax and its interval. What an arm loses is written beside it."""
     rows = [row | {"loss": loss_warning(row["lost_share"])} for row in rows]

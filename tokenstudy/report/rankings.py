@@ -1,6 +1,6 @@
 """A line-up in words, for the report's section on the comparisons."""
 
-from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, TOKENS_FOR_A_LOST_CHARACTER
+from tokenstudy.analysis.decision.evidence import COSTS, TOKENS_FOR_A_LOST_CHARACTER
 from tokenstudy.analysis.decision.wording import figure, listed
 from tokenstudy.tables.lookup import Row, Tables
 
@@ -17,7 +17,7 @@ def links(lineup: list[Row]) -> list[str]:
 
 def charges(tables: Tables, metric: str) -> list[str]:
     """Said only where it moves a figure."""
-    charged = metric == CHARGED_TOKENS and any(row["lost_share"] for row in tables.rows("recommendation"))
+    charged = metric in COSTS and any(row["lost_share"] for row in tables.rows("recommendation"))
     return [f"Each lost character is charged as {TOKENS_FOR_A_LOST_CHARACTER} tokens."] * charged
 
 

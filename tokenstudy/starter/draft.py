@@ -8,14 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import ValidationError
 
 from tokenstudy.errors import InputError
+from tokenstudy.modelling.target_source import is_local, read_config
 from tokenstudy.readers.notes import first_few, shown
 from tokenstudy.starter import sizing
 from tokenstudy.starter.recipe import Recipe, choose_recipe
 from tokenstudy.starter.sample import Sample, take_sample
 from tokenstudy.starter.sources import Sources, sort_sources
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
+from tokenstudy.study.target import TargetSpec, spelled_out
 from tokenstudy.study.text import HELD_OUT, NearDuplicates
 from tokenstudy.tasks.splits import Task, load_task
 
@@ -43,10 +46,14 @@ class _Plan:
     machine: sizing.Machine
     arms: sizing.Arms
     recipe: Recipe
+    target: dict[str, Any] | None
 
 
-def draft_study(files: Sequence[str], folder: Path, reader: dict[str, Any], label: str | None = None) -> Draft:
-    """`folder` is where the study file will lie; `reader` and `label` are what the user has said about the files."""
+def draft_study(
+    files: Sequence[str], folder: Path, reader: dict[str, Any], label: str | None = None, target: str | None = None
+) -> Draft:
+    """`folder` is where the study file will lie. The rest is what the user has said about the files and the model."""
+    aim = _target(target) if target is not None else None
     machine = sizing.this_machine()
     sources = sort_sources(files, reader, label)
     corpora = {name: CorpusSpec(**entry) for name, entry in sources.corpora.items()}
@@ -65,8 +72,21 @@ def draft_study(files: Sequence[str], folder: Path, reader: dict[str, Any], labe
             sources.tasks[name]["max_train_rows"] = machine.task_rows
         if name in recipe.max_test_rows:
             sources.tasks[name]["max_test_rows"] = recipe.max_test_rows[name]
-    plan = _Plan(sources, sample, tasks, machine, arms, recipe)
+    plan = _Plan(sources, sample, tasks, machine, arms, recipe, aim)
     return Draft(_as_yaml(plan, folder), [*sources.remarks, *_guesses(plan)])
+
+
+def _target(written: str) -> dict[str, Any]:
+    """`decision.target`. A model's config is read now, so that a mistyped name costs no run."""
+    keys = spelled_out(written.strip())
+    try:
+        spec = TargetSpec(**keys)
+    except ValidationError as error:
+        raise InputError(f"--target {shown(written)}: give a size from 1k, such as 1B, or a model's hub id.") from error
+    if not spec.model:
+        return keys
+    read_config(spec.model, None)
+    return {"model": Path(spec.model)} if is_local(spec.model) else keys
 
 
 def _as_yaml(plan: _Plan, folder: Path) -> str:
@@ -103,6 +123,8 @@ def _sections(plan: _Plan) -> Iterator[tuple[str, dict[str, Any]]]:
         {"atlas": {"corpora": [HELD_OUT], "baseline": "bpe"}},
     )
     yield _training(plan)
+    if plan.target:
+        yield "The model that you will train. Cost is counted at its size.", {"decision": {"target": plan.target}}
     if plan.tasks:
         yield "Each model is fine-tuned on these.", {"tasks": {n: _short(plan.sources.tasks[n]) for n in plan.tasks}}
 

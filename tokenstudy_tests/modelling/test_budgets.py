@@ -4,16 +4,18 @@ import pytest
 from tokenstudy.modelling.budgets import allowance, budget_rows, cost_rows
 from tokenstudy.modelling.corpus_tokens import EncodedSize
 from tokenstudy.modelling.pretraining import beats_unigram, few_passes, identical_models
+from tokenstudy.study.model import Study
 from tokenstudy.study.training import TrainingSpec
 
 SIZES = {"char": EncodedSize(96, 1600, 4800), "words": EncodedSize(996, 1000, 4800)}
 MODEL = {"layers": 1, "width": 8, "context": 8}
-SPEC = TrainingSpec(
+TRAINING = TrainingSpec(
     model=MODEL,
     tokens=500,
     budgets=["equal-tokens", "equal-text", "equal-compute"],
     controls=[{"arm": "char", "budget": "10x"}],
 )
+SPEC = Study.model_construct(training=TRAINING, arms={})
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,8 @@ STUDIES = {
         "hypotheses": {
             "H1": {"endpoints": {"tax": {"arm": "bpe", "corpora": ["held-out"]}}, "confirmed": {"tax": {"below": 0}}}
         },
+        "screen": {"order": [1, 2]},
+        "decision": {"goal": "cost", "target": {"layers": 2, "width": 64}, "corpora": {"held-out": 3, "mixed": 1}},
         "schedule": "0 3 * * *",
     },
     "masked": _TEXT
@@ -72,13 +74,22 @@ STUDIES = {
         "atlas": {"corpora": ["held-out"]},
         "tasks": {"kind": {"train": "task.jsonl"}},
         "probe": {"enabled": False},
-        "training": _MODEL | {"finetune": {"head": "pooled", "max_steps": 4, "batch": 8}},
+        "training": _MODEL | {"finetune": {"head": "pooled", "max_steps": 4, "batch": 8}, "robustness": True},
     },
     "causal": _TEXT
     | {
         "arms": _TWO_ARMS,
         "atlas": {"corpora": ["held-out"]},
         "training": _MODEL | {"objective": "causal", "pretrain_seeds": [0, 1], "cost": {"steps": 1, "warm_up": 1}},
+    },
+    "ladder": _TEXT
+    | {
+        "corpora": {"prose": {"path": "prose.txt"}, "mixed": {"path": "mixed.jsonl"}},
+        "arms": _TWO_ARMS | {"words": {"kind": "word", "segmenter": "words", "vocab_size": 5}},
+        "atlas": {"corpora": ["held-out", "mixed"]},
+        "screen": {"keep": 2},
+        "training": _MODEL | {"objective": "causal", "tokens": 300, "robustness": True, "ladder": [{"tokens": 900}]},
+        "decision": {"max_pretrain_seeds": 2},
     },
 }
 

@@ -2,7 +2,7 @@
 
 from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP
-from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, COSTS, LOWER_IS_BETTER
 from tokenstudy.analysis.decision.judgement import unsampled
 from tokenstudy.analysis.decision.wording import METRICS, figure, loss_warning, run_names
 from tokenstudy.report import plots, rankings
@@ -161,7 +161,13 @@ def sweeps(tables: Tables) -> Section:
         figures = []
         if rows[0]["metric"] != CHARGED_TOKENS:
             quality = plots.along_sweep(rows, "value", metric)
-            figures.append(Plot(f"sweep.{sweep}.quality", quality, f"Quality. {direction} is better."))
+            figures.append(
+                Plot(
+                    f"sweep.{sweep}.quality",
+                    quality,
+                    f"{'In the target' if rows[0]['metric'] in COSTS else 'Quality'}. {direction} is better.",
+                )
+            )
         cost = plots.along_sweep(rows, "tokens_per_1000_characters", tokens)
         figures.append(Plot(f"sweep.{sweep}.cost", cost, f"Cost. {loss}"))
         frontier = plots.sweep_frontier(rows, metric, rising=direction == "Higher")

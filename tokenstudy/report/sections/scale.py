@@ -1,0 +1,125 @@
+"""The sections that carry the answer further: to the target model, up the ladder, and to other or changed text."""
+
+from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER
+from tokenstudy.analysis.decision.wording import METRICS, corpus_name, loss_warning, short
+from tokenstudy.report import plots
+from tokenstudy.report.blocks import Block, Cell, Group, Heading, Note, Plot, Section, grid, number, pivot, shade
+from tokenstudy.report.scale import described
+from tokenstudy.study.training import rung_of
+from tokenstudy.tables.lookup import Row, Tables, grouped
+
+
+def at_scale(tables: Tables) -> Section:
+    """For each corpus, what every arm costs in the target."""
+    blocks: list[Block] = []
+    header = ["arm", "entries", "embeddings", "FLOPs per byte", "cache for 1,000 characters", "characters in context"]
+    for (corpus,), rows in grouped(tables.rows("at_scale"), "corpus").items():
+        lines = (
+            [
+                row["arm"],
+                row["vocab_size"],
+                Cell(short(row["embedding_parameters"]), f"{row['embedding_share']:.1%} of all", style="number"),
+                Cell(short(row["flops_per_byte"], 4), "", loss_warning(row["lost_share"]), "number"),
+                Cell(f"{row['cache_bytes_per_1000_characters'] / 1e6:,.3g} MB", style="number"),
+                number(row["characters_in_context"], ",.0f"),
+            ]
+            for row in rows
+        )
+        blocks.append(Group([grid(header, lines, stacks=True)], summary=corpus, open=not blocks))
+    for target in tables.rows("target") if blocks else ():
+        guide = (
+            f"The target has {described(target)}, and its output layer is {'tied' if target['tied'] else 'untied'}. "
+            "FLOPs are for training, with attention and the output layer; reading a prompt takes a third of them."
+        )
+        blocks.insert(0, Note(guide))
+    return Section("In the target model", blocks, ["at_scale", "turns", "target"])
+
+
+def _between(row: Row, spec: str, prefix: str = "") -> str:
+    low, high = row[f"{prefix}low"], row[f"{prefix}high"]
+    return "" if low is None else f"{low:{spec}} to {high:{spec}}"
+
+
+def ladder(tables: Tables) -> Section:
+    """Each arm's gap to the chosen one against compute, the scores behind it, and the cheap instruments."""
+    blocks: list[Block] = []
+    if rows := tables.rows("ladder"):
+        against, metric = rows[0]["against"], rows[0]["metric"]
+        compute = {row["rung"]: row["flops"] for row in rows if row["arm"] == against}
+        order = [row["arm"] for row in rows if row["rung"] == rows[-1]["rung"]]
+        gaps = [
+            row | {"flops": compute[row["rung"]]}
+            for arm in order
+            if arm != against
+            for row in rows
+            if row["arm"] == arm
+        ]
+        if gaps:
+            chart = plots.ladder(gaps, against, METRICS[metric], shares=metric in LOWER_IS_BETTER)
+            blocks.append(Plot("ladder", chart, f"Above the line, {against} is ahead of that arm. Bars are intervals."))
+
+        def line(row: Row) -> tuple[str, Cell]:
+            return row["arm"], number(row["value"], ".3f", f"rank {row['rank']}")
+
+        named = [row | {"name": f"rung {row['rung']}"} for arm in order for row in rows if row["arm"] == arm]
+        blocks += [Note(f"The {METRICS[metric]} on each rung."), pivot("arm", named, "name", line)]
+    if instruments := tables.rows("instruments"):
+        guide = "How often each cheap measure orders two arms as the top rung does, where that can tell them apart."
+        lines = (
+            [
+                row["instrument"],
+                row["pairs"],
+                number(row["share"], ".0%", _between(row, ".0%")),
+                number(row["seconds"], ",.0f"),
+            ]
+            for row in instruments
+        )
+        blocks += [
+            Heading("The cheap instruments"),
+            Note(guide),
+            grid(["instrument", "pairs", "right", "seconds"], lines),
+        ]
+    return Section("The ladder", blocks, ["ladder", "instruments"])
+
+
+def _of_largest_models(tables: Tables, name: str) -> list[Row]:
+    """Under the budget that decides, or else on the top rung."""
+    rows = tables.rows(name)
+    deciding = [row["budget"] for row in tables.rows("lineups", deciding=True) if row["budget"]]
+    budget = max(deciding or [row["budget"] for row in rows], key=rung_of, default=None)
+    return [row for row in rows if row["budget"] == budget]
+
+
+def other_text(tables: Tables) -> Section:
+    """Bits per byte on each corpus, where there is more than the held-out text."""
+    rows = _of_largest_models(tables, "bits_per_byte")
+    best = {corpus: min(row["value"] for row in own) for (corpus,), own in grouped(rows, "corpus").items()}
+
+    def line(row: Row) -> tuple[str, Cell]:
+        over, warning = row["value"] / best[row["corpus"]] - 1, "" if row["comparable"] else "not comparable"
+        return row["arm"], Cell(
+            f"{row['value']:.3f}", f"{over:+.1%}" if over else "best", warning, "heat", shade(3 * over)
+        )
+
+    blocks: list[Block] = []
+    if len(best) > 1:
+        guide = (
+            f"Bits per byte under {rows[0]['budget']}, also on the corpora that nothing trained on. Lower is better."
+        )
+        blocks = [Note(guide), pivot("arm", rows, "corpus", line)]
+    return Section("Bits on every corpus", blocks, ["bits_per_byte", "shortfalls"])
+
+
+def robustness(tables: Tables) -> Section:
+    """For each task, how far every arm falls under every change."""
+
+    def line(row: Row) -> tuple[Cell, Cell]:
+        strength = 3 * row["drop"] / (row["unchanged"] or 1)
+        label = Cell(row["change"], f"alters {row['changed_share']:.0%}")
+        return label, Cell(f"{row['drop']:z.3f}", _between(row, "z.3f"), "", "heat", shade(strength))
+
+    blocks: list[Block] = []
+    for (task,), rows in grouped(_of_largest_models(tables, "robustness"), "task").items():
+        blocks += [Heading(f"On {corpus_name(task)}: {METRICS[rows[0]['metric']]}"), pivot("change", rows, "arm", line)]
+    guide = Note("How much worse each arm scores on changed text than on the same text unchanged, with its interval.")
+    return Section("Robustness", blocks and [guide, *blocks], ["robustness", "shortfalls"])

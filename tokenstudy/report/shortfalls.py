@@ -1,0 +1,51 @@
+"""Where the chosen arm is behind another, in words."""
+
+from collections.abc import Iterator
+
+from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER
+from tokenstudy.analysis.decision.shortfalls import BITS, SCREEN_BITS, TOKENS
+from tokenstudy.analysis.decision.wording import METRICS, corpus_name, listed, percent
+from tokenstudy.tables.lookup import Row, Tables, grouped
+
+CHANGES_NAMED = 3
+_UNITS = {TOKENS: "tokens", BITS: "bits", SCREEN_BITS: "bits under the screen"}
+
+
+def on_other_text(tables: Tables) -> Iterator[str]:
+    """A sentence for every corpus on which it spends clearly more."""
+    for (corpus,), rows in grouped(tables.rows("shortfalls", change=None), "text").items():
+        yield f"On {corpus_name(corpus)}, {rows[0]['arm']} spends {listed(_more(row, tables) for row in rows)}."
+
+
+def _more(row: Row, tables: Tables) -> str:
+    counted = [each for arm in (row["arm"], row["other"]) for each in tables.rows("atlas", arm=arm, corpus=row["text"])]
+    charged = row["measure"] == TOKENS and any(each["lost_share"] >= 0.001 for each in counted)
+    notes = ["with lost text charged"] * charged + ["too few documents for an interval"] * (row["low"] is None)
+    remark = f" ({'; '.join(notes)})" * bool(notes)
+    return f"{percent(row['shortfall'])} more {_UNITS[row['measure']]} than {row['other']}{remark}"
+
+
+def on_changed_text(tables: Tables, arm: str, budget: str | None) -> Iterator[str]:
+    """For each task, the change that costs it most, and those under which another arm is clearly better."""
+    rows = tables.rows("robustness", arm=arm)
+    rows = [row for row in rows if row["budget"] == (budget or rows[-1]["budget"])]
+    for (task,), own in grouped(rows, "task").items():
+        if not (clear := [row for row in own if (row["low"] or 0) > 0]):
+            yield f"No change to {corpus_name(task)} clearly lowers its score."
+            continue
+        worst = max(clear, key=lambda row: row["drop"])
+        verb = "raises" if worst["metric"] in LOWER_IS_BETTER else "lowers"
+        yield (
+            f"On {corpus_name(task)} the change {worst['change']} hurts it most, and {verb} its "
+            f"{METRICS[worst['metric']]} from {worst['unchanged']:.3f} to {worst['value']:.3f}."
+        )
+        behind = [row for row in tables.rows("shortfalls", text=task) if row["change"]]
+        behind.sort(key=lambda row: -row["shortfall"])
+        named = [f"{row['change']} ({row['other']}, by {_size(row)})" for row in behind[:CHANGES_NAMED]]
+        if behind:
+            rest = [f"{len(behind) - len(named)} more"] * (len(behind) > len(named))
+            yield f"Another arm is clearly better under {listed(named + rest)}."
+
+
+def _size(row: Row) -> str:
+    return percent(row["shortfall"]) if row["measure"] == BITS else f"{row['shortfall']:.3f}"
