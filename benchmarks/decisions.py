@@ -95,7 +95,9 @@ def _results(design: Design, generator: np.random.Generator) -> Results:
                     scored = influence.ratio(sizes * BITS * (1 - ahead) * (1 + 0.1 * luck), sizes)
                 results.setdefault(Run(str(arm), "budget"), {})[pretrain_seed, seed] = scored
     if counts:
-        (results,) = evidence.cost_evidence(pl.concat(counts), {"book": 0, "notes": int(sizes.sum())}).values()
+        (results,) = evidence.cost_evidence(
+            pl.concat(counts), dict.fromkeys(["book", "notes"], 1 / sizes.sum())
+        ).values()
     return results
 
 

@@ -13,7 +13,7 @@ def test_compare_prints_the_atlas_against_the_first_tokenizer(tmp_path):
     file.write_text("id,body\n1,Paid 12-week training is provided.\n2,Yes\n")
     first, second = rows("compare", "-t", "rule:whitespace", "-t", "rule:words", file, "--text", "body")
     assert (first["arm"], first["corpus"], first["tokens"], first["tax"]) == ("rule:whitespace", str(file), 6, 0)
-    assert (second["tokens"], second["tax"], second["tax_low"], second["tax_high"]) == (9, 0.5, 0, 0.6)
+    assert (second["tokens"], second["tax"], second["tax_low"], second["tax_high"]) == (9, 0.5, None, None)  # two rows
     assert "lost_characters" in cli("compare", "-t", "rule:words", file, "--text", "body").stdout
 
 
