@@ -13,7 +13,7 @@ from dataclasses import astuple
 
 from benchmarks.rows import rows_of_topic
 
-TOPICS = ("atlas", "peers", "training", "decisions", "segmenting", "commands", "demo", "reading", "large_arm")
+TOPICS = ("atlas", "peers", "training", "decisions", "screen", "segmenting", "commands", "demo", "reading", "large_arm")
 WITHOUT_CORPORA = {"training", "decisions", "demo", "large_arm"}
 
 

@@ -135,7 +135,6 @@ def causal(arms, bits, *, pretrain_seeds=3, not_comparable=()):
     ]
     runs = {(name, "equal-text"): (value, 1) for name, value in bits.items()}
     return counted(arms) | {
-        "bits_per_byte": pl.DataFrame({"arm": name, "comparable": name not in not_comparable} for name in bits),
         "corpus_bits": pl.concat(frames).with_columns(
             corpus=pl.lit("held-out"), comparable=~pl.col("arm").is_in(not_comparable)
         ),

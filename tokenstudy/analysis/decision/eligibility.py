@@ -37,7 +37,7 @@ def broken_constraint(arm: Row, tables: Tables, spec: DecisionSpec) -> str | Non
 def without_result(name: str, deciding: Row | None, tables: Tables) -> str:
     """Why an arm is not in the line-up that decides, of which `deciding` is a row."""
     trained = bool(deciding and deciding["budget"])
-    scores = "bits_per_byte" if trained else "screen" if deciding and deciding["task"] == SCREEN else None
+    scores = "corpus_bits" if trained else "screen" if deciding and deciding["task"] == SCREEN else None
     if trained and tables.rows("shortlist", arm=name, kept=False):
         return "The screen did not keep it for training."
     if scores and tables.rows(scores, arm=name, comparable=False):

@@ -13,12 +13,12 @@ from tokenstudy.orchestration.assets.rescoring import corpus_bits
 from tokenstudy.orchestration.assets.screen import CONSTRAINTS
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.assets.training import pretraining_tables
+from tokenstudy.orchestration.assets.tuning import MODELS
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT
 from tokenstudy.tables import catalogue as tables
 
-_MODELS = ("pretrained_model", "tuned_rate", "fine_tuned_model")
 _MOST_HELD_OUT = 0.3
 
 
@@ -91,7 +91,7 @@ def _more_rows(step: Step) -> list[tuple[float, dict[str, Any]]]:
 def _seed_seconds(step: Step) -> dict[str, float]:
     """By arm. The median over its seeds, since a worker's first model also pays for loading torch."""
     by_seed: dict[str, dict[int, dict[str, float]]] = {}
-    for name in _MODELS:
+    for name in MODELS:
         for key, model in step.each(name).items():
             by_seed.setdefault(key["arm"], {}).setdefault(key["pretrain_seed"], {})[model.folder.name] = model.seconds
     return {arm: median(sum(each.values()) for each in seeds.values()) for arm, seeds in by_seed.items()}
@@ -100,7 +100,7 @@ def _seed_seconds(step: Step) -> dict[str, float]:
 @study_asset(
     "answer",
     version=1,
-    deps=[*JUDGED_FROM, *partial(*_MODELS, "tokenizer", "screen_fit"), dg.AssetDep("task", metadata=RECORDS)],
+    deps=[*JUDGED_FROM, *partial(*MODELS, "tokenizer", "screen_fit"), dg.AssetDep("task", metadata=RECORDS)],
     tables=[tables.ANSWER, tables.RISKS],
     settings=lambda step: [comparing_settings(step), step.study.waves, _more_rows(step)],
     libraries=["numpy", "scipy"],

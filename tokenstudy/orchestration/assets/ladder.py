@@ -5,12 +5,11 @@ from collections import Counter
 from tokenstudy.modelling.budgets import training_of
 from tokenstudy.orchestration.assets.declaration import partial, study_asset
 from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.orchestration.assets.tuning import MODELS
 from tokenstudy.study.instruments import RENYI, TOKENS, screen_instrument
 from tokenstudy.study.model import Study
 from tokenstudy.study.training import rung_budget, rung_of
 from tokenstudy.tables import catalogue as tables
-
-_MODELS = ("pretrained_model", "tuned_rate", "fine_tuned_model")
 
 
 def _has_ladder(study: Study) -> bool:
@@ -38,7 +37,7 @@ def _seconds(step: Step) -> dict[str, float]:
     seconds = Counter({TOKENS: counting, RENYI: counting})
     for fit in step.each("screen_fit").values():
         seconds.update({screen_instrument(int(order)): each for order, each in fit.summary["seconds by order"].items()})
-    for name in _MODELS:
+    for name in MODELS:
         for key, model in step.each(name).items():
             if rung_of(key["budget"]) or key["budget"] == step.study.main_budget:
                 seconds.update({rung_budget(rung_of(key["budget"])): model.seconds})
@@ -49,7 +48,7 @@ def _seconds(step: Step) -> dict[str, float]:
     "instruments",
     version=1,
     when=_has_ladder,
-    deps=partial("comparisons", "atlas", "audits", "screen", "token_counts", "screen_fit", *_MODELS),
+    deps=partial("comparisons", "atlas", "audits", "screen", "token_counts", "screen_fit", *MODELS),
     tables=[tables.INSTRUMENTS],
     settings=lambda step: [step.study.main_budget, step.study.cost_corpora],
     libraries=["scipy"],

@@ -1,7 +1,7 @@
 """Trained models scored again: on the corpora that they never saw, and on changed text."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
@@ -18,7 +18,13 @@ from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT, HeldOutSpec
 from tokenstudy.study.training import DEFAULT_VARIANT
 from tokenstudy.tables import catalogue as tables
-from tokenstudy.training.runs import Runtime
+from tokenstudy.tables.lookup import Tables
+from tokenstudy.training.runs import PretrainRun, Runtime
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tokenstudy.arms.base import Tokenizer
 
 _SCORING: dict[str, Any] = {
     "settings": lambda step: Runtime.of(training_of(step.study)).settings(),
@@ -53,7 +59,7 @@ def excerpt(step: Step) -> Outcome:
     return write_excerpt(step.one("corpus") / DOCUMENTS, step.settings, step.out / DOCUMENTS)
 
 
-def _causal_model(step: Step) -> tuple[Path, Any, Any]:
+def _causal_model(step: Step) -> tuple[Path, PretrainRun, "Tokenizer"]:
     model = step.one("pretrained_model")
     run = run_of(model.recipe.settings).model_copy(update={"runtime": Runtime(**step.settings)})
     return model.folder, run, load_tokenizer(step.one("tokenizer").folder)
@@ -79,7 +85,7 @@ def unseen_bits(step: Step) -> None:
         model_bits(*_causal_model(step), texts, "corpus").write_parquet(step.out / BITS)
 
 
-def corpus_bits(step: Step, known: Any) -> Any:
+def corpus_bits(step: Step, known: Tables) -> "pl.DataFrame":
     """The `corpus_bits` table, from the held-out bits in `known` and the step's `unseen_bits`."""
     import polars as pl
 

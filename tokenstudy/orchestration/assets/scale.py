@@ -42,7 +42,8 @@ def target(step: Step) -> Outcome:
     else:
         found = Target.of(_spec(step))
     tables.TARGET.write(step.out, [row := vars(found) | {"estimated_vocab_size": found.estimated_vocab_size}])
-    return Outcome(row)
+    context = f"The target's context is taken as {found.context:,} tokens. `decision.target.context` sets another."
+    return Outcome(row, notices=[context] * (_spec(step).context is None))
 
 
 @study_asset(

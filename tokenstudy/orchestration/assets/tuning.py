@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from tokenstudy.modelling.task_tokens import EncodedTask
 
 
+MODELS = ("pretrained_model", "tuned_rate", "fine_tuned_model")  # the assets that train the study's own models
+
+
 def varied_answers_spec(asset: str) -> dg.AssetCheckSpec:
     """The check on a table of task models' scores."""
     return dg.AssetCheckSpec("varied_answers", asset=asset, description="No model gives every row the same answer.")
