@@ -138,7 +138,7 @@ def ladder(rows: Sequence[Row], against: str, metric: str, *, shares: bool) -> A
     """A panel for each arm, with the lead of `against` over it on each rung. All panels have one scale of compute."""
     x = _free("flops", "training FLOPs", type="log", nice=False, padding=14)
     x["axis"] = {"values": sorted({row["flops"] for row in rows}), "format": ".1~s", "grid": False}
-    y = _free("lead", f"lead in {metric}", padding=6) | ({"axis": {"format": "+~%"}} if shares else {})
+    y = _free("lead", "lead", padding=6) | ({"axis": {"format": "+~%"}} if shares else {})
     base = alt.Chart().encode(x=x, y=y)
     layers = alt.layer(
         alt.Chart().mark_rule(color=INK).encode(y={"datum": 0}),
@@ -148,7 +148,7 @@ def ladder(rows: Sequence[Row], against: str, metric: str, *, shares: bool) -> A
     )
     panels = {"field": "panel", "type": "nominal", "sort": [f"over {row['arm']}" for row in rows], "title": None}
     small = layers.properties(width=WIDTH // 2, height=HEIGHT // 2)
-    return small.facet(panels, columns=4, title=f"The lead of {against}").resolve_scale(y="independent")
+    return small.facet(panels, columns=4, title=f"The lead of {against} in {metric}").resolve_scale(y="independent")
 
 
 @_unchecked()

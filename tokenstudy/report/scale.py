@@ -22,7 +22,7 @@ def in_the_target(chosen: Chosen) -> Iterator[str]:
         return
     (target,), own = tables.rows("target"), rows[0]
     yield (
-        f"Cost is counted in a model with {described(target)}. There {chosen.arm}'s embeddings are "
+        f"Cost is counted in a model with {described(target)}. There its embeddings are "
         f"{short(own['embedding_parameters'])} of its {short(own['parameters'])} parameters."
     )
     yield from map(_turn, tables.rows("turns"))

@@ -57,7 +57,7 @@ def finish(study, home, jobs=1, asset="manifest"):
 def tables(home):
     files = sorted(home.glob("studies/*/latest/*.parquet"))
     assert files
-    return {file.stem: pl.read_parquet(file).drop("seconds", strict=False) for file in files}
+    return {file.stem: pl.read_parquet(file).drop("seconds", "next_step", strict=False) for file in files}
 
 
 def assert_same_tables(home, expected):

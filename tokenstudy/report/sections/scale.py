@@ -63,7 +63,7 @@ def ladder(tables: Tables) -> Section:
 
         named = [row | {"name": f"rung {row['rung']}"} for arm in order for row in rows if row["arm"] == arm]
         blocks += [Note(f"The {METRICS[metric]} on each rung."), pivot("arm", named, "name", line)]
-    if instruments := tables.rows("instruments"):
+    if instruments := [row for row in tables.rows("instruments") if row["pairs"]]:
         guide = "How often each cheap measure orders two arms as the top rung does, where that can tell them apart."
         lines = (
             [
