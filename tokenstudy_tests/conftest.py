@@ -43,6 +43,7 @@ REQUIREMENTS = {
     "hub": (hub_answers, "the model hub cannot be reached"),
     "browser": (lambda: shutil.which("chromium"), "chromium is not on the PATH"),
     "servers": (lambda: shutil.which("redis-server") and postgres_programs(), "Redis or PostgreSQL is not installed"),
+    "llama_cpp": (lambda: shutil.which("llama-tokenize"), "llama.cpp's llama-tokenize is not on the PATH"),
 }
 
 
