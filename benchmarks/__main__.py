@@ -13,7 +13,18 @@ from dataclasses import astuple
 
 from benchmarks.rows import rows_of_topic
 
-TOPICS = ("atlas", "peers", "training", "decisions", "segmenting", "commands", "demo", "reading", "large_arm")
+TOPICS = (
+    "atlas",
+    "peers",
+    "training",
+    "decisions",
+    "segmenting",
+    "commands",
+    "demo",
+    "reading",
+    "large_arm",
+    "superwords",
+)
 WITHOUT_CORPORA = {"training", "decisions", "demo", "large_arm"}
 
 

@@ -60,6 +60,6 @@ def _wordpiece(quick: bool) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         documents = Path(folder) / "documents.parquet"
         write_documents(documents, texts_of("science/train/pl_prose.jsonl.gz", size))
-        seconds, megabytes = train_alone(documents, kind="wordpiece", vocab_size=entries)
+        seconds, _, megabytes = train_alone(documents, kind="wordpiece", vocab_size=entries)
     work = f"train WordPiece, {entries:,} entries from {size / 1e6:g} MB of Polish"
     return Row(work, f"{seconds:.1f} s", "", f"peak {megabytes:,.0f} MB", "120 s", None if quick else seconds <= 120)

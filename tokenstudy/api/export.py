@@ -6,8 +6,8 @@ from typing import Any
 
 from tokenstudy.api.predict import export_task_model
 from tokenstudy.arms.base import Origin, Tokenizer
-from tokenstudy.arms.export.folder import Export, export_folder
-from tokenstudy.arms.registry import load_tokenizer, model_content
+from tokenstudy.arms.export.folder import TRANSFORMERS, Export, export_folder
+from tokenstudy.arms.registry import as_kind, load_tokenizer, model_content
 from tokenstudy.arms.studies import AnyStudy
 from tokenstudy.corpora.documents import DOCUMENTS, read_batches
 from tokenstudy.corpora.held_out import SAMPLE
@@ -33,21 +33,27 @@ def export(
     budget: str | None = None,
     seed: int | None = None,
     replace: bool = False,
+    format: str = "transformers",
 ) -> Export:
     """Write an arm as a folder that `AutoTokenizer.from_pretrained` loads, with a card of what the study found.
 
     `task` adds that task's model, of the first budget and seed unless they are given. The folder appears whole or not
     at all. An arm that failed a gate, or is out of date, is refused.
+
+    `format` may also be `gguf`, `tiktoken` or `sentencepiece`. A path that ends in `.gguf`, `.tiktoken` or `.model`
+    then names the file itself. A format that cannot give the arm's ids is refused.
     """
     if task is None and (budget is not None or seed is not None):
         raise InputError("--budget and --seed choose a task model. Add --task, or leave them out.")
+    if task is not None and format != TRANSFORMERS:
+        raise InputError(f"A task model goes only with --as {TRANSFORMERS}. Leave out --task or --as.")
     results = Results(study)
     tokenizer = arm_of(results, arm)
     if not results.study.arms[arm].has_vocabulary:
         raise InputError(f"{arm} is a rule and has no vocabulary to export. Use a word arm with that segmenter.")
     figures = {name: _figures(results, name, arm) for name in _FIGURES if name in results.wiring.assets}
     add_model = None if task is None else partial(export_task_model, results.study, arm, task, budget=budget, seed=seed)
-    return export_folder(tokenizer, folder, replace, figures, add_model)
+    return export_folder(tokenizer, folder, replace, figures, add_model, format)
 
 
 def arm_of(results: Results, arm: str) -> Tokenizer:
@@ -60,6 +66,7 @@ def arm_of(results: Results, arm: str) -> Tokenizer:
         texts += next(read_batches(text / DOCUMENTS), [])
         facts["training text"] = {"mix": train.mix, "bytes": text.summary["bytes"], "hash": text.content_hash}
         facts["files"] = model_content(artefact.folder)
+        facts |= {"like": artefact.recipe.source} if as_kind(spec).reads_source else {}
     else:
         facts["source"] = artefact.recipe.source
     facts |= {"fingerprint": artefact.recipe.fingerprint, "versions": artefact.recipe.libraries}

@@ -11,8 +11,9 @@ from typing import Any
 from tokenstudy import progress
 from tokenstudy.api.loose_files import TEXTS, Corpora, Notify, frozen
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.arms.registry import KINDS, load_tokenizer
+from tokenstudy.arms.registry import KINDS, as_kind, load_tokenizer
 from tokenstudy.corpora.documents import read_batches, read_documents, write_documents
+from tokenstudy.corpora.parallel import aligned_rows
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.measure.gates.arm import ArmJob, make_and_gate
 from tokenstudy.study.loader import read_arms
@@ -30,7 +31,7 @@ def train_tokenizer(
 
     Args:
         texts: a list or any iterable of texts, a frame, a column, a dataset, or files as `Path`s. A mapping from names
-            to those is trained on in its order.
+            to those is trained on in its order, and `parity` takes its names.
         kind: a kind of arm.
         notify: is told whatever was guessed or skipped, and of each gate that warns.
         options: that kind's options, and keys of a study's corpus such as `text="body"`.
@@ -43,6 +44,7 @@ def train_tokenizer(
         raise InputError(
             "train_tokenizer makes one tokenizer from `texts`. A list of values, or `train`, needs a study."
         )
+    spec = as_kind(specs[kind])
     corpora = texts if isinstance(texts, Mapping | str) else {TEXTS: texts}
     with (
         progress.shown_in_notebook("Training"),
@@ -52,12 +54,15 @@ def train_tokenizer(
         text, sample_file, folder = (Path(scratch, name) for name in ("text", "sample", "arm"))
         size = write_documents(text, chain.from_iterable(map(read_documents, files.values())))
         write_documents(sample_file, sample := next(read_batches(text), []))
-        outcome = make_and_gate(ArmJob(specs[kind], text, sample_file), folder)
+        if absent := [name for name in spec.parallel_corpora if name not in files]:
+            raise InputError(f"parity: there is no corpus named {absent[0]!r}. Give texts as {{name: rows, ...}}.")
+        parallel = aligned_rows({name: files[name] for name in spec.parallel_corpora})
+        outcome = make_and_gate(ArmJob(spec, text, sample_file, observed=spec.observe(), parallel=parallel), folder)
         if stops := [f"{check.name}: {check.detail}" for check in outcome.checks if check.stops]:
             raise TokenstudyError(f"The tokenizer failed the gate {'; '.join(stops)}")
         tokenizer = load_tokenizer(folder)
     for notice in (*outcome.notices, *(f"{c.name}: {c.detail}" for c in outcome.checks if not c.passed)):
         notify(notice)
-    facts = {"options": specs[kind].settings(), "training text": vars(size)}
+    facts = {"options": spec.settings(), "training text": vars(size)}
     tokenizer.origin = replace(tokenizer.origin, facts=facts, outcome=outcome, sample=sample)
     return tokenizer

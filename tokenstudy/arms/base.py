@@ -163,8 +163,11 @@ class Tokenizer(ABC):
         """The text that the ids spell. It differs from the source wherever the tokenizer loses text."""
         return self.decode_batch([ids])[0]
 
-    def export(self, folder: str | Path, *, replace: bool = False) -> "Export":
-        """Write a folder that `AutoTokenizer.from_pretrained` loads, with a card. `replace` renews an earlier one."""
+    def export(self, folder: str | Path, *, replace: bool = False, format: str = "transformers") -> "Export":
+        """Write a folder that `AutoTokenizer.from_pretrained` loads, with a card. `replace` renews an earlier one.
+
+        `format` may also be `gguf`, `tiktoken` or `sentencepiece`, and then the path may name the file itself.
+        """
         from tokenstudy.arms.export.folder import export_folder
 
-        return export_folder(self, folder, replace)
+        return export_folder(self, folder, replace, format=format)

@@ -1,7 +1,7 @@
 """What a kind of arm provides besides its options: a way to make its files, and a way to open them."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -21,12 +21,14 @@ class Workshop:
         out: the folder to write into.
         observed: the answer of `Kind.observe`, when it was asked beforehand.
         notices: append a sentence for whatever was guessed or left out, and the user is shown it.
+        parallel: the rows of each of the kind's `parallel_corpora`, without those that are held out in any.
     """
 
     batches: Batches
     out: Path
     observed: Any = None
     notices: list[str] = field(default_factory=list)
+    parallel: Mapping[str, list[str]] = field(default_factory=dict)
 
     def documents(self) -> Iterator[str]:
         """The training text from its start, a document at a time."""
@@ -62,6 +64,11 @@ class Kind(ArmSpec):
     def observe(self) -> Any:
         """For a kind that `reads_source`: JSON that changes when the outside files do."""
         return None
+
+    @property
+    def parallel_corpora(self) -> list[str]:
+        """The study's corpora that `make` needs row for row, beside the training text."""
+        return []
 
     @property
     def remote(self) -> Any:

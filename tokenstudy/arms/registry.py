@@ -1,6 +1,6 @@
 """The kinds of arm by name, and the two things done with any of them: making its folder, and opening it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,6 +10,7 @@ from tokenstudy.arms.base import ARM_FILE, Origin, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
 from tokenstudy.arms.kinds import bpe, byte_bpe, char, pretrained, rule, unigram, word, wordpiece
 from tokenstudy.arms.published.files import own_files
+from tokenstudy.arms.specials.record import SPECIALS_FILE, Specials, SpecialTokenizer
 from tokenstudy.errors import InputError
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.hashing import read_digest
@@ -43,10 +44,16 @@ def as_kind(spec: ArmSpec) -> Kind:
     return spec
 
 
-def make_arm(spec: ArmSpec, documents: Path | None, out: Path, observed: Any = None) -> list[str]:
+def make_arm(
+    spec: ArmSpec,
+    documents: Path | None,
+    out: Path,
+    observed: Any = None,
+    parallel: Mapping[str, list[str]] | None = None,
+) -> list[str]:
     """Write the arm's files into `out`, and return notices of whatever was guessed or left out."""
     out.mkdir(parents=True, exist_ok=True)
-    shop = Workshop(lambda: _batches(documents), out, observed)
+    shop = Workshop(lambda: _batches(documents), out, observed, parallel=parallel or {})
     if spec.learns and not any(text.strip() for text in shop.documents()):
         raise InputError(f"a {spec.kind} arm learns from text, and its training text is empty. Check `train`.")
     as_kind(spec).make(shop)
@@ -61,8 +68,20 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     """Open an arm's folder."""
     kind = read_json(folder / ARM_FILE)["kind"]
     tokenizer = arm_model(kind).load(folder)
+    if (folder / SPECIALS_FILE).exists():
+        record = read_json(folder / SPECIALS_FILE)
+        tokenizer = SpecialTokenizer(tokenizer, Specials(**record["specials"]), record["ids"])
     tokenizer.origin = Origin(kind, {name: path.read_bytes() for name, path in own_files(folder).items()})
     return tokenizer
+
+
+def open_published(spec: ArmSpec, observed: Any = None, notices: list[str] | None = None) -> Tokenizer:
+    """Open an arm that learns nothing, with no store. Whatever was guessed is added to `notices`."""
+    with TemporaryDirectory(prefix="tokenstudy-") as folder:
+        guessed = make_arm(spec, None, Path(folder), observed)
+        if notices is not None:
+            notices += guessed
+        return load_tokenizer(Path(folder))
 
 
 def from_files(files: dict[str, bytes]) -> Tokenizer:

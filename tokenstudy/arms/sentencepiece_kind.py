@@ -16,7 +16,9 @@ from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.engines.native import MODEL_FILE, SentencePieceTokenizer
 from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
 from tokenstudy.arms.kind import Workshop
+from tokenstudy.arms.markers import MARKERS
 from tokenstudy.arms.notation import BYTE_OF_PIECE, SPACE_MARK
+from tokenstudy.arms.specials.record import Specials
 from tokenstudy.arms.subword import SubwordKind
 from tokenstudy.errors import InputError
 
@@ -25,6 +27,8 @@ RESERVED = "\u2585"  # the trainer drops any line that holds it
 # The BPE trainer aborts the process on a word of over 65,535 characters, and NFKC can make one character eighteen.
 MAX_SENTENCE_CHARACTERS = 3_600
 
+_LAST_KEYS = {"special_tokens": 1, "symbols": 2, "add_bos": 3, "by_line": 4}
+
 Piece = Annotated[str, Field(min_length=1)]
 
 
@@ -32,6 +36,7 @@ class SentencePieceKind(SubwordKind):
     """The options and the trainer of `bpe` and `unigram`. It writes a `.model`, and a `tokenizer.json` of that."""
 
     libraries = ("sentencepiece", "tokenizers")
+    older_keys = ("special_tokens", "add_bos")
     algorithm: ClassVar[str]
 
     coverage: Annotated[float, Field(ge=0.98, le=1)] = 0.9995
@@ -41,14 +46,13 @@ class SentencePieceKind(SubwordKind):
     split_digits: bool = False
     max_piece_length: Annotated[int, Field(ge=1, le=512)] = 16
     whitespace_pieces: bool = False
-    special_tokens: list[Piece] = []
     symbols: list[Piece] = []
-    add_bos: bool = False
     by_line: bool = False
 
     @model_validator(mode="after")
     def _pieces_are_distinct(self) -> Self:
-        listed = [*BUILT_IN_SPECIALS, *self._controls, *self.symbols, *BYTE_OF_PIECE]
+        written = [token for token in self.special_tokens if token not in BUILT_IN_SPECIALS]
+        listed = [*BUILT_IN_SPECIALS, *written, *self._controls[len(set(written)) :], *self.symbols, *BYTE_OF_PIECE]
         if repeated := [piece for piece, count in Counter(listed).items() if count > 1]:
             raise ValueError(f"{repeated[0]!r} is a special token, a symbol or a byte more than once. List it once")
         if spaced := [piece for piece in listed if " " in piece or "\0" in piece]:
@@ -59,6 +63,23 @@ class SentencePieceKind(SubwordKind):
     def lossless_by_design(self) -> bool:
         return self.byte_fallback and self.normalizer == "identity"
 
+    @property
+    def built_in(self) -> Specials:
+        return Specials(list(BUILT_IN_SPECIALS), {"bos_token": "<s>", "eos_token": "</s>"})
+
+    @property
+    def alphabet_ids(self) -> int:
+        return 256 * self.byte_fallback + len({SPACE_MARK, *self.symbols, *self.required.replace(" ", "")})
+
+    @property
+    def appended_ids(self) -> int:
+        return len(MARKERS) * self.markers  # the special tokens are in the model
+
+    def settings(self, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
+        """In the order in which an export's card has always listed them."""
+        settings = super().settings(without=without)
+        return {key: settings[key] for key in sorted(settings, key=lambda key: _LAST_KEYS.get(key, 0))}
+
     def adjust(self, model: Any) -> None:
         """A kind's own changes to the trained model."""
 
@@ -68,8 +89,11 @@ class SentencePieceKind(SubwordKind):
             model.trainer_spec.ClearField(incidental)
         _put_symbols_after_bytes(model)
         self.adjust(model)
+        if self.has_specials:
+            _name_roles(model, self.specials(self.built_in).roles)
         (shop.out / MODEL_FILE).write_bytes(model.SerializeToString(deterministic=True))
-        convert(model, first_token="<s>" if self.add_bos else None).save(str(shop.out / FAST_FILE))
+        first = "<s>" if self.add_bos and not self.has_specials else None  # or else their record adds it
+        convert(model, first_token=first).save(str(shop.out / FAST_FILE))
 
     @classmethod
     def open(cls, folder: Path) -> Tokenizer:
@@ -77,11 +101,18 @@ class SentencePieceKind(SubwordKind):
 
     @property
     def _controls(self) -> list[str]:
-        return [token for token in self.special_tokens if token not in BUILT_IN_SPECIALS]
+        return self.new_tokens(self.built_in)
+
+    @property
+    def _required_by_trainer(self) -> str:
+        normalizer = sentencepiece.SentencePieceNormalizer(rule_name=self.normalizer)
+        return "".join(sorted(set("".join(map(normalizer.normalize, self.required))) - {" ", *self.symbols}))
 
     def _train(self, shop: Workshop, size: int) -> bytes:
         feed, written = _Feed(shop, self.by_line), io.BytesIO()
         lists: dict[str, Any] = {"control_symbols": self._controls, "user_defined_symbols": self.symbols}
+        if self.required:
+            lists["required_chars"] = self._required_by_trainer
         try:
             sentencepiece.SentencePieceTrainer.train(
                 sentence_iterator=iter(feed),
@@ -159,6 +190,15 @@ class _Feed:
             "in {:,} places. No text was left out.",
         }
         return [sentence.format(self._counts[name]) for name, sentence in sentences.items() if self._counts[name]]
+
+
+def _name_roles(model: Any, roles: dict[str, str]) -> None:
+    """So that SentencePiece's own `eos_id()` and `add_eos` mean the arm's token."""
+    ids = {piece.piece: each for each, piece in enumerate(model.pieces)}
+    for role in ("bos", "eos", "pad"):
+        if token := roles.get(f"{role}_token"):
+            setattr(model.trainer_spec, f"{role}_piece", token)
+            setattr(model.trainer_spec, f"{role}_id", ids[token])
 
 
 def _put_symbols_after_bytes(model: Any) -> None:

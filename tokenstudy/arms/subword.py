@@ -2,18 +2,20 @@
 
 from abc import abstractmethod
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
-from tokenstudy.arms.kind import Kind, Workshop
+from tokenstudy.arms.kind import Workshop
 from tokenstudy.arms.markers import MARKERS, MARKERS_FILE, MarkedTokenizer, Marking
+from tokenstudy.arms.specials.options import LearningKind
 from tokenstudy.errors import InputError
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.study.fields import Count
 
 
-class SubwordKind(Kind):
+class SubwordKind(LearningKind):
     """A kind with an exact `vocab_size`, and with `markers` as an option. A subclass implements `learn`."""
 
     vocab_size: Count = 8000  # every id, special tokens, bytes and markers included
@@ -28,13 +30,32 @@ class SubwordKind(Kind):
         """Open what `learn` wrote, without markers. Unless a kind says otherwise, that is a `tokenizer.json`."""
         return FastTokenizer.from_file(folder / FAST_FILE)
 
-    def make(self, shop: Workshop) -> None:
+    @property
+    def required(self) -> str:
+        """`characters`, each once, as the tokenizer under any markers sees them."""
+        given = self.characters
+        if self.markers:
+            marking = Marking.of_text([given])
+            given = given.translate(str.maketrans(marking.upper, marking.lower))
+        return "".join(dict.fromkeys(given))
+
+    @property
+    def fixed_ids(self) -> int:
+        return super().fixed_ids + len(MARKERS) * self.markers
+
+    @property
+    def appended_ids(self) -> int:
+        """How many ids come after those that `learn` writes."""
+        return len(MARKERS) * self.markers + len(self.new_tokens(self.built_in))
+
+    def fill(self, shop: Workshop) -> None:
+        size = max(self.vocab_size - self.appended_ids, 1)
         if not self.markers:
-            return self.learn(shop, self.vocab_size)
-        marking = Marking.of_text(shop.documents())
+            return self.learn(shop, size)
+        marking = Marking.of_text(chain(shop.documents(), [self.characters]))
         write_json(shop.out / MARKERS_FILE, asdict(marking))
         unmarked = replace(shop, batches=lambda: map(marking.stretches, shop.batches()))
-        return self.learn(unmarked, max(self.vocab_size - len(MARKERS), 1))
+        return self.learn(unmarked, size)
 
     @classmethod
     def load(cls, folder: Path) -> Tokenizer:
@@ -44,19 +65,15 @@ class SubwordKind(Kind):
         return tokenizer
 
     def too_large(self, supported: int) -> InputError:
-        """The error for a text that gives only `supported` entries, markers aside."""
+        """The error for a text that gives only `supported` entries, appended ids aside."""
         return InputError(
             f"vocab_size is {self.vocab_size}, but this training text supports at most "
-            f"{supported + self._marker_count} entries. Lower vocab_size, or train on more text."
+            f"{supported + self.appended_ids} entries. Lower vocab_size, or train on more text."
         )
 
     def too_small(self, needed: int, remedy: str = "Raise vocab_size") -> InputError:
-        """The error for a `vocab_size` below the `needed` entries, markers aside."""
+        """The error for a `vocab_size` below the `needed` entries, appended ids aside."""
         return InputError(
             f"vocab_size is {self.vocab_size}, but the alphabet and the special tokens alone need "
-            f"{needed + self._marker_count} entries. {remedy}."
+            f"{needed + self.appended_ids} entries. {remedy}."
         )
-
-    @property
-    def _marker_count(self) -> int:
-        return len(MARKERS) if self.markers else 0

@@ -1,5 +1,6 @@
 """`tokenstudy export`"""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,20 +10,32 @@ from tokenstudy.cli.output import StudyArgument, console, say
 from tokenstudy.inert import visible
 
 
+class Consumer(StrEnum):
+    """The choices of `--as`."""
+
+    TRANSFORMERS = "transformers"
+    GGUF = "gguf"
+    TIKTOKEN = "tiktoken"
+    SENTENCEPIECE = "sentencepiece"
+
+
 def export(
     study: StudyArgument,
     arm: Annotated[str, typer.Argument(help="The arm to hand over.")],
-    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder; or a .gguf, .tiktoken or .model file.")],
     task: Annotated[str | None, typer.Option(help="Include the task model for this task.")] = None,
     budget: Annotated[str | None, typer.Option(help="With --task: which budget's model. Default: the first.")] = None,
     seed: Annotated[int | None, typer.Option(help="With --task: which seed's model. Default: the first.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an earlier export in the folder.")] = False,
+    format: Annotated[Consumer, typer.Option("--as", help="The library that will read it.")] = Consumer.TRANSFORMERS,
 ) -> None:
-    """Write an arm as a folder that AutoTokenizer.from_pretrained loads, with a card of where it came from."""
+    """Write an arm for transformers, llama.cpp, tiktoken or SentencePiece, with a card of where it came from."""
     from tokenstudy.api import export as api
 
-    exported = api.export(study, arm, folder, task=task, budget=budget, seed=seed, replace=replace)
-    say(f"Reloaded with AutoTokenizer: the same ids on {exported.compared_texts:,} texts.")
+    exported = api.export(study, arm, folder, task=task, budget=budget, seed=seed, replace=replace, format=format.value)
+    say(f"Reloaded with {exported.reloaded_with}: the same ids on {exported.compared_texts:,} texts.")
+    for notice in exported.notices:
+        say(notice)
     if exported.needs_preparation:
         say("This tokenizer takes text that is already cut into words, and refuses any other. Its README.md shows how.")
-    console().print(visible(str(exported.folder)), soft_wrap=True)
+    console().print(visible(str(exported.file or exported.folder)), soft_wrap=True)

@@ -7,7 +7,8 @@ from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.arms.base import Origin
 from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.arms.export.card import Card
-from tokenstudy.arms.export.folder import compare_reloaded, write_tokenizer
+from tokenstudy.arms.export.folder import write_tokenizer
+from tokenstudy.arms.export.pretrained_fast import compare_reloaded
 from tokenstudy.arms.registry import arm_model, load_tokenizer, make_arm
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.store.outcome import Check, Outcome
@@ -69,6 +70,6 @@ def test_the_card_is_readable_and_its_text_is_inert():
     facts = {"vocab_size": "v0.1, it's <b>|_x_ http://a.b"}
     tokenizer = load_tokenizer(folder_of("bpe"))
     tokenizer.origin = Origin("t", {}, facts, Outcome(checks=[Check("round_trip", True, True, "All.")]))
-    card = re.sub(" +", " ", Card(tokenizer, {}, 1, None).markdown())
+    card = re.sub(" +", " ", Card(tokenizer, {}, "", None).markdown())
     assert r"v0.1, it's \<b\>\|\_x\_ http\:\/\/a\.b" in card
     assert "| round_trip | yes | All. |" in card

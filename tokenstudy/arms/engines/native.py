@@ -29,7 +29,7 @@ class SentencePieceTokenizer(Tokenizer):
     def __init__(self, content: bytes, converted: str | None = None) -> None:
         self._processor = sentencepiece.SentencePieceProcessor()
         self._processor.LoadFromSerializedProto(content)  # the constructor would take an empty file for no model yet
-        self._model = parse_model(content)
+        self.content, self._model = content, parse_model(content)
         self._converted = converted
         types = [piece.type for piece in self._model.pieces]
         special = (PieceType.UNKNOWN, PieceType.CONTROL)

@@ -36,6 +36,12 @@ _MESSAGES: dict[str, dict[str, tuple[int, str, str | None]]] = {
         "num_threads": (16, "int32", None),
         "treat_whitespace_as_suffix": (24, "bool", None),
         "byte_fallback": (35, "bool", None),
+        "bos_id": (41, "int32", "1"),
+        "eos_id": (42, "int32", "2"),
+        "pad_id": (43, "int32", "-1"),
+        "bos_piece": (46, "string", "<s>"),
+        "eos_piece": (47, "string", "</s>"),
+        "pad_piece": (48, "string", "<pad>"),
     },
     "Normalizer": {
         "precompiled_charsmap": (2, "bytes", None),

@@ -35,13 +35,13 @@ class Shortcut:
     @classmethod
     def prove(cls, pipeline: tokenizers.Tokenizer, model: dict[str, Any]) -> Self | None:
         """None unless the argument above holds for this pipeline."""
-        pattern = _pattern_of(steps(pipeline.pre_tokenizer))
+        pattern = pattern_of(steps(pipeline.pre_tokenizer))
         normalizers = [step["type"] for step in steps(pipeline.normalizer)]
         decoders = [step["type"] for step in steps(pipeline.decoder)]
         if not pattern or normalizers not in ([], ["NFC"]) or decoders != ["ByteLevel"] or model["type"] != "BPE":
             return None
         added = pipeline.get_added_tokens_decoder()
-        ranks = _ranks_of(pipeline, model, reserved=set(added))
+        ranks = ranks_of(pipeline, model, reserved=set(added))
         if ranks is None:
             return None
         lacking = [raw for raw in (bytes([byte]) for byte in range(256)) if raw not in ranks]
@@ -86,7 +86,8 @@ class Shortcut:
         return None if self.missing_bytes and not self.missing_bytes.isdisjoint(ids) else ids
 
 
-def _pattern_of(splits: list[dict[str, Any]]) -> str | None:
+def pattern_of(splits: list[dict[str, Any]]) -> str | None:
+    """The one known expression that these pre-tokenizer steps amount to, if there is one."""
     match splits:
         case [{"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}]:
             return split_pattern("gpt2")
@@ -103,7 +104,8 @@ def _pattern_of(splits: list[dict[str, Any]]) -> str | None:
     return None
 
 
-def _ranks_of(pipeline: tokenizers.Tokenizer, model: dict[str, Any], reserved: set[int]) -> dict[bytes, int] | None:
+def ranks_of(pipeline: tokenizers.Tokenizer, model: dict[str, Any], reserved: set[int]) -> dict[bytes, int] | None:
+    """Each entry's id by its bytes, or None unless merging by ids gives the model's own cuts."""
     if model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
         return None
     vocabulary, merges = model["vocab"], model["merges"]

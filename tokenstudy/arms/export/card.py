@@ -9,6 +9,7 @@ from tabulate import tabulate
 
 from tokenstudy import inert
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.specials.record import SpecialTokenizer
 from tokenstudy.store.artefact import library_version
 
 CARD_FILE = "README.md"
@@ -24,7 +25,7 @@ class Card:
 
     tokenizer: Tokenizer
     figures: dict[str, Rows | None]  # by table; None where it was not up to date
-    compared_texts: int
+    use: str  # that section, as Markdown
     model: dict[str, Any] | None
 
     def markdown(self) -> str:
@@ -32,20 +33,13 @@ class Card:
         return "\n\n".join(self._blocks()) + "\n"
 
     def _blocks(self) -> Iterator[str]:
-        origin, preparation = self.tokenizer.origin, self.tokenizer.preparation()
+        origin = self.tokenizer.origin
         yield f"# {_cell(origin.name)}"
         yield "## Use"
-        if preparation:
-            yield (
-                "**This tokenizer takes text that is already cut into words**, because a `tokenizer.json` cannot hold "
-                "the segmenter. Pass every text through `prepare`. Any other text raises an error."
-            )
-        yield _code(_usage(preparation.source if preparation else None))
-        yield (
-            f"After it was written, this folder was reloaded with `AutoTokenizer` and gave the same ids on "
-            f"{self.compared_texts:,} texts. Text that looks like a special token is text. If you open "
-            "`tokenizer.json` with `tokenizers` itself, set `encode_special_tokens = True` to keep it so."
-        )
+        yield self.use
+        if isinstance(self.tokenizer, SpecialTokenizer) and self.tokenizer.ids:
+            yield "## Special tokens"
+            yield _table(_special_rows(self.tokenizer))
         if self.model:
             yield "## Task model"
             yield "`tokenstudy predict FOLDER TEXT` gives an option and the probability of each."
@@ -64,14 +58,21 @@ class Card:
                 yield _table(rows) if rows else "This table was not up to date when the arm was exported."
 
 
-def _usage(prepare: str | None) -> str:
-    return (
-        f"from transformers import AutoTokenizer\n{prepare or ''}\ntokenizer = AutoTokenizer.from_pretrained(folder)\n"
-        f'ids = tokenizer({"prepare(text)" if prepare else "text"}, add_special_tokens=False)["input_ids"]'
-    )
+def _special_rows(tokenizer: SpecialTokenizer) -> Rows:
+    specials = tokenizer.specials
+    return [
+        {
+            "id": str(each),
+            "token": token,
+            "roles": [role for role, named in specials.roles.items() if named == token],
+            "stops generation": token in specials.stops,
+        }
+        for token, each in tokenizer.ids.items()
+    ]
 
 
-def _code(source: str) -> str:
+def code(source: str) -> str:
+    """Python source as a block of Markdown."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", source))])
     return f"{fence}python\n{source}\n{fence}"
 

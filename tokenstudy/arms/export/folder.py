@@ -1,47 +1,52 @@
-"""Writes a tokenizer as a folder that `AutoTokenizer.from_pretrained` loads, and checks that it gives the same ids."""
+"""Puts an export in its place, once its consumer has read it back. It never removes a file that it did not write."""
 
-import json
 import shutil
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
-
-import tokenizers
 
 from tokenstudy.arms.base import ARM_FILE, Tokenizer
 from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.arms.engines.fast import FAST_FILE
+from tokenstudy.arms.export import pretrained_fast
 from tokenstudy.arms.export.card import CARD_FILE, Card, Rows
-from tokenstudy.arms.published.files import CONFIG_FILE
-from tokenstudy.errors import InputError, TokenstudyError
-from tokenstudy.store.files import write_json
+from tokenstudy.arms.export.form import FileFormat, Written
+from tokenstudy.arms.specials.record import SPECIALS_FILE, SpecialTokenizer
+from tokenstudy.arms.specials.roles import CONFIG_FILE
+from tokenstudy.errors import InputError
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.hashing import read_digest
 
 ARM_FOLDER = "arm"  # the arm's own files, which tokenstudy reads back exactly
-_ROLES = {
-    "bos_token": ("<s>",),
-    "eos_token": ("</s>", "<|endoftext|>"),
-    "pad_token": ("<pad>", "[PAD]"),
-    "cls_token": ("[CLS]",),
-    "sep_token": ("[SEP]",),
-    "mask_token": ("<mask>", "[MASK]"),
-}
+TRANSFORMERS = "transformers"
+_FILE_FORMATS = {"gguf": "gguf_file", "tiktoken": "rank_file", "sentencepiece": "sentencepiece_file"}  # and modules
+FORMATS = (TRANSFORMERS, *_FILE_FORMATS)
+_TASK_MODEL = Path("model", "layout.json")
 
 
 @dataclass(frozen=True)
 class Export:
-    """A tokenizer that was written to a folder, reloaded with `AutoTokenizer` and found to give the same ids.
+    """A tokenizer that was written, reloaded by its consumer's library and found to give the same ids.
 
     Attributes:
-        folder: its absolute path, for `AutoTokenizer.from_pretrained`.
+        folder: its absolute path, for `AutoTokenizer.from_pretrained`; or the folder that holds `file`.
         compared_texts: on how many texts the ids were compared.
         needs_preparation: every text must first go through the `prepare` function in the folder's README.md.
+        file: the tokenizer's file, in a format that is one file.
+        reloaded_with: what read it back.
+        notices: what its user should know.
     """
 
     folder: Path
     compared_texts: int
     needs_preparation: bool
+    file: Path | None = None
+    reloaded_with: str = "AutoTokenizer"
+    notices: tuple[str, ...] = ()
 
 
 def export_folder(
@@ -50,79 +55,126 @@ def export_folder(
     replace: bool,
     figures: dict[str, Rows | None] | None = None,
     add_model: Callable[[Path], dict[str, Any]] | None = None,
+    format: str = TRANSFORMERS,
 ) -> Export:
-    """The folder appears whole or not at all. `add_model` writes a task model into it, and gives facts for the card."""
-    folder = Path(folder).expanduser().resolve()
-    _check_free(folder, replace)
-    draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}.tmp")
-    try:
-        compared = write_tokenizer(tokenizer, draft, tokenizer.origin.sample)
-        card = Card(tokenizer, figures or {}, compared, add_model(draft) if add_model else None)
+    """Nothing appears unless all is written. `add_model` writes a task model too, and gives facts for the card.
+
+    A path that ends in a format's own suffix, such as `.gguf`, gets that file and a description in place of a folder.
+    """
+    if format not in FORMATS:
+        raise InputError(f"{format!r} is not a format of export. The formats are {', '.join(FORMATS)}.")
+    path, texts = Path(folder).expanduser().resolve(), [*tokenizer.origin.sample, *EDGE_STRINGS]
+    form = None if format == TRANSFORMERS else _file_format(format)
+    if form and path.suffix == form.suffix and not path.is_dir():
+        with _in_place_of(path, path.parent, lambda: _earlier_file(path, replace)) as draft:
+            written = _write_file(tokenizer, form, draft / path.name, texts)
+        return Export(path.parent, len(texts), False, path, written.reader, tuple(written.notices))
+
+    file = form and path / f"tokenizer{form.suffix}"
+    with _in_place_of(path, path, lambda: _earlier_folder(path, replace)) as draft:
+        _write_arm(tokenizer, draft)
+        if form and file:
+            written = _write_file(tokenizer, form, draft / file.name, texts)
+            checked = f"Reloaded with {written.reader}, `{file.name}` gave the same ids on {len(texts):,} texts."
+            use = f"{written.usage}\n\n{checked}"
+        else:
+            use = (written := pretrained_fast.write(tokenizer, draft, texts)).usage
+        card = Card(tokenizer, figures or {}, "\n\n".join([use, *written.notices]), add_model and add_model(draft))
         (draft / CARD_FILE).write_text(card.markdown(), encoding="utf-8")
-        _check_free(folder, replace)
-        if folder.exists() and any(folder.iterdir()):
-            shutil.rmtree(folder)
-        draft.rename(folder)
+    return Export(path, len(texts), tokenizer.preparation() is not None, file, written.reader, tuple(written.notices))
+
+
+def write_tokenizer(tokenizer: Tokenizer, out: Path, texts: Sequence[str]) -> int:
+    """Write what `AutoTokenizer` loads, with no card. Returns on how many texts it was reloaded and found equal."""
+    _write_arm(tokenizer, out)
+    pretrained_fast.write(tokenizer, out, compared := [*texts, *EDGE_STRINGS])
+    return len(compared)
+
+
+def _file_format(name: str) -> FileFormat:
+    return import_module(f"{__package__}.{_FILE_FORMATS[name]}").FORMAT
+
+
+def _write_arm(tokenizer: Tokenizer, out: Path) -> None:
+    (out / ARM_FOLDER).mkdir(parents=True)
+    for name, content in tokenizer.origin.files.items():
+        (out / ARM_FOLDER / name).write_bytes(content)
+
+
+def _write_file(tokenizer: Tokenizer, form: FileFormat, file: Path, texts: list[str]) -> Written:
+    written = form.write(tokenizer, file, texts)
+    about = {"exported_by": "tokenstudy", "sha256": read_digest(file), "vocab_size": tokenizer.vocab_size}
+    if isinstance(tokenizer, SpecialTokenizer):
+        specials = tokenizer.specials
+        about |= {"special_tokens": tokenizer.ids, **specials.roles, "stop_tokens": specials.stops}
+        about |= {"add_bos": specials.add_bos, "chat_template": specials.template}
+    write_json(_description(file), about | written.beside)
+    return written
+
+
+def _description(file: Path) -> Path:
+    return file.with_name(f"{file.name}.json")
+
+
+@contextmanager
+def _in_place_of(path: Path, folder: Path, earlier: Callable[[], list[Path]]) -> Iterator[Path]:
+    """A draft folder, whose content then replaces what `earlier` lists in `folder`. That raises if it may not."""
+    earlier()
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        old, new = earlier(), list(draft.iterdir())
+        if theirs := [each for each in (folder / each.name for each in new) if each.exists() and each not in old]:
+            raise InputError(f"{theirs[0]}: it is not part of the earlier export. Move it, or name a new folder.")
+        for each in old:
+            shutil.rmtree(each) if each.is_dir() else each.unlink(missing_ok=True)
+        if not folder.exists():
+            draft.rename(folder)
+            return
+        for each in new:
+            each.rename(folder / each.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return Export(folder, compared, tokenizer.preparation() is not None)
 
 
-def _check_free(folder: Path, replace: bool) -> None:
+def _earlier_folder(folder: Path, replace: bool) -> list[Path]:
+    """What an earlier export wrote. Whatever was put beside that since, such as a model's weights, stays."""
     if folder == Path.cwd():
         raise InputError(f"{folder}: an export cannot take the place of the working folder. Name a folder inside it.")
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
+        return []
     if not (folder / ARM_FOLDER / ARM_FILE).exists():
         raise InputError(f"{folder}: it exists, and is not an export. Name a new or empty folder.")
     if not replace:
         raise InputError(f"{folder}: it holds an earlier export. Add --replace, or name a new folder.")
+    files = [file for file in folder.glob("tokenizer.*") if _is_ours(file)]
+    names = [ARM_FOLDER, CARD_FILE, *([] if files else [FAST_FILE, CONFIG_FILE])]
+    if not files and (folder / ARM_FOLDER / SPECIALS_FILE).exists():
+        names.append(pretrained_fast.GENERATION_FILE)
+    if (folder / _TASK_MODEL).exists():
+        names.append(_TASK_MODEL.parent.name)
+    return [*(folder / name for name in names), *files, *map(_description, files)]
 
 
-def write_tokenizer(tokenizer: Tokenizer, out: Path, texts: Sequence[str]) -> int:
-    """Returns on how many texts the reloaded export was found equal."""
-    pipeline = tokenizer.to_fast()
-    (out / ARM_FOLDER).mkdir(parents=True)
-    for name, content in tokenizer.origin.files.items():
-        (out / ARM_FOLDER / name).write_bytes(content)
-    pipeline.save(str(out / FAST_FILE))
-    published = json.loads(tokenizer.origin.files.get(CONFIG_FILE, "{}"))
-    config = {
-        # A model's own class, such as LlamaTokenizer, would replace the saved pipeline with its idea of one.
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        "split_special_tokens": True,  # `<s>` in a text is text; tokenizer.json cannot store this
-        "clean_up_tokenization_spaces": False,
-    }
-    write_json(out / CONFIG_FILE, config | _special_roles(tokenizer, pipeline, published))
-    compared = [*texts, *EDGE_STRINGS]
-    compare_reloaded(tokenizer, out, compared)
-    return len(compared)
+def _earlier_file(file: Path, replace: bool) -> list[Path]:
+    if not file.exists():
+        return [_description(file)] if _described(file) else []
+    if not _is_ours(file):
+        raise InputError(f"{file}: it exists, and is not an export. Name a new file.")
+    if not replace:
+        raise InputError(f"{file}: it is an earlier export. Add --replace, or name a new file.")
+    return [file, _description(file)]
 
 
-def compare_reloaded(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> None:
-    """Raise an error unless `AutoTokenizer` reads a tokenizer from `folder` that gives the same ids on `texts`."""
-    from transformers import AutoTokenizer
-
-    reloaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
-    preparation = tokenizer.preparation()
-    given = list(map(preparation.apply, texts)) if preparation else texts
-    theirs = reloaded(given, add_special_tokens=False)["input_ids"]
-    differing = [text for text, a, b in zip(texts, tokenizer.encode_batch(texts), theirs, strict=True) if a != b]
-    if differing:
-        raise TokenstudyError(
-            f"The reloaded export gives other ids on {len(differing):,} of {len(texts):,} texts, "
-            f"such as {min(differing, key=len)[:80]!r}. Nothing was exported."
-        )
+def _described(file: Path) -> str | None:
+    """The hash in the description that an export left beside this file."""
+    try:
+        about = read_json(_description(file))
+        return about["sha256"] if about["exported_by"] == "tokenstudy" else None
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
-def _special_roles(tokenizer: Tokenizer, pipeline: tokenizers.Tokenizer, published: dict[str, Any]) -> dict[str, str]:
-    """Only pieces that are special already: transformers would add any other to the vocabulary."""
-    special = {token.content for token in pipeline.get_added_tokens_decoder().values() if token.special}
-    unknown = () if tokenizer.unknown_id is None else (pipeline.id_to_token(tokenizer.unknown_id),)
-    roles = {}
-    for role, usual in {"unk_token": unknown, **_ROLES}.items():
-        named = published.get(role)
-        candidates = [named.get("content") if isinstance(named, dict) else named, *usual]
-        if piece := next((each for each in candidates if each in special), None):
-            roles[role] = piece
-    return roles
+def _is_ours(file: Path) -> bool:
+    return (digest := _described(file)) is not None and digest == read_digest(file)

@@ -1,42 +1,173 @@
 """`byte-bpe`: byte-pair encoding over UTF-8 bytes, as in the GPT family. All 256 bytes are always entries."""
 
-from typing import Literal
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from tokenizers import models, pre_tokenizers, trainers
+import tokenizers
+from pydantic import BeforeValidator, Field, model_validator
 
+from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.engines.ranks import byte_level_pipeline
 from tokenstudy.arms.kind import Workshop
+from tokenstudy.arms.kinds.pretrained import Pretrained
 from tokenstudy.arms.patterns import split_pattern
+from tokenstudy.arms.recipes import twin
+from tokenstudy.arms.recipes.explained import RECIPE_FILE, ExplainedTokenizer, Story
+from tokenstudy.arms.recipes.merging import MAX_ENTRY_BYTES, Merges, by_frequency
 from tokenstudy.arms.subword import SubwordKind
+from tokenstudy.errors import InputError
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.study.fields import Names, Refers, Unhashed
 
-MAX_ENTRY_BYTES = 128  # or one long run of a character is merged into entries of megabytes
+if TYPE_CHECKING:
+    from tokenstudy.arms.recipes.parity import Parity
+
+SUPERWORD_TOKENS = 8  # about the most that one spans, or whole sentences of boilerplate become entries
+
+
+def _as_a_source(like: Any) -> Any:
+    """A path becomes absolute, as a pretrained arm's does."""
+    if not isinstance(like, str | Path) or not like:
+        return like
+    name, at, revision = str(like).rpartition("@")
+    if at and name and Pretrained(source=name).remote:
+        return f"{name}@{revision}"
+    return Pretrained.model_validate({"source": like}).source
 
 
 class ByteBpe(SubwordKind):
-    """Trained by `tokenizers`. No entry reaches across a split that `pattern` or `digits` makes."""
+    """Trained by `tokenizers`. Only a superword reaches across a split that `pattern` makes."""
 
     libraries = ("tokenizers",)
+    later_keys = ("superwords", "parity")
 
     kind: str = "byte-bpe"
-    pattern: Literal["modern", "gpt2", "cl100k", "o200k"] = "modern"
-    digits: Literal["single", "pairs", "triples", "runs"] | None = None  # default: the pattern's own
+    pattern: Literal["modern", "gpt2", "cl100k", "o200k", "clean"] = "modern"
+    digits: Literal["single", "pairs", "triples", "runs", "triples-from-right"] | None = None  # default: the pattern's
+    superwords: Annotated[float, Field(ge=0, lt=1)] = 0  # the share of the entries that is learned last, across spaces
+    parity: Annotated[Names, Refers("training corpus")] = []  # parallel corpora
+    like: Annotated[Annotated[str, Field(min_length=1)] | None, BeforeValidator(_as_a_source), Unhashed] = None
+
+    @model_validator(mode="after")
+    def _recipes_go_together(self) -> Self:
+        if len(self.parity) == 1:
+            raise ValueError("`parity` needs the same text in two languages or more. Name a corpus for each")
+        if self.parity and self.markers:
+            raise ValueError("`parity` cannot count what `markers` cost each language. Choose one")
+        splitting = {"pattern": "pattern" in self.model_fields_set, "digits": self.digits}
+        splitting |= {"superwords": self.superwords, "markers": self.markers}
+        if self.like and (key := next((key for key, used in splitting.items() if used), None)):
+            raise ValueError(f"`like` says how text is split, and so does `{key}`. Choose one")
+        if self.superwords and self.fixed_ids + self._superword_count > self.vocab_size:
+            raise ValueError(
+                f"{self._superword_count} superwords and {self.fixed_ids} bytes and special tokens do not fit in "
+                f"{self.vocab_size} entries. Lower superwords, or raise vocab_size"
+            )
+        return self
 
     @property
     def lossless_by_design(self) -> bool:
-        return True
+        return self.like is None  # the original may normalise, or add a space
+
+    @property
+    def alphabet_ids(self) -> int:
+        whole = {raw[:end] for raw in map(str.encode, self.required) for end in range(2, len(raw) + 1)}
+        return 256 + len(whole)
+
+    @property
+    def reads_source(self) -> bool:  # type: ignore[override]
+        """A twin does."""
+        return self.like is not None
+
+    @property
+    def parallel_corpora(self) -> list[str]:
+        return self.parity
+
+    @property
+    def remote(self) -> Any:
+        asked = self.like and twin.original_of(self.like).remote
+        return {"like": asked} if asked else None
+
+    def observe(self) -> Any:
+        return self.like and twin.observe(twin.original_of(self.like))
+
+    def make(self, shop: Workshop) -> None:
+        if self.like is None:
+            return super().make(shop)
+        original = twin.Twin.of(twin.original_of(self.like), shop)
+        try:
+            specials = self.specials(original.specials, shop.notices)
+        except ValueError as error:
+            raise InputError(f"{error}.") from None
+        added = [*(token.content for token in original.added.values()), *self.new_tokens(original.specials)]
+        if len(set(added)) < len(added) or not Merges().ids.keys().isdisjoint(added):
+            raise InputError("like: one of its added tokens is a byte or a special token of this arm. Remove one.")
+        shop = replace(shop, batches=original.seen_by_the_model(shop.batches))
+        merges = self._merges(shop, [(original.pipeline, self.vocab_size - len(added))], added)
+        original.around(merges).save(str(shop.out / FAST_FILE))
+        return self.record(shop, specials)
 
     def learn(self, shop: Workshop, size: int) -> None:
-        if size < 256:
-            raise self.too_small(256)
-        pipeline = byte_level_pipeline(models.BPE(), split_pattern(self.pattern, self.digits))
-        trainer = trainers.BpeTrainer(
-            vocab_size=size,
-            initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
-            max_token_length=MAX_ENTRY_BYTES,
-            show_progress=False,
+        stages = [(self._splitter(across_spaces=False), size - self._superword_count)]
+        stages += [(self._splitter(across_spaces=True), size)] if self._superword_count else []
+        merges = self._merges(shop, stages, self.new_tokens(self.built_in))
+        merges.pipeline(stages[-1][0]).save(str(shop.out / FAST_FILE))
+
+    @classmethod
+    def open(cls, folder: Path) -> Tokenizer:
+        if not (folder / RECIPE_FILE).exists():
+            return super().open(folder)
+        return ExplainedTokenizer((folder / FAST_FILE).read_text("utf-8"), Story(**read_json(folder / RECIPE_FILE)))
+
+    @property
+    def _superword_count(self) -> int:
+        return max(round(self.superwords * self.vocab_size), 1) if self.superwords else 0
+
+    def _splitter(self, *, across_spaces: bool) -> tokenizers.Tokenizer:
+        pattern = split_pattern(self.pattern, self.digits, across_spaces=across_spaces)
+        return byte_level_pipeline(tokenizers.models.BPE(), pattern)
+
+    def _merges(self, shop: Workshop, stages: list[tuple[tokenizers.Tokenizer, int]], added: list[str]) -> Merges:
+        """Each stage is how text is split in it, and the size that it learns up to. `added` take the other ids."""
+        merges, size = Merges(forbidden=added), stages[-1][1]
+        inherited = len(added) - len(self.new_tokens(self.built_in))
+        merges.keep_whole(self.required)
+        if len(merges) > size:
+            raise self.too_small(len(merges) + inherited)
+        parity, reasons = self._parity(shop), ["in `characters`"] * len(merges.pairs)
+        for late, (splitter, until) in enumerate(stages):
+            train = parity or by_frequency(shop.batches)
+            merges.learn(splitter, train, until, SUPERWORD_TOKENS if late else MAX_ENTRY_BYTES)
+            if len(merges) < until:  # superwords would make up for it, and be more than their share
+                words_only = len(stages) > 1 and not late
+                raise self.too_large(
+                    int(len(merges) / (1 - self.superwords)) if words_only else len(merges) + inherited
+                )
+            dearest = parity.dearest(merges, splitter, len(reasons)) if parity else None
+            why = (
+                [[f"{name} was dearest"] for name in dearest] if dearest else [[]] * (len(merges.pairs) - len(reasons))
+            )
+            reasons += [", ".join(["superword stage"] * late + each) for each in why]
+        if split := self._split_told():
+            write_json(shop.out / RECIPE_FILE, asdict(Story(split, reasons)))
+        return merges
+
+    def _parity(self, shop: Workshop) -> "Parity | None":
+        if not self.parity:
+            return None
+        from tokenstudy.arms.recipes.parity import Parity  # numpy would slow `inspect` down
+
+        return Parity(shop.batches, {name: shop.parallel[name] for name in self.parity}, shop.notices)
+
+    def _split_told(self) -> str | None:
+        """For `explain`. None for an arm that uses no recipe."""
+        if self.like:
+            return "as in the original"
+        digits = "from the right" if self.digits == "triples-from-right" else None
+        if not (self.pattern == "clean" or digits or self.superwords or self.parity or self.characters):
+            return None
+        return ", ".join(
+            filter(None, (f"by {self.pattern}", digits and f"digits {digits}", self.superwords and "not at spaces"))
         )
-        pipeline.train_from_iterator(shop.batches(), trainer)
-        if pipeline.get_vocab_size() < size:
-            raise self.too_large(pipeline.get_vocab_size())
-        pipeline.save(str(shop.out / FAST_FILE))

@@ -10,8 +10,10 @@ import tokenizers
 from tokenizers import decoders, models
 
 from tokenstudy.arms.base import Token, Tokenizer
-from tokenstudy.arms.kind import Kind, Workshop
+from tokenstudy.arms.kind import Workshop
 from tokenstudy.arms.notation import BYTE_OF_PIECE, BYTE_PIECES
+from tokenstudy.arms.specials.options import LearningKind
+from tokenstudy.arms.specials.record import Specials
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.study.fields import Count
 
@@ -19,24 +21,33 @@ VOCABULARY_FILE = "characters.json"
 UNKNOWN = "<unk>"
 
 
-class Char(Kind):
+class Char(LearningKind):
     """A character with no entry is the unknown token, or with `unknown: bytes`, its UTF-8 bytes."""
 
     kind: str = "char"
-    vocab_size: Count | None = None  # the most characters to keep; default: all
+    vocab_size: Count | None = None  # the most characters to keep, or with special tokens the most ids; default: all
     unknown: Literal["unk", "bytes"] = "unk"
 
     @property
     def lossless_by_design(self) -> bool:
         return self.unknown == "bytes"
 
-    def make(self, shop: Workshop) -> None:
+    @property
+    def built_in(self) -> Specials:
+        return Specials([UNKNOWN] if self.unknown == "unk" else [])
+
+    @property
+    def alphabet_ids(self) -> int:
+        return super().alphabet_ids + 256 * (self.unknown == "bytes")
+
+    def fill(self, shop: Workshop) -> None:
         counts: Counter[str] = Counter()
         for batch in shop.batches():
             counts.update("".join(batch))
-        kept = [character for character, _ in counts.most_common(self.vocab_size)]
-        if len(kept) < len(counts):
-            shop.notices.append(f"{len(counts) - len(kept):,} of the training text's characters have no entry.")
+        others = [character for character, _ in counts.most_common() if character not in self.characters]
+        kept = [*dict.fromkeys(self.characters), *others[: self.room]]
+        if left_out := len(counts.keys() - kept):
+            shop.notices.append(f"{left_out:,} of the training text's characters have no entry.")
         write_json(shop.out / VOCABULARY_FILE, {"byte_fallback": self.unknown == "bytes", "characters": kept})
 
     @classmethod
@@ -45,7 +56,7 @@ class Char(Kind):
 
 
 class CharTokenizer(Tokenizer):
-    """The ids are the 256 bytes or else the unknown, and then the characters, commonest first."""
+    """The ids are the 256 bytes or else the unknown, and then the characters: the required ones, then the commonest."""
 
     def __init__(self, characters: list[str], byte_fallback: bool) -> None:
         reserved = BYTE_PIECES if byte_fallback else [UNKNOWN]

@@ -11,8 +11,10 @@ from pydantic import Field
 
 from tokenstudy.arms.base import Explanation, Move, Preparation, Token, Tokenizer
 from tokenstudy.arms.engines.precut import precut_pipeline, precut_preparation
-from tokenstudy.arms.kind import Kind, Workshop
+from tokenstudy.arms.kind import Workshop
 from tokenstudy.arms.segmenters import SegmenterName, segmenter
+from tokenstudy.arms.specials.options import LearningKind
+from tokenstudy.errors import InputError
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.study.fields import Count
 
@@ -21,18 +23,22 @@ UNKNOWN = "<unk>"
 COMMON_WHITESPACE = " \n\t\r"
 
 
-class Word(Kind):
+class Word(LearningKind):
     """A word with no entry is the unknown token, or with `unknown: chars`, its characters."""
 
     libraries = ("jieba", "icu4py")
 
     kind: str = "word"
     segmenter: SegmenterName = "jieba"
-    vocab_size: Count = 50_000  # the most words to keep; whitespace, user words and fallback characters come on top
+    vocab_size: Count = 50_000  # the most words to keep, or with special tokens the most ids
     unknown: Literal["unk", "chars"] = "unk"
     user_words: list[Annotated[str, Field(pattern=r"\S")]] = []
 
-    def make(self, shop: Workshop) -> None:
+    @property
+    def alphabet_ids(self) -> int:
+        return 1 + len({*self.characters, *COMMON_WHITESPACE, *self.user_words})
+
+    def fill(self, shop: Workshop) -> None:
         rule = segmenter(self.segmenter, user_words=self.user_words)
         counts: Counter[str] = Counter()
         for batch in shop.batches():
@@ -44,13 +50,26 @@ class Word(Kind):
         characters = dict.fromkeys(COMMON_WHITESPACE + "".join([*counts, *self.user_words]))
         spells = self.unknown == "chars"
         single = [character for character in characters if spells or character.isspace()]
-        entries = list(dict.fromkeys([*words[: self.vocab_size], *self.user_words, *single]))
+        fixed = [*self.user_words, *single, *self.characters]
+        kept = self._beside(words, set(fixed)) if self.has_specials else words[: self.vocab_size]
+        entries = list(dict.fromkeys([*kept, *fixed]))
         vocabulary = {"rule": self.segmenter, "user_words": self.user_words, "spells": spells, "words": entries}
         write_json(shop.out / VOCABULARY_FILE, vocabulary)
 
     @classmethod
     def load(cls, folder: Path) -> Tokenizer:
         return WordTokenizer(**read_json(folder / VOCABULARY_FILE))
+
+    def _beside(self, words: list[str], fixed: set[str]) -> list[str]:
+        """As many of the words as fit beside the fixed entries, the unknown and the special tokens."""
+        special = self.new_tokens(self.built_in)
+        if (needed := 1 + len(fixed) + len(special)) > self.vocab_size:
+            raise InputError(
+                f"vocab_size is {self.vocab_size}, but the alphabet and the special tokens alone need {needed} "
+                "entries. Raise vocab_size."
+            )
+        taken = fixed.union(special)
+        return [word for word in words if word not in taken][: self.vocab_size - needed]
 
 
 class WordTokenizer(Tokenizer):

@@ -16,6 +16,7 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers
 from tokenstudy import progress
 from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.kind import Workshop
+from tokenstudy.arms.specials.record import Specials
 from tokenstudy.arms.subword import SubwordKind
 from tokenstudy.study.fields import Count
 
@@ -41,6 +42,10 @@ class WordPiece(SubwordKind):
             raise ValueError("`markers` keeps case and `lowercase` drops it. Choose one")
         return self
 
+    @property
+    def built_in(self) -> Specials:
+        return Specials(list(SPECIALS), {"pad_token": "[PAD]"})
+
     def learn(self, shop: Workshop, size: int) -> None:
         pipeline = tokenizers.Tokenizer(models.WordPiece())
         pipeline.normalizer = normalizers.BertNormalizer(lowercase=self.lowercase)
@@ -48,7 +53,7 @@ class WordPiece(SubwordKind):
         pipeline.decoder = decoders.WordPiece(PREFIX, cleanup=False)
 
         merger = LikelihoodMerger(_count_words(pipeline, shop), self.min_count)
-        entries = dict.fromkeys([*SPECIALS, *merger.alphabet])
+        entries = dict.fromkeys([*SPECIALS, *merger.alphabet, *_single_pieces(pipeline, self.required)])
         if len(entries) > size:
             raise self.too_small(len(entries))
         fresh = (piece for piece in map(joined, merger) if piece not in entries)
@@ -62,6 +67,13 @@ class WordPiece(SubwordKind):
         pipeline.model = models.WordPiece(vocabulary, unk_token="[UNK]", max_input_chars_per_word=MAX_WORD_CHARACTERS)
         pipeline.add_special_tokens(list(SPECIALS))
         pipeline.save(str(shop.out / FAST_FILE))
+
+
+def _single_pieces(pipeline: tokenizers.Tokenizer, characters: str) -> Iterator[str]:
+    """Each character as it starts a word, and as it goes on with one, if it can."""
+    for character in characters:
+        for word, _ in pipeline.pre_tokenizer.pre_tokenize_str(pipeline.normalizer.normalize_str(character * 2)):
+            yield from (word[0], *(PREFIX + each for each in word[1:]))
 
 
 def _count_words(pipeline: tokenizers.Tokenizer, shop: Workshop) -> Counter[str]:

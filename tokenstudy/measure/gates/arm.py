@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.display import shown
-from tokenstudy.arms.registry import load_tokenizer, make_arm
+from tokenstudy.arms.registry import as_kind, load_tokenizer, make_arm, open_published
 from tokenstudy.corpora.documents import read_batches, read_documents
 from tokenstudy.errors import InputError
 from tokenstudy.measure.gates import declared
@@ -29,8 +28,9 @@ class ArmJob:
     sample: Path
     gates: GatesSpec = field(default_factory=GatesSpec)  # only those that cover this arm
     has_separators: bool = False
-    observed: Any = None  # what was seen of the arm's own files, or else of the reference's
+    observed: Any = None  # what was seen of the arm's own files, or else of the reference's; of both, for a twin
     reference: ArmSpec | None = None
+    parallel: dict[str, list[str]] = field(default_factory=dict)  # the rows of the arm's `parallel_corpora`
 
 
 def make_and_gate(job: ArmJob, out: Path) -> Outcome:
@@ -38,7 +38,7 @@ def make_and_gate(job: ArmJob, out: Path) -> Outcome:
     spec = job.spec
     summary: dict[str, Any] = {"kind": spec.kind, "vocab_size": None, "promises_round_trip": spec.promises_round_trip}
     try:
-        notices = make_arm(spec, job.training_text, out, job.observed)
+        notices = make_arm(spec, job.training_text, out, job.observed, job.parallel)
     except InputError as error:
         if spec.learns or not spec.optional:
             raise
@@ -71,14 +71,13 @@ def _declared_gates(tokenizer: Tokenizer, job: ArmJob) -> list[Check]:
 def _reference(job: ArmJob) -> Tokenizer | str | None:
     if job.reference is None:
         return None
-    with TemporaryDirectory() as folder:
-        try:
-            make_arm(job.reference, None, Path(folder), job.observed)
-        except InputError as error:
-            if not job.reference.optional:
-                raise
-            return str(error)
-        return load_tokenizer(Path(folder))
+    observed = job.observed[declared.REFERENCE] if as_kind(job.spec).reads_source else job.observed
+    try:
+        return open_published(job.reference, observed)
+    except InputError as error:
+        if not job.reference.optional:
+            raise
+        return str(error)
 
 
 def _cuts(tokenizer: Tokenizer, sample: Path) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ from tokenstudy.store.outcome import Check
 from tokenstudy.study.gates import ConversionGate, LayoutGate, SeparatorsGate
 
 LAYOUT, SINGLE_DIGITS, CONVERSION, SEPARATORS = "G1_layout", "G2_single_digits", "G4_conversion", "G5_separators"
+REFERENCE = "reference"  # in what was observed for a twin, the key of what was seen of the layout's reference
 _STAGES = ("normalizer", "pre_tokenizer", "decoder")
 
 

@@ -8,7 +8,7 @@ from tokenstudy import plugins
 from tokenstudy.arms.kind import Kind
 from tokenstudy.arms.registry import KINDS, as_kind
 from tokenstudy.errors import InputError
-from tokenstudy.measure.gates.declared import CONVERSION, LAYOUT, SEPARATORS, SINGLE_DIGITS
+from tokenstudy.measure.gates.declared import CONVERSION, LAYOUT, REFERENCE, SEPARATORS, SINGLE_DIGITS
 from tokenstudy.measure.gates.round_trip import AVAILABLE, ROUND_TRIP, UNKNOWNS
 from tokenstudy.orchestration.assets.declaration import Source, only_if, study_asset, where
 from tokenstudy.orchestration.assets.partitions import Key, by_arm
@@ -39,19 +39,44 @@ def _learns_from(study: Study, ours: Key, text: Key) -> bool:
 OWN_TRAINING_TEXT = dg.AssetDep("training_text", metadata=where(_learns_from))
 
 
+def parallel_corpora(study: Study, ours: Key) -> list[str]:
+    """Those that this partition's arm reads row for row."""
+    return as_kind(study.arms[ours["arm"]]).parallel_corpora
+
+
+IF_PARALLEL = where(lambda study, ours, _: bool(parallel_corpora(study, ours)))
+
+
+def parallel_text(step: Step) -> dict[str, list[str]]:
+    """The rows of those corpora that may be learned from."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.corpora.parallel import aligned_rows
+    from tokenstudy.tasks.splits import SET_ASIDE, TEST
+
+    if not (names := parallel_corpora(step.study, step.key)):
+        return {}
+    corpora, held = step.by("corpus", "corpus"), step.one("held_out") / DOCUMENTS
+    tests = [task / (SET_ASIDE if SET_ASIDE in task.files else TEST) for task in step.each("task").values()]
+    return aligned_rows({name: corpora[name] / DOCUMENTS for name in names}, held, tests)
+
+
 def _reference(study: Study, name: str) -> Kind | None:
     """The arm whose layout this one must share. An asset cannot need itself, so its files are read as a source."""
     gate, arm = study.gates.layout, study.arms[name]
     if not (gate and gate.reference and arm.learns and gate.covers(name, arm)):
         return None
     reference = as_kind(study.arms[gate.reference])
-    if not reference.reads_source:
+    if reference.learns or not reference.reads_source:
         raise InputError(f"gates.layout.reference: {gate.reference!r} is not a pretrained arm. Name one that is.")
     return reference
 
 
 def _outside_files(step: Step) -> Source | None:
-    arm = _reference(step.study, step.key["arm"]) or as_kind(step.study.arms[step.key["arm"]])
+    own, reference = as_kind(step.study.arms[step.key["arm"]]), _reference(step.study, step.key["arm"])
+    if reference and own.reads_source:
+        remote = [own.remote, reference.remote] if own.remote or reference.remote else None
+        return Source(lambda: own.observe() | {REFERENCE: reference.observe()}, remote)
+    arm = reference or own
     return Source(arm.observe, arm.remote) if arm.reads_source else None
 
 
@@ -71,7 +96,12 @@ def _settings(step: Step) -> dict[str, Any]:
     version=1,
     stage="tokenizers",
     partitions=by_arm,
-    deps=[OWN_TRAINING_TEXT, "held_out"],
+    deps=[
+        OWN_TRAINING_TEXT,
+        "held_out",
+        dg.AssetDep("corpus", metadata=where(lambda study, ours, its: its["corpus"] in parallel_corpora(study, ours))),
+        dg.AssetDep("task", metadata=IF_PARALLEL),
+    ],
     check_specs=[
         _gate(UNKNOWNS, f"No id is the unknown id. {_IF_PROMISED}"),
         _gate(ROUND_TRIP, f"Ids decode to exactly their source. {_IF_PROMISED}"),
@@ -102,8 +132,7 @@ def tokenizer(step: Step) -> Outcome:
     text, sample = step.one("training_text") / DOCUMENTS if arm.learns else None, step.one("held_out") / SAMPLE
     gates, separators = study.gates.of_arm(name, arm), step.settings["has_separators"]
     try:
-        return make_and_gate(
-            ArmJob(arm, text, sample, gates, separators, step.source, _reference(study, name)), step.out
-        )
+        job = ArmJob(arm, text, sample, gates, separators, step.source, _reference(study, name), parallel_text(step))
+        return make_and_gate(job, step.out)
     except InputError as error:
         raise InputError(f"arms.{name}: {error}") from error

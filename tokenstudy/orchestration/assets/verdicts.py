@@ -8,7 +8,13 @@ import dagster as dg
 
 from tokenstudy.arms.registry import load_tokenizer, make_arm
 from tokenstudy.errors import InputError
-from tokenstudy.orchestration.assets.arms import OWN_TRAINING_TEXT, added_kinds
+from tokenstudy.orchestration.assets.arms import (
+    IF_PARALLEL,
+    OWN_TRAINING_TEXT,
+    added_kinds,
+    parallel_corpora,
+    parallel_text,
+)
 from tokenstudy.orchestration.assets.declaration import PARTIAL, partial, study_asset, where
 from tokenstudy.orchestration.assets.measure import CUTTING_LIBRARIES
 from tokenstudy.orchestration.assets.measured import (
@@ -23,6 +29,7 @@ from tokenstudy.orchestration.assets.measured import (
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.model import Study
 from tokenstudy.tables import catalogue as tables
 
 
@@ -33,6 +40,10 @@ def _retrained(step: Step) -> dict[str, Any]:
             f"gates.retrain: {arm} learns nothing, so it cannot be trained again. Remove it from the list."
         )
     return {"arm": arm, "options": spec.settings(), **sampling(step.study)}
+
+
+def _is_read_again(study: Study, ours: Key, theirs: Key) -> bool:
+    return theirs["corpus"] in (*atlas_corpora(study), *parallel_corpora(study, ours))
 
 
 @study_asset(
@@ -46,7 +57,9 @@ def _retrained(step: Step) -> dict[str, Any]:
         dg.AssetDep("token_counts", metadata=PARTIAL | where(lambda study, _, theirs: theirs["arm"] == study.baseline)),
         "atlas",
         profiles_of(atlas_corpora),
-        *texts_of(atlas_corpora),
+        dg.AssetDep("corpus", metadata=PARTIAL | where(_is_read_again)),
+        texts_of(atlas_corpora)[1],
+        *(dg.AssetDep(name, metadata=IF_PARALLEL) for name in ("held_out", "task")),
     ],
     check_specs=[
         dg.AssetCheckSpec("G3_determinism", asset="retraining", description="Both trainings agree.", blocking=True)
@@ -63,7 +76,8 @@ def retraining(step: Step) -> Outcome:
     from tokenstudy.measure.counts import write_counts
 
     arm, corpora = step.key["arm"], step.study.atlas_corpora
-    make_arm(step.study.arms[arm], step.one("training_text") / DOCUMENTS, step.out)
+    text, observed = step.one("training_text") / DOCUMENTS, step.one("tokenizer").recipe.source
+    make_arm(step.study.arms[arm], text, step.out, observed, parallel_text(step))
     with TemporaryDirectory(prefix="tokenstudy-") as counted:
         write_counts(load_tokenizer(step.out), document_files(step, corpora), Path(counted))
         again = atlas_table(measurements(step, corpora, {arm: Path(counted)})).filter(arm=arm)

@@ -1,0 +1,43 @@
+"""An arm as plain byte-level BPE, which is what tiktoken and llama.cpp can run."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Self
+
+import tokenizers
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.engines.pipeline import steps
+from tokenstudy.arms.export.form import refusal
+from tokenstudy.arms.markers import MarkedTokenizer
+from tokenstudy.arms.specials.record import without_specials
+
+
+def refuse_markers(tokenizer: Tokenizer, consumer: str) -> None:
+    """Only a `tokenizer.json` can rewrite the text as markers need."""
+    if isinstance(without_specials(tokenizer), MarkedTokenizer):
+        raise refusal(consumer, "`markers` rewrite the text before it is cut")
+
+
+@dataclass(frozen=True)
+class ByteLevel:
+    """The parts of its pipeline."""
+
+    pipeline: tokenizers.Tokenizer
+    model: dict[str, Any]
+    splits: list[dict[str, Any]]
+    added: dict[int, tokenizers.AddedToken]
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, consumer: str, otherwise: str = "it is not byte-level BPE") -> Self:
+        """Any other arm is refused in the name of `consumer`."""
+        refuse_markers(tokenizer, consumer)
+        pipeline = tokenizer.to_fast()
+        model, splits = json.loads(pipeline.model.__getstate__()), steps(pipeline.pre_tokenizer)
+        if model["type"] != "BPE" or not any(step["type"] == "ByteLevel" for step in splits):
+            raise refusal(consumer, otherwise)
+        if model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
+            raise refusal(consumer, "its entries mark their place in a word")
+        if normalizers := [step["type"] for step in steps(pipeline.normalizer)]:
+            raise refusal(consumer, f"it normalises text ({', '.join(normalizers)}), which {consumer} would not do")
+        return cls(pipeline, model, splits, pipeline.get_added_tokens_decoder())

@@ -1,0 +1,96 @@
+"""`--as gguf`: a GGUF file with a vocabulary and no weights."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.edges import EDGE_STRINGS
+from tokenstudy.arms.export.form import FileFormat, Written, compare, compare_ids
+from tokenstudy.arms.export.gguf_vocabulary import vocabulary_of
+from tokenstudy.arms.kinds.pretrained import Pretrained
+from tokenstudy.arms.registry import open_published
+from tokenstudy.arms.specials.record import Specials, SpecialTokenizer
+from tokenstudy.arms.specials.roles import published_config, usual_roles
+from tokenstudy.errors import TokenstudyError
+
+PROGRAM = "llama-tokenize"
+_USAGE = f"```sh\n{PROGRAM} --model FILE --prompt 'Some text'\n```\n\nThe file has a vocabulary and no weights."
+
+
+def _write(tokenizer: Tokenizer, file: Path, texts: list[str]) -> Written:
+    notices = _write_vocabulary(tokenizer, file)
+    compare_ids(tokenizer, texts, open_published(Pretrained(source=str(file))).encode_batch(texts))
+    if shutil.which(PROGRAM) is None:
+        notices.append(f"llama.cpp itself has not read this file, because {PROGRAM} is not on the PATH.")
+        return Written("gguf", _USAGE, notices)
+    # Each call loads the vocabulary again, so the texts go together. How one starts and ends is tried apart.
+    given = ["\n".join(texts), *EDGE_STRINGS[:4]]
+    compare_ids(tokenizer, given, [llama_cpp_ids(file, text) for text in given])
+    if isinstance(tokenizer, SpecialTokenizer):
+        found = llama_cpp_ids(file, "".join(tokenizer.ids), special=True)
+        compare("the special tokens in a text", list(tokenizer.ids.values()), found)
+    return Written("gguf and llama.cpp", _USAGE, notices)
+
+
+def llama_cpp_ids(file: Path, text: str, *, special: bool = False) -> list[int]:
+    """llama.cpp's ids for a text, with no token added. With `special`, it finds special tokens in the text."""
+    flags = ["--stdin", "--ids", "--no-bos", "--no-escape", *([] if special else ["--no-parse-special"])]
+    ended = subprocess.run([PROGRAM, "--model", file, *flags], input=text.encode(), capture_output=True, check=False)
+    if ended.returncode:
+        cause = " ".join(ended.stderr.decode(errors="replace").strip().splitlines()[-3:])[-300:]
+        raise TokenstudyError(f"{PROGRAM} fails on the export ({cause}). Nothing was exported.")
+    return json.loads(ended.stdout.splitlines()[-1])
+
+
+def _write_vocabulary(tokenizer: Tokenizer, file: Path) -> list[str]:
+    import gguf
+
+    vocabulary, pipeline = vocabulary_of(tokenizer), tokenizer.to_fast()
+    roles, specials = usual_roles(tokenizer, pipeline), _specials(tokenizer)
+    ids = {role.removesuffix("_token"): pipeline.token_to_id(token) for role, token in roles.items()}
+    added = pipeline.encode("").ids  # by the post-processor
+
+    writer = gguf.GGUFWriter(file, "llama")
+    writer.add_name(tokenizer.origin.name)
+    writer.add_vocab_size(len(vocabulary.tokens))
+    writer.add_tokenizer_model(vocabulary.model)
+    writer.add_tokenizer_pre(vocabulary.pre)
+    writer.add_token_list(vocabulary.tokens)
+    writer.add_token_types(vocabulary.types)
+    if vocabulary.merges:
+        writer.add_token_merges(vocabulary.merges)
+    else:
+        writer.add_token_scores(vocabulary.scores)
+        writer.add_add_space_prefix(vocabulary.space_prefix)
+    # llama.cpp takes id 11 for a `bos` that is not named, so the end of one text stands for the start of the next.
+    named = {"bos": ids.get("eos")} | ids
+    for role in ("bos", "eos", "unk", "pad"):
+        if named.get(role) is not None:
+            getattr(writer, f"add_{role}_token_id")(named[role])
+    for token in specials.stops[1:]:
+        writer.add_eot_token_id(pipeline.token_to_id(token))
+    writer.add_add_bos_token(added[:1] == [ids.get("bos")])
+    writer.add_add_eos_token(added[-1:] == [ids.get("eos")] and added != [ids.get("bos")])
+    if specials.template:
+        writer.add_chat_template(specials.template)
+    try:
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+    finally:
+        writer.close()
+    if "eos" in ids:
+        return []
+    return ["The arm has no `eos`, so llama.cpp will end generation at an ordinary token. Add one before training."]
+
+
+def _specials(tokenizer: Tokenizer) -> Specials:
+    if isinstance(tokenizer, SpecialTokenizer):
+        return tokenizer.specials
+    template = published_config(tokenizer).get("chat_template")
+    return Specials(template=template if isinstance(template, str) else None)
+
+
+FORMAT = FileFormat(".gguf", _write)

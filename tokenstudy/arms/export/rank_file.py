@@ -1,0 +1,74 @@
+"""`--as tiktoken`: a rank file. It holds neither the split pattern nor special tokens, so those go beside it."""
+
+import os
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import tiktoken
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.engines.ranks import RankTokenizer
+from tokenstudy.arms.engines.shortcut import pattern_of, ranks_of
+from tokenstudy.arms.export.byte_level import ByteLevel
+from tokenstudy.arms.export.card import code
+from tokenstudy.arms.export.form import FileFormat, Written, compare, compare_ids, refusal
+from tokenstudy.arms.specials.record import without_specials
+
+_USAGE = """import json
+from pathlib import Path
+
+import tiktoken
+from tiktoken.load import load_tiktoken_bpe
+
+about = json.loads(Path(f"{file}.json").read_bytes())
+ranks = load_tiktoken_bpe(str(file), about["sha256"])  # without the hash, tiktoken may answer from its cache
+pattern, special = about["pat_str"], about["special_tokens"]
+encoding = tiktoken.Encoding("mine", pat_str=pattern, mergeable_ranks=ranks, special_tokens=special)
+ids = encoding.encode_ordinary(text)"""
+
+
+def _write(tokenizer: Tokenizer, file: Path, texts: list[str]) -> Written:
+    from tiktoken.load import load_tiktoken_bpe
+
+    pattern, ranks, special = _as_ranks(tokenizer)
+    file.write_bytes(b"".join(b"%s %d\n" % (b64encode(entry), rank) for entry, rank in ranks.items()))
+    with _no_cache():
+        reloaded = load_tiktoken_bpe(str(file))
+    encoding = tiktoken.Encoding("export", pat_str=pattern, mergeable_ranks=reloaded, special_tokens=special)
+    compare_ids(tokenizer, texts, [encoding.encode(text, disallowed_special=()) for text in texts])
+    for token, each in special.items():
+        compare(f"{token} in a text", [each], encoding.encode(token, allowed_special={token}))
+    return Written("tiktoken", code(_USAGE), beside={"pat_str": pattern, "special_tokens": special})
+
+
+def _as_ranks(tokenizer: Tokenizer) -> tuple[str, dict[bytes, int], dict[str, int]]:
+    arm = ByteLevel.of(tokenizer, "tiktoken")
+    special = {token.content: each for each, token in arm.added.items() if token.special}
+    if isinstance(inner := without_specials(tokenizer), RankTokenizer):
+        return inner._pattern, {entry: rank for rank, entry in inner.entries().items()}, special
+    if plain := [token.content for token in arm.added.values() if not token.special]:
+        raise refusal("tiktoken", f"it finds added tokens that are not special in a text, such as {plain[0]!r}")
+    if (pattern := pattern_of(arm.splits)) is None:
+        raise refusal("tiktoken", "it splits text in a way that tiktoken is not known to read alike")
+    if (ranks := ranks_of(arm.pipeline, arm.model, set(arm.added))) is None:
+        raise refusal("tiktoken", "tiktoken merges in the order of the ids, and this arm's merges are in another")
+    if missing := [byte for byte in range(256) if bytes([byte]) not in ranks]:
+        raise refusal("tiktoken", f"tiktoken needs all 256 bytes, and 0x{missing[0]:02X} has no entry")
+    return pattern, dict(sorted(ranks.items(), key=lambda item: item[1])), special
+
+
+@contextmanager
+def _no_cache() -> Iterator[None]:
+    """tiktoken would leave a copy of even a local file in the shared temporary folder."""
+    name = "TIKTOKEN_CACHE_DIR"
+    before, os.environ[name] = os.environ.get(name), ""
+    try:
+        yield
+    finally:
+        del os.environ[name]
+        os.environ.update({} if before is None else {name: before})
+
+
+FORMAT = FileFormat(".tiktoken", _write)

@@ -1,0 +1,1 @@
+"""The ways of training a `byte-bpe` arm that go beyond one run of the stock trainer."""

@@ -1,0 +1,116 @@
+"""Byte-level BPE learned in stages, each going on from the last.
+
+The stock trainers only start from single characters. So to go on, the text is cut with the merges so far, and each
+token is written as one code point. What a trainer merges in that text are pairs of tokens:
+
+    " of the"  ->  [" of", " the"]  ->  "\\U00010123\\U00010106"  ->  the merge (" of", " the")
+"""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import tokenizers
+from tokenizers import models, pre_tokenizers, trainers
+
+from tokenstudy.arms.kind import Batches
+from tokenstudy.arms.notation import to_byte_level
+
+MAX_ENTRY_BYTES = 128  # or one long run of a character is merged into entries of megabytes
+_FIRST_SYMBOL = 0x10000
+# A trainer reads a whole part again for each merge in it, so a line that is a whole book is given in short stretches.
+_STRETCH = re.compile("[^ ]{1,400}")
+
+Pair = tuple[str, str]
+Spell = Callable[[list[str]], list[str]]
+# Trains a pipeline on its own text, passed through `Spell`, for so many merges. The last is the trainer's options.
+Trainer = Callable[[tokenizers.Tokenizer, Spell, int, dict[str, Any]], None]
+
+
+def by_frequency(batches: Batches) -> Trainer:
+    """Plain BPE: each merge is the commonest pair."""
+
+    def train(pipeline: tokenizers.Tokenizer, spell: Spell, merges: int, options: dict[str, Any]) -> None:
+        trainer = trainers.BpeTrainer(vocab_size=len(options["initial_alphabet"]) + merges, **options)
+        pipeline.train_from_iterator(map(spell, batches()), trainer)
+
+    return train
+
+
+class Merges:
+    """The 256 bytes and the merges so far. No entry is spelled as one of `forbidden`, which are special tokens."""
+
+    def __init__(self, forbidden: Collection[str] = ()) -> None:
+        self.ids = {piece: each for each, piece in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}
+        self.pairs: list[Pair] = []
+        self._forbidden = frozenset(forbidden)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def keep_whole(self, characters: Iterable[str]) -> None:
+        """Merge each character's bytes. Done first, it means that no later merge takes a part of one."""
+        for character in characters:
+            spelled = to_byte_level(character.encode())
+            for end in range(1, len(spelled)):
+                self._add(spelled[:end], spelled[end])
+
+    def learn(self, splitter: tokenizers.Tokenizer, train: Trainer, size: int, longest: int = MAX_ENTRY_BYTES) -> None:
+        """Go on to `size` entries, or as far as the text allows. A new one spans about `longest` tokens at most."""
+        spare = 0
+        while len(self) < size:
+            asked = size - len(self) + spare
+            proposed = self._propose(splitter, train, asked, longest)
+            for pair in proposed:
+                if len(self) < size:
+                    self._add(*pair)
+            if len(proposed) < asked:
+                return
+            spare = 2 * spare + asked + 16  # some were refused, and will be proposed again
+
+    def pipeline(self, splitter: tokenizers.Tokenizer) -> tokenizers.Tokenizer:
+        """These merges, after the normaliser and the pre-tokenizer of `splitter`."""
+        return _after(splitter, models.BPE(self.ids, self.pairs))
+
+    def _add(self, left: str, right: str) -> None:
+        whole = left + right
+        is_new = whole not in self.ids and whole not in self._forbidden
+        if is_new and left in self.ids and right in self.ids and len(whole) <= MAX_ENTRY_BYTES:
+            self.ids[whole] = len(self.ids)
+            self.pairs.append((left, right))
+
+    def _propose(self, splitter: tokenizers.Tokenizer, train: Trainer, merges: int, longest: int) -> list[Pair]:
+        options = {"max_token_length": longest, "show_progress": False}
+        if not self.pairs:
+            train(pipeline := _after(splitter, models.BPE()), list, merges, options | {"initial_alphabet": [*self.ids]})
+            return _pairs_of(pipeline)
+        pieces = {_FIRST_SYMBOL + each: piece for piece, each in self.ids.items()}
+        options["initial_alphabet"] = list(map(chr, pieces))
+        train(pipeline := tokenizers.Tokenizer(models.BPE()), _speller(self.pipeline(splitter)), merges, options)
+        return [(left.translate(pieces), right.translate(pieces)) for left, right in _pairs_of(pipeline)]
+
+
+def _after(splitter: tokenizers.Tokenizer, model: models.Model) -> tokenizers.Tokenizer:
+    pipeline = tokenizers.Tokenizer(model)
+    pipeline.normalizer, pipeline.pre_tokenizer = splitter.normalizer, splitter.pre_tokenizer
+    pipeline.decoder = splitter.decoder
+    return pipeline
+
+
+def _pairs_of(pipeline: tokenizers.Tokenizer) -> list[Pair]:
+    return [(left, right) for left, right in json.loads(pipeline.model.__getstate__())["merges"]]
+
+
+def _speller(pipeline: tokenizers.Tokenizer) -> Spell:
+    import numpy as np  # it would slow `inspect` down
+
+    def spell(texts: list[str]) -> list[str]:
+        ids, parts = list[int](), list[int]()
+        for encoding in pipeline.encode_batch(texts):
+            ids += [*encoding.ids, ord(" ") - _FIRST_SYMBOL]
+            parts += [*encoding.word_ids, -1]
+        points = np.insert(np.array(ids) + _FIRST_SYMBOL, np.flatnonzero(np.diff(parts)) + 1, ord(" "))
+        return _STRETCH.findall(points.astype("<u4").tobytes().decode("utf-32-le"))
+
+    return spell

@@ -1,0 +1,1 @@
+"""Special tokens and chat templates, for every kind that learns."""
