@@ -13,7 +13,7 @@ from tokenstudy.arms.export.folder import ARM_FOLDER
 from tokenstudy.arms.kinds.pretrained import arm_files
 from tokenstudy.arms.kinds.rule import RULE_FILE, SWITCHES
 from tokenstudy.arms.objects import origin_of
-from tokenstudy.arms.published.files import RANKS_FILE, could_be_hub_id, on_disk, on_hub
+from tokenstudy.arms.published.files import could_be_hub_id, on_disk, on_hub
 from tokenstudy.arms.registry import from_files, load_tokenizer
 from tokenstudy.errors import InputError
 
@@ -44,7 +44,8 @@ def open_tokenizer(reference: Any) -> Tokenizer:
     """Open one of:
 
     - a hub id, as `openai-community/gpt2` or `openai-community/gpt2@REVISION`; a cached one needs no network
-    - a folder, a `tokenizer.json`, a SentencePiece `.model`, or a tiktoken rank file as `FILE` or `FILE@PATTERN`
+    - a folder, a `tokenizer.json`, a SentencePiece `.model`, a `tekken.json` or a `.gguf`
+    - a tiktoken rank file, as `FILE` or `FILE@PATTERN`
     - `STUDY:ARM`, once the study has built that arm and its gates have passed
     - `rule:NAME`, with any switches after it, as `rule:words+lowercase+strip_punctuation`
     - an object of `tokenizers`, `transformers`, `sentencepiece` or `tiktoken`, which is copied and never changed
@@ -83,15 +84,15 @@ def _by_name(reference: str) -> Tokenizer:
         published, pattern = on_hub(name, qualifier, latest=False), None
     else:
         published, pattern = on_disk(path), qualifier
-    if pattern and RANKS_FILE not in published.files:
+    if pattern and not published.takes_pattern:
         raise InputError(
             f"{reference}: after a path, @ names a rank file's pattern, and this is no rank file. Remove it."
         )
     notices: list[str] = []
-    tokenizer = published.open(pattern, notices)
+    tokenizer, stored = published.read(pattern, notices)
     for notice in notices:
         _log.warning("%s: %s", reference, notice)
-    files = arm_files({name: path.read_bytes() for name, path in published.files.items()}, pattern)
+    files = arm_files(stored, pattern)
     tokenizer.origin = Origin(reference, files, {"commit": published.commit} if published.commit else {})
     return tokenizer
 

@@ -11,6 +11,7 @@ import tokenizers
 from tokenizers import models
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.engines.panics import panics_as_errors
 from tokenstudy.arms.engines.piecewise import Piecewise
 from tokenstudy.arms.engines.pipeline import keep_out_of_text, steps
 from tokenstudy.arms.engines.shortcut import Shortcut
@@ -72,6 +73,7 @@ class FastTokenizer(Tokenizer):
             return self.shortcut.encode_batch(texts, self.encode_plainly)
         return self.encode_plainly(texts)
 
+    @panics_as_errors()
     def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
         """By `tokenizers` alone."""
         try:
@@ -92,6 +94,7 @@ class FastTokenizer(Tokenizer):
             return self.piecewise.decode_batch(batch)
         return self.decode_plainly(batch)
 
+    @panics_as_errors()
     def decode_plainly(self, batch: Sequence[Sequence[int]]) -> list[str]:
         """By `tokenizers` alone."""
         unknown = self.unknown_id
@@ -99,6 +102,7 @@ class FastTokenizer(Tokenizer):
             batch = [[each for each in ids if each != unknown] if unknown in ids else ids for ids in batch]
         return self._pipeline.decode_batch(list(batch), skip_special_tokens=True)
 
+    @panics_as_errors()
     def tokens(self, text: str) -> list[Token]:
         self.encode_plainly([text])  # puts the guard up if this text needs it
         encoding = self._pipeline.encode(text, add_special_tokens=False)
@@ -115,6 +119,7 @@ class FastTokenizer(Tokenizer):
         piece = self._pipeline.id_to_token(token_id)
         return None if piece is None or token_id in self.special_ids else self._text_of(token_id, piece)
 
+    @panics_as_errors()
     def normalize(self, text: str) -> str:
         if self._pipeline.normalizer is None:
             return text

@@ -2,15 +2,17 @@
 
 import base64
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import tiktoken
 import tokenizers
 from tokenizers import decoders, models, pre_tokenizers
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.edges import EDGE_STRINGS
+from tokenstudy.arms.engines.dialects import for_oniguruma
 from tokenstudy.arms.engines.fast import FastTokenizer
+from tokenstudy.arms.engines.panics import panics_as_errors
 from tokenstudy.arms.notation import continues_a_character, to_byte_level
 from tokenstudy.arms.patterns import PATTERN_NAMES, split_pattern
 from tokenstudy.errors import InputError
@@ -18,19 +20,25 @@ from tokenstudy.errors import InputError
 
 def looks_like_ranks(start: bytes) -> bool:
     """Whether a file's first bytes are a line such as `IQ== 0`."""
-    return bool(re.match(rb"[A-Za-z0-9+/]+=* \d+\r?(\n|$)", start))
+    return bool(re.match(rb"[A-Za-z0-9+/]*=*[ \t]\d+ *\r?(\n|$)", start.lstrip(b"\r\n")))
 
 
-def read_ranks(path: Path) -> dict[bytes, int]:
+def read_ranks(content: bytes) -> dict[bytes, int]:
     """Each entry's id by its bytes. Raises `ValueError` on a file that tiktoken could not use."""
     ranks = {}
-    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+    for number, line in enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
         try:
             if line.strip():
-                entry, rank = line.split()
-                ranks[base64.b64decode(entry, validate=True)] = int(rank)
+                entry, rank = re.split(rb"\s+", line.rstrip())
+                # Whisper's file ends in an empty entry, which it writes as `=`.
+                ranks[base64.b64decode(entry, validate=True) if entry.strip(b"=") else b""] = int(rank)
         except ValueError as error:
             raise ValueError(f"line {number} is not an entry in base64 and its rank") from error
+    return checked_ranks(ranks)
+
+
+def checked_ranks(ranks: dict[bytes, int]) -> dict[bytes, int]:
+    """The ranks, unless they would make tiktoken panic."""
     if len(set(ranks.values())) < len(ranks) or min(ranks.values()) < 0:
         raise ValueError("its ranks are repeated or negative")
     if missing := [byte for byte in range(256) if bytes([byte]) not in ranks]:
@@ -43,10 +51,10 @@ def likely_pattern(entries: int) -> str:
     return "gpt2" if entries < 100_000 else "cl100k" if entries < 199_000 else "o200k"
 
 
-def byte_level_pipeline(model: models.Model, pattern: str) -> tokenizers.Tokenizer:
+def byte_level_pipeline(model: models.Model, pattern: str, *, drops_rest: bool = False) -> tokenizers.Tokenizer:
     """A pipeline that splits text at the regular expression `pattern`, and gives `model` each part's bytes."""
     pipeline = tokenizers.Tokenizer(model)
-    split = pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
+    split = pre_tokenizers.Split(tokenizers.Regex(pattern), "removed" if drops_rest else "isolated", drops_rest)
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     pipeline.pre_tokenizer = pre_tokenizers.Sequence([split, as_bytes])
     pipeline.decoder = decoders.ByteLevel()
@@ -54,15 +62,18 @@ def byte_level_pipeline(model: models.Model, pattern: str) -> tokenizers.Tokeniz
 
 
 class RankTokenizer(Tokenizer):
-    """Run by tiktoken. `pattern` is a split pattern's name, or a regular expression."""
+    """Run by tiktoken. `pattern` is a split pattern's name, or a regular expression. `special` has names by id."""
 
-    def __init__(self, ranks: dict[bytes, int], pattern: str) -> None:
+    def __init__(self, ranks: dict[bytes, int], pattern: str, special: Mapping[int, str] | None = None) -> None:
+        self._special = special or {}
         self._ranks = ranks
         self._pattern = split_pattern(pattern) if pattern in PATTERN_NAMES else pattern
         self._encoding = tiktoken.Encoding("arm", pat_str=self._pattern, mergeable_ranks=ranks, special_tokens={})
-        self._entries = {rank: raw for raw, rank in ranks.items()}
-        self.vocab_size = max(self._entries) + 1
+        self._entries = {rank: raw for raw, rank in ranks.items() if raw}
+        self.special_ids = frozenset([*self._special, *([ranks[b""]] if b"" in ranks else [])])
+        self.vocab_size = max([*self._entries, *self.special_ids]) + 1
 
+    @panics_as_errors()
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         try:
             return [self._encoding.encode(text, disallowed_special=()) for text in texts]
@@ -70,6 +81,8 @@ class RankTokenizer(Tokenizer):
             raise InputError(f"tiktoken cannot split a document ({error}). Shorten its longest run.") from error
 
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
+        if self._special:
+            batch = [[each for each in ids if each not in self._special] for ids in batch]
         return list(map(self._encoding.decode, batch))
 
     def tokens(self, text: str) -> list[Token]:
@@ -99,4 +112,12 @@ class RankTokenizer(Tokenizer):
             if raw[:at] in self._ranks and raw[at:] in self._ranks
         ]
         vocabulary = {to_byte_level(raw): rank for raw, rank in self._ranks.items()}
-        return byte_level_pipeline(models.BPE(vocabulary, merges, ignore_merges=True), self._pattern)
+        vocabulary |= {name: each for each, name in self._special.items()}
+        # tiktoken drops whatever its pattern does not match.
+        texts = [*EDGE_STRINGS, *map(chr, range(256))]
+        drops = self.decode_batch(self.encode_batch(texts)) != texts
+        model = models.BPE(vocabulary, merges, ignore_merges=True)
+        pipeline = byte_level_pipeline(model, for_oniguruma(self._pattern), drops_rest=drops)
+        pipeline.add_special_tokens([tokenizers.AddedToken(name, normalized=False) for name in self._special.values()])
+        pipeline.encode_special_tokens = True
+        return pipeline

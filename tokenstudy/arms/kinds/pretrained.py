@@ -1,7 +1,7 @@
 """`pretrained`: someone else's tokenizer, from the hub, a folder, a file or an installed package."""
 
 import json
-import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -9,19 +9,18 @@ from pydantic import Field, model_validator
 
 from tokenstudy.arms.base import ARM_FILE, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
-from tokenstudy.arms.published.files import RANKS_FILE, Published, could_be_hub_id, in_folder, on_disk, on_hub
+from tokenstudy.arms.published.files import Published, could_be_hub_id, in_folder, on_disk, on_hub
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.readers.locating import AbsentError, package_folder
 from tokenstudy.store.files import read_json, write_json
-from tokenstudy.store.hashing import file_digest
 from tokenstudy.study.fields import Unhashed, expand_variables, resolve_path
 
 OPTIONS_FILE = "pretrained.json"
 
 
-def arm_files(files: dict[str, bytes], pattern: str | None = None) -> dict[str, bytes]:
+def arm_files(files: Mapping[str, bytes], pattern: str | None = None) -> dict[str, bytes]:
     """A published tokenizer's files, with those that make them an arm's folder."""
-    return files | {ARM_FILE: b'{"kind": "pretrained"}', OPTIONS_FILE: json.dumps({"pattern": pattern}).encode()}
+    return dict(files) | {ARM_FILE: b'{"kind": "pretrained"}', OPTIONS_FILE: json.dumps({"pattern": pattern}).encode()}
 
 
 class Pretrained(Kind):
@@ -36,7 +35,7 @@ class Pretrained(Kind):
     source: Annotated[str, Field(min_length=1), Unhashed]
     package: Annotated[str | None, Unhashed] = None
     revision: Annotated[str | None, Unhashed] = None
-    pattern: str | None = None  # for a rank file: a pattern's name, or a regular expression
+    pattern: str | None = None  # for a rank file or a GGUF file: a pattern's name, or a regular expression
 
     @model_validator(mode="before")
     @classmethod
@@ -68,25 +67,28 @@ class Pretrained(Kind):
                 raise
             # A fingerprint holds no path.
             return {"unavailable": str(error).replace(self.source, Path(self.source).name, not self.remote)}
-        files = {name: file_digest(path) for name, path in published.files.items()}
-        return {"files": files, **({"model": self.source, "commit": published.commit} if published.commit else {})}
+        return published.observed() | ({"model": self.source, "commit": published.commit} if published.commit else {})
 
     def make(self, shop: Workshop) -> None:
         observed = shop.observed or {}
         if "unavailable" in observed:
             raise AbsentError(observed["unavailable"])
         published = self._find(observed.get("commit", self.revision), latest=False)
-        if self.pattern and RANKS_FILE not in published.files:
-            raise InputError(f"{published.label}: `pattern` is for tiktoken rank files, and this is none. Remove it.")
-        if ARM_FILE not in published.files:
-            published.open(self.pattern, shop.notices)
+        if self.pattern and not published.takes_pattern:
+            raise InputError(
+                f"{published.label}: `pattern` is for rank files and GGUF, and this is neither. Remove it."
+            )
+        if ARM_FILE in published.files:
+            files: Mapping[str, bytes] = {name: path.read_bytes() for name, path in published.files.items()}
+        else:
+            _, files = published.read(self.pattern, shop.notices)
             write_json(shop.out / OPTIONS_FILE, {"pattern": self.pattern})
-        for name, path in published.files.items():
-            shutil.copyfile(path, shop.out / name)
+        for name, content in files.items():
+            (shop.out / name).write_bytes(content)
 
     @classmethod
     def load(cls, folder: Path) -> Tokenizer:
-        return in_folder(folder).open(read_json(folder / OPTIONS_FILE)["pattern"], notices=[])
+        return in_folder(folder).read(read_json(folder / OPTIONS_FILE)["pattern"], notices=[], stored=True)[0]
 
     def _find(self, revision: str | None, *, latest: bool) -> Published:
         if self.remote:

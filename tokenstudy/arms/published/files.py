@@ -1,38 +1,49 @@
 """Finds a published tokenizer's files, on disk or on the hub, and reads them as data. No repository's code is run."""
 
-import json
+import hashlib
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from tokenstudy.arms.base import ARM_FILE, Tokenizer
-from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
-from tokenstudy.arms.engines.native import MODEL_FILE, SentencePieceTokenizer
-from tokenstudy.arms.engines.ranks import RankTokenizer, likely_pattern, looks_like_ranks, read_ranks
+from tokenstudy.arms.engines.fast import FAST_FILE
+from tokenstudy.arms.engines.native import MODEL_FILE
+from tokenstudy.arms.engines.panics import panics_as_errors
+from tokenstudy.arms.published.gguf_file import gguf_files
+from tokenstudy.arms.published.layouts import (
+    ADDED_FILE,
+    CONFIG_FILE,
+    DESCRIPTIONS,
+    FAIRSEQ_FILE,
+    FILE_GLOBS,
+    FILE_SETS,
+    GGUF_FILE,
+    RANKS_FILE,
+    SPECIAL_FILE,
+    TEKKEN_FILE,
+    WANTED,
+    WORDPIECE_FILE,
+    first_bytes,
+    role_of,
+)
+from tokenstudy.arms.published.reading import Files, open_stored, takes_more, to_store
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.readers.locating import AbsentError
+from tokenstudy.readers.notes import first_few
 from tokenstudy.store.artefact import RECORD
+from tokenstudy.store.hashing import file_digest
 
-RANKS_FILE = "ranks.tiktoken"
-CONFIG_FILE = "tokenizer_config.json"
-# In order of preference. Each is the files that make one tokenizer, the first of which tells the layout.
-FILE_SETS = (
-    (FAST_FILE,),
-    (MODEL_FILE,),
-    ("spiece.model",),
-    ("sentencepiece.bpe.model",),
-    (RANKS_FILE,),
-    ("vocab.json", "merges.txt"),
-    ("vocab.txt",),
-)
-_COMPANIONS = {"vocab.json": "merges.txt", "vocab.txt": CONFIG_FILE, FAST_FILE: CONFIG_FILE}
-_WANTED = "tokenizer.json, SentencePiece .model, vocab.txt, or vocab.json with merges.txt"
+READING = 2  # raise it when the files of which `takes_more` is true give another tokenizer
+GGUF_HEAD = 2**27  # bytes; the metadata comes first, and hashing gigabytes of weights would hold up every command
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-_FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt")
+_FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".gguf")
 _COMMIT = re.compile("[0-9a-f]{40}")
+
+Find = Callable[[str], Path | None]
+Found = tuple[dict[str, Path], dict[str, Path]]  # a `Published`'s `files` and `beside`
 
 
 @dataclass(frozen=True)
@@ -42,52 +53,71 @@ class Published:
     label: str  # for messages
     files: dict[str, Path]  # by the name that says what each is, whatever it was called
     commit: str | None = None
+    beside: dict[str, Path] = field(default_factory=dict)  # they describe the others, and an arm does not keep them
+
+    @property
+    def takes_pattern(self) -> bool:
+        """Whether it is of a sort that may not say how text is split."""
+        return RANKS_FILE in self.files or GGUF_FILE in self.files
 
     def open(self, pattern: str | None, notices: list[str]) -> Tokenizer:
-        """Read the files, and add to `notices` what had to be assumed. `pattern` is for a rank file."""
+        """Read the files, and add to `notices` what had to be assumed."""
+        return self.read(pattern, notices)[0]
+
+    def read(self, pattern: str | None, notices: list[str], *, stored: bool = False) -> tuple[Tokenizer, Files]:
+        """The tokenizer, and the files for its arm. With `stored`, they are an arm's already."""
+        self._refuse_pointers()
         try:
-            return self._open(pattern, notices)
+            with panics_as_errors():
+                if GGUF_FILE in self.files:
+                    files: Files = gguf_files(self.files[GGUF_FILE], pattern, notices)
+                elif stored:
+                    files = _contents(self.files)
+                else:
+                    files = to_store(_contents(self.files), _contents(self.beside), pattern, notices)
+                tokenizer = open_stored(files, pattern, notices)
+        except (NotImplementedError, ImportError) as error:
+            raise InputError(f"{self.label}: {' '.join(str(error).split())[:400].rstrip('.')}.") from error
         except Exception as error:  # `tokenizers` raises nothing narrower
             cause = "it is no SentencePiece model" if "ParseFromArray" in str(error) else str(error)[:200]
+            cause = f"it has no {cause}" if isinstance(error, KeyError) else cause
             raise InputError(
-                f"{self.label}: cannot be read as a tokenizer ({cause}). Give a whole {_WANTED}."
+                f"{self.label}: cannot be read as a tokenizer ({cause}). Give a whole {WANTED}."
             ) from error
+        if MODEL_FILE in files and self.files.get(MODEL_FILE, Path()).name == FAIRSEQ_FILE and not self._takes_more():
+            notices.append(
+                "Nothing names its class, so SentencePiece's own ids were assumed. XLM-R, CamemBERT and mBART number "
+                "the pieces otherwise. Put the model's config.json beside it to settle that."
+            )
+        return tokenizer, files
 
-    def _open(self, pattern: str | None, notices: list[str]) -> Tokenizer:
-        if FAST_FILE in self.files:
-            return FastTokenizer.from_file(self.files[FAST_FILE])
-        if MODEL_FILE in self.files:
-            return SentencePieceTokenizer(self.files[MODEL_FILE].read_bytes())
-        if RANKS_FILE in self.files:
-            ranks = read_ranks(self.files[RANKS_FILE])
-            if pattern is None:
-                pattern = likely_pattern(len(ranks))
-                notices.append(
-                    f"A rank file does not say how text is split first, so the {pattern} pattern was assumed. "
-                    "Name one with `pattern` in a study, or as FILE@PATTERN on the command line."
+    def observed(self) -> dict[str, Any]:
+        """JSON that changes when the tokenizer does. Descriptions that have no say in it are left out."""
+        if GGUF_FILE in self.files:
+            return {"files": {GGUF_FILE: hashlib.sha256(first_bytes(self.files[GGUF_FILE], GGUF_HEAD)).hexdigest()}}
+        more = ARM_FILE not in self.files and self._takes_more()
+        files = self.files | self.beside if more else self.files
+        return {"files": {name: file_digest(path) for name, path in files.items()}} | (
+            {"reading": READING} if more else {}
+        )
+
+    def _takes_more(self) -> bool:
+        try:
+            return takes_more(_contents(self.files), _contents(self.beside))
+        except (ValueError, LookupError, TypeError, AttributeError):  # `read` says what is wrong
+            return True
+
+    def _refuse_pointers(self) -> None:
+        for path in (self.files | self.beside).values():
+            if first_bytes(path).startswith(b"version https://git-lfs"):
+                raise InputError(
+                    f"{self.label}: {path.name} is a Git LFS pointer, and not the file itself. "
+                    "Fetch it with `git lfs pull` in that clone, or name the model by its hub id."
                 )
-            return RankTokenizer(ranks, pattern)
-        return FastTokenizer(self._assemble(notices))
 
-    def _assemble(self, notices: list[str]) -> str:
-        """The pipeline that BERT's and GPT-2's older files imply."""
-        from tokenizers import implementations
 
-        config = json.loads(self.files[CONFIG_FILE].read_bytes()) if CONFIG_FILE in self.files else {}
-        if "vocab.txt" not in self.files:
-            vocabulary, merges = str(self.files["vocab.json"]), str(self.files["merges.txt"])
-            bpe = implementations.ByteLevelBPETokenizer(vocabulary, merges, config.get("add_prefix_space", False))
-            bpe.add_special_tokens([each for each in bpe.get_vocab() if re.fullmatch(r"<[|/]?[a-z]+\|?>", each)])
-            notices.append("There is no tokenizer.json, so vocab.json and merges.txt were read as GPT-2's are.")
-            return bpe.to_str()
-        lowercase = config.get("do_lower_case", True)
-        notices.append(f"There is no tokenizer.json, so vocab.txt was read as {'un' * lowercase}cased BERT's is.")
-        return implementations.BertWordPieceTokenizer(
-            str(self.files["vocab.txt"]),
-            lowercase=lowercase,
-            strip_accents=config.get("strip_accents"),
-            handle_chinese_chars=config.get("tokenize_chinese_chars", True),
-        ).to_str()
+def _contents(paths: dict[str, Path]) -> Files:
+    return {name: path.read_bytes() for name, path in paths.items()}
 
 
 def could_be_hub_id(source: str) -> bool:
@@ -97,9 +127,14 @@ def could_be_hub_id(source: str) -> bool:
 
 def in_folder(path: Path) -> Published:
     """The best layout that the folder has."""
-    if files := _first_file_set(lambda name: path / name if (path / name).is_file() else None):
-        return Published(str(path), files)
-    raise AbsentError(f"{path}: this folder has no {_WANTED}. Name the tokenizer's file itself.")
+    if found := _first_file_set(_in(path)):
+        return _local(path, found, _in(path))
+    for pattern in FILE_GLOBS:
+        if len(matches := sorted(each for each in path.glob(pattern) if each.is_file())) > 1:
+            raise InputError(f"{path}: this folder has {first_few([each.name for each in matches], 3)}. Name one.")
+        if matches:
+            return _local(path, _with_descriptions(matches, _in(path)), _in(path))
+    raise AbsentError(f"{path}: this folder has no {WANTED}. Name the tokenizer's file itself.")
 
 
 def own_files(folder: Path) -> dict[str, Path]:
@@ -108,17 +143,23 @@ def own_files(folder: Path) -> dict[str, Path]:
 
 
 def on_disk(path: Path) -> Published:
-    """The files at a path: an arm's folder, a model's folder, or one file with the one that goes with it."""
+    """The files at a path: an arm's folder, a model's folder, or one file with those that go with it."""
     if (path / ARM_FILE).is_file():
         return Published(str(path), own_files(path))
     if path.is_dir():
         return in_folder(path)
     if not path.is_file():
         raise AbsentError(f"{path}: there is no such file or folder. Correct the path.")
-    files = {_role(path): path}
-    if (companion := _COMPANIONS.get(path.name)) and path.with_name(companion).is_file():
-        files[companion] = path.with_name(companion)
-    return Published(str(path), files)
+    names, find = next((names for names in FILE_SETS if path.name in names), None), _in(path.parent)
+    if names is None:  # under a name of its own, it need have nothing to do with the configs beside it
+        return Published(str(path), {role_of(path): path})
+    published = _local(path, _with_descriptions(list(filter(None, map(find, names))), find), find)
+    if names[0] in (FAST_FILE, WORDPIECE_FILE):
+        return published
+    # Here an arm does not keep the config. If it began to, every model that was trained on it would go stale.
+    files = dict(published.files)
+    config = {CONFIG_FILE: files.pop(CONFIG_FILE)} if CONFIG_FILE in files else {}
+    return replace(published, files=files, beside=published.beside | config)
 
 
 def on_hub(repository: str, revision: str | None, *, latest: bool) -> Published:
@@ -133,26 +174,34 @@ def on_hub(repository: str, revision: str | None, *, latest: bool) -> Published:
         raise
 
 
-def _role(path: Path) -> str:
-    """By content: Llama 3's `tokenizer.model` is a rank file."""
-    with path.open("rb") as file:
-        start = file.read(200)
-    if path.name in ("vocab.json", "vocab.txt", "merges.txt", CONFIG_FILE):
-        return path.name
-    if looks_like_ranks(start):
-        return RANKS_FILE
-    return FAST_FILE if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") or path.suffix == ".json" else MODEL_FILE
-
-
-def _first_file_set(find: Callable[[str], Path | None]) -> dict[str, Path]:
+def _first_file_set(find: Find) -> Found | None:
     for names in FILE_SETS:
         if (first := find(names[0])) and all(rest := [find(name) for name in names[1:]]):
-            return {_role(path): path for path in (first, *rest, find(CONFIG_FILE)) if path}
-    return {}
+            return _with_descriptions([first, *filter(None, rest)], find)
+    return None
 
 
-def _snapshot(repository: str, files: dict[str, Path]) -> Published:
-    return Published(repository, files, next(iter(files.values())).parent.name)
+def _with_descriptions(paths: list[Path], find: Find) -> Found:
+    files = {role_of(path): path for path in (*paths, find(CONFIG_FILE)) if path}
+    # A hub is spared the questions whose answers could not matter.
+    names = () if files.keys() & {FAST_FILE, TEKKEN_FILE, GGUF_FILE} else DESCRIPTIONS
+    return files, {name: path for name in names if name not in files and (path := find(name))}
+
+
+def _in(folder: Path) -> Find:
+    return lambda name: folder / name if (folder / name).is_file() else None
+
+
+def _local(label: Path, found: Found, find: Find) -> Published:
+    files, beside = found
+    if FAST_FILE in files:
+        beside = {name: path for name in (ADDED_FILE, SPECIAL_FILE) if (path := find(name))}
+    return Published(str(label), files, beside=beside)
+
+
+def _snapshot(repository: str, found: Found) -> Published:
+    files, beside = found
+    return Published(repository, files, next(iter(files.values())).parent.name, beside)
 
 
 def _from_cache(repository: str, revision: str | None) -> Published | None:
@@ -193,7 +242,7 @@ def _download(repository: str, revision: str | None) -> Published:
     except (OSError, httpx.HTTPError, errors.HFValidationError) as error:
         raise _refusal(repository, revision, error) from error
     if not files:
-        raise AbsentError(f"{repository}: the hub has no {_WANTED} under this name. Check the id, or give a path.")
+        raise AbsentError(f"{repository}: the hub has no {WANTED} under this name. Check the id, or give a path.")
     return _snapshot(repository, files)
 
 

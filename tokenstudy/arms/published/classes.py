@@ -1,0 +1,73 @@
+"""Has transformers build the pipeline of a bare vocabulary, from its own classes and from data files alone."""
+
+import json
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tokenstudy.arms.engines.native import MODEL_FILE
+from tokenstudy.arms.published.assumed import has_capitals
+from tokenstudy.arms.published.declared import Declared
+from tokenstudy.arms.published.layouts import BPE_FILE, CONFIG_FILE, WORDPIECE_FILE, text_of
+from tokenstudy.readers.notes import shown
+
+# These only hold a pipeline that some file gives them. On a bare vocabulary they would not split text at all.
+_GENERIC = {"TokenizersBackend", "PreTrainedTokenizer", "PythonBackend", "SentencePieceBackend", "MistralCommonBackend"}
+# Keys of a config that transformers would take for paths.
+_PATHS = ("vocab", "merges", "init_inputs", "fast_tokenizer_files")
+
+
+def built_in_class(declared: Declared, notices: list[str]) -> Any:
+    """The class of transformers that the files name or imply, or None."""
+    if not (declared.class_name or declared.model_type):
+        return None
+    from transformers import PreTrainedTokenizerBase
+    from transformers.models.auto.tokenization_auto import TOKENIZER_MAPPING_NAMES, tokenizer_class_from_name
+
+    for name in (declared.class_name, TOKENIZER_MAPPING_NAMES.get(declared.model_type)):
+        if not name or name.removesuffix("Fast") in _GENERIC:
+            continue
+        found = tokenizer_class_from_name(name)
+        if not (isinstance(found, type) and found.__module__.startswith("transformers.")):
+            notices.append(f"Its class {shown(name)} is not one of transformers' own, and its code is never run.")
+            return None
+        if issubclass(found, PreTrainedTokenizerBase) and found.__name__ not in _GENERIC:
+            if "auto_map" in declared.config:
+                notices.append(f"Its own tokenizer code is never run, so transformers' {found.__name__} was assumed.")
+            return found
+    return None
+
+
+def instance_of(tokenizer_class: Any, files: Mapping[str, bytes], declared: Declared, notices: list[str]) -> Any:
+    """The class's tokenizer. It is shown a folder with copies of `files` and nothing else."""
+    (vocabulary,) = (name for name in (MODEL_FILE, BPE_FILE, WORDPIECE_FILE) if name in files)
+    reads = [name for name in tokenizer_class.vocab_files_names.values() if name.endswith(Path(vocabulary).suffix)]
+    if vocabulary not in reads and not (reads and vocabulary == MODEL_FILE):
+        # Without its file, a class makes up a vocabulary of special tokens and does not complain.
+        wanted = ", ".join(tokenizer_class.vocab_files_names.values())
+        raise ValueError(f"its config names {tokenizer_class.__name__}, which reads {wanted or 'no file'}")
+    staged = {name: text_of(content).encode() for name, content in files.items() if name != MODEL_FILE}
+    if vocabulary == MODEL_FILE:
+        _lend_protobuf_module()
+        staged[reads[0]] = files[MODEL_FILE]
+    config = {key: value for key, value in declared.config.items() if key not in _PATHS and not key.endswith("_file")}
+    if vocabulary == WORDPIECE_FILE and "do_lower_case" not in config and has_capitals(files[WORDPIECE_FILE]):
+        config["do_lower_case"] = False
+        notices.append("No config has `do_lower_case`. The vocabulary has capitals, so it was assumed to be cased.")
+    staged[CONFIG_FILE] = json.dumps(config).encode()
+    with TemporaryDirectory(prefix="tokenstudy-") as folder:
+        for name, content in staged.items():
+            Path(folder, name).write_bytes(content)
+        return tokenizer_class.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+
+
+def _lend_protobuf_module() -> None:
+    """sentencepiece's generated module needs a newer protobuf than Dagster allows. transformers ships an older one."""
+    name = "sentencepiece.sentencepiece_model_pb2"
+    try:
+        import_module(name)
+    except Exception:  # protobuf's VersionError has no narrower base
+        sys.modules[name] = import_module("transformers.utils.sentencepiece_model_pb2_new")

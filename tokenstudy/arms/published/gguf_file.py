@@ -1,0 +1,127 @@
+"""The tokenizer in a GGUF file's metadata, read as llama.cpp reads it. The weights are never touched.
+
+transformers has a converter, but it splits as GPT-2 does under any name that it does not know, without a word.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+from tokenizers import AddedToken, decoders, models, normalizers, pre_tokenizers
+
+from tokenstudy.arms.engines.conversion import convert
+from tokenstudy.arms.engines.dialects import for_oniguruma
+from tokenstudy.arms.engines.fast import FAST_FILE
+from tokenstudy.arms.engines.native import MODEL_FILE
+from tokenstudy.arms.engines.sentencepiece_model import ModelType, PieceType, parse_model
+from tokenstudy.arms.notation import SPACE_MARK
+from tokenstudy.arms.patterns import PATTERN_NAMES, split_pattern
+from tokenstudy.arms.published.gguf_splits import SPLITS, Splits
+from tokenstudy.arms.published.layouts import CONFIG_FILE
+from tokenstudy.readers.notes import shown
+
+_ROLES = {"bos_token": "bos", "eos_token": "eos", "unk_token": "unknown", "pad_token": "padding"}
+_SPECIAL = (PieceType.UNKNOWN, PieceType.CONTROL)  # GGUF numbers its token types as SentencePiece does
+
+
+def gguf_files(path: Path, pattern: str | None, notices: list[str]) -> dict[str, bytes]:
+    """A `tokenizer.json` or a SentencePiece model that gives llama.cpp's ids, and a config with the special tokens."""
+    fields = _tokenizer_fields(path)
+    kind, tokens = fields.get("model"), fields.get("tokens")
+    if not tokens:
+        raise ValueError("it holds no vocabulary. Of a model in several files, name the first")
+    if kind not in ("gpt2", "llama", "t5", "bert"):
+        raise NotImplementedError(f"its tokenizer is of the sort {shown(str(kind))}; gpt2, llama, t5 and bert are read")
+    if pattern and kind != "gpt2":
+        raise NotImplementedError("its vocabulary is not byte-level, so it takes no pattern. Remove that")
+    types = fields.setdefault("token_type", [PieceType.NORMAL] * len(tokens))
+    config = {role: tokens[fields[key]] for role, name in _ROLES.items() if (key := f"{name}_token_id") in fields}
+    config |= {key: fields[key] for key in ("chat_template", "add_bos_token", "add_eos_token") if key in fields}
+    files = {CONFIG_FILE: json.dumps(config).encode()}
+    if kind == "gpt2":
+        pipeline = _byte_level(fields, _splits(fields.get("pre"), pattern, notices))
+    elif kind == "bert":
+        pipeline = _wordpiece(fields)
+    elif PieceType.USER_DEFINED in types:
+        pipeline = convert(_sentencepiece(fields))
+    else:
+        return files | {MODEL_FILE: _sentencepiece(fields).SerializeToString()}
+    # llama.cpp cuts user-defined tokens out of a text before anything else.
+    added = [(token, sort in _SPECIAL) for token, sort in zip(tokens, types, strict=True) if 2 <= sort <= 4]
+    pipeline.add_tokens([AddedToken(token, special=special, normalized=False) for token, special in added])
+    return files | {FAST_FILE: pipeline.to_str().encode()}
+
+
+def _tokenizer_fields(path: Path) -> dict[str, Any]:
+    import gguf
+
+    class Metadata(gguf.GGUFReader):
+        def _get(self, *arguments: Any, **options: Any) -> Any:
+            self.data = self.data.view(type=type(self.data).__base__) if hasattr(self.data, "flush") else self.data
+            return super()._get(*arguments, **options)  # slices of a plain array are several times quicker
+
+        def _build_tensors(self, *_: Any) -> None:
+            """A quantisation that is newer than this library is no reason to fail."""
+
+    try:
+        fields = {name: each for name, each in Metadata(path).fields.items() if name.startswith("tokenizer.")}
+    except IndexError:
+        raise ValueError("it ends in the middle of its metadata") from None
+    return {name.removeprefix("tokenizer.").removeprefix("ggml."): each.contents() for name, each in fields.items()}
+
+
+def _splits(name: str | None, pattern: str | None, notices: list[str]) -> Splits:
+    remedy = "Name a pattern with `pattern` in a study, or as FILE@PATTERN on the command line"
+    if pattern:
+        return Splits((split_pattern(pattern) if pattern in PATTERN_NAMES else for_oniguruma(pattern),))
+    if not name:
+        notices.append(f"The file does not say how text is split, so llama.cpp's default was assumed. {remedy}.")
+    elif name not in SPLITS:
+        raise NotImplementedError(
+            f"it splits text as llama.cpp's {shown(name)} does, which is not known here. "
+            f"Give the model's tokenizer.json. Or n{remedy[1:]}"
+        )
+    return SPLITS[name or "default"]
+
+
+def _byte_level(fields: dict[str, Any], splits: Splits) -> tokenizers.Tokenizer:
+    vocabulary = {token: each for each, token in enumerate(fields["tokens"])}
+    merges = [tuple(merge.split(" ", 1)) for merge in fields["merges"]]
+    pipeline = tokenizers.Tokenizer(models.BPE(vocabulary, merges, ignore_merges=splits.whole_words))
+    stages = [pre_tokenizers.Split(tokenizers.Regex(each), "isolated") for each in splits.patterns]
+    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    pipeline.pre_tokenizer, pipeline.decoder = pre_tokenizers.Sequence([*stages, as_bytes]), decoders.ByteLevel()
+    return pipeline
+
+
+def _wordpiece(fields: dict[str, Any]) -> tokenizers.Tokenizer:
+    """GGUF marks the pieces that start a word, where BERT marks the others."""
+    spelled = [
+        token if sort in _SPECIAL or token[:1] + token[-1:] == "[]" else f"##{token}".removeprefix(f"##{SPACE_MARK}")
+        for token, sort in zip(fields["tokens"], fields["token_type"], strict=True)
+    ]
+    unknown = spelled[fields.get("unknown_token_id", 100)]
+    model = models.WordPiece({token: each for each, token in enumerate(spelled)}, unk_token=unknown)
+    pipeline, lowercase = tokenizers.Tokenizer(model), fields.get("normalizer.lowercase", True)
+    accents = fields.get("normalizer.strip_accents", lowercase)
+    pipeline.normalizer = normalizers.BertNormalizer(lowercase=lowercase, strip_accents=accents)
+    pipeline.pre_tokenizer, pipeline.decoder = pre_tokenizers.BertPreTokenizer(), decoders.WordPiece()
+    return pipeline
+
+
+def _sentencepiece(fields: dict[str, Any]) -> Any:
+    model, is_bpe, types = parse_model(b""), fields["model"] == "llama", fields["token_type"]
+    unknown = types.index(PieceType.UNKNOWN) if PieceType.UNKNOWN in types else fields.get("unknown_token_id", 0)
+    scores = fields.get("scores") or [0.0] * len(types)
+    for each, (token, score, sort) in enumerate(zip(fields["tokens"], scores, types, strict=True)):
+        # SentencePiece takes exactly one unknown piece. User-defined ones become added tokens.
+        plain = sort if sort in (PieceType.NORMAL, PieceType.BYTE) else PieceType.CONTROL
+        plain = PieceType.NORMAL if sort == PieceType.USER_DEFINED else plain
+        model.pieces.add(piece=token, score=score, type=PieceType.UNKNOWN if each == unknown else plain)
+    model.trainer_spec.model_type = ModelType.BPE if is_bpe else ModelType.UNIGRAM
+    model.trainer_spec.byte_fallback = PieceType.BYTE in types
+    model.normalizer_spec.add_dummy_prefix = fields.get("add_space_prefix", is_bpe)
+    model.normalizer_spec.remove_extra_whitespaces = not is_bpe and fields.get("remove_extra_whitespaces", False)
+    model.normalizer_spec.precompiled_charsmap = bytes(byte % 256 for byte in fields.get("precompiled_charsmap", ()))
+    return model

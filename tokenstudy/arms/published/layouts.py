@@ -1,0 +1,59 @@
+"""The files that tokenizers are published as, and which sort of file a path holds."""
+
+from pathlib import Path
+
+from tokenstudy.arms.engines.fast import FAST_FILE
+from tokenstudy.arms.engines.native import MODEL_FILE
+from tokenstudy.arms.engines.ranks import looks_like_ranks
+
+RANKS_FILE, TEKKEN_FILE, GGUF_FILE = "ranks.tiktoken", "tekken.json", "model.gguf"
+BPE_FILE, MERGES_FILE, WORDPIECE_FILE = "vocab.json", "merges.txt", "vocab.txt"
+CONFIG_FILE, MODEL_CONFIG_FILE = "tokenizer_config.json", "config.json"
+ADDED_FILE, SPECIAL_FILE = "added_tokens.json", "special_tokens_map.json"
+FAIRSEQ_FILE = "sentencepiece.bpe.model"
+
+# In order of preference. Each is the files that make one tokenizer, the first of which tells the layout.
+FILE_SETS = (
+    (FAST_FILE,),
+    (MODEL_FILE,),
+    ("spiece.model",),
+    (FAIRSEQ_FILE,),
+    (RANKS_FILE,),
+    (BPE_FILE, MERGES_FILE),
+    (WORDPIECE_FILE,),
+    ("spm.model",),
+    ("sentencepiece.model",),
+    (TEKKEN_FILE,),
+    ("tiktoken.model",),
+)
+# Files whose names vary. A folder must have only one of the first sort that it has.
+FILE_GLOBS = ("tekken*.json", "*.tiktoken", "*.model", "*.model.v*", "*.gguf")
+# These say how a bare vocabulary is used. The last is LUKE's, whose class does not open without it.
+DESCRIPTIONS = (CONFIG_FILE, MODEL_CONFIG_FILE, ADDED_FILE, SPECIAL_FILE, "entity_vocab.json")
+WANTED = "tokenizer.json, SentencePiece .model, rank file, tekken.json, .gguf, vocab.txt, or vocab.json with merges.txt"
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+
+def first_bytes(path: Path, count: int = 4096) -> bytes:
+    """The start of a file, without a byte order mark."""
+    with path.open("rb") as file:
+        return file.read(count).removeprefix(BYTE_ORDER_MARK)
+
+
+def role_of(path: Path) -> str:
+    """The name that says what a file is. Content decides, since Llama 3's `tokenizer.model` is a rank file."""
+    if path.name in (BPE_FILE, MERGES_FILE, WORDPIECE_FILE, CONFIG_FILE):
+        return path.name
+    start = first_bytes(path)
+    if start.startswith(b"GGUF") or path.suffix == ".gguf":
+        return GGUF_FILE
+    if looks_like_ranks(start):
+        return RANKS_FILE
+    if not start.lstrip().startswith(b"{") and path.suffix != ".json":
+        return MODEL_FILE
+    return TEKKEN_FILE if b'"token_bytes"' in start or path.name == TEKKEN_FILE else FAST_FILE
+
+
+def text_of(content: bytes) -> str:
+    """A text file's content, the same whether or not an editor or Git on Windows has saved it."""
+    return content.decode("utf-8-sig").replace("\r\n", "\n")

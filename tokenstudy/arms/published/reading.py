@@ -1,0 +1,143 @@
+"""From a publisher's files to those that an arm stores, and from those to a tokenizer.
+
+An arm stores the published files where they say everything. Otherwise it stores the `tokenizer.json` that they amount
+to, so that it opens quickly, and gives the same ids under any later release of transformers.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import tokenizers
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
+from tokenstudy.arms.engines.native import MODEL_FILE, SentencePieceTokenizer
+from tokenstudy.arms.engines.ranks import RankTokenizer, likely_pattern, read_ranks
+from tokenstudy.arms.engines.sentencepiece_model import parse_model
+from tokenstudy.arms.published import assumed
+from tokenstudy.arms.published.classes import built_in_class, instance_of
+from tokenstudy.arms.published.declared import Declared
+from tokenstudy.arms.published.layouts import (
+    BPE_FILE,
+    CONFIG_FILE,
+    MERGES_FILE,
+    RANKS_FILE,
+    TEKKEN_FILE,
+    WORDPIECE_FILE,
+    text_of,
+)
+from tokenstudy.arms.published.mending import may_need_mending, mended
+from tokenstudy.arms.published.tekken import open_tekken
+
+Files = Mapping[str, bytes]
+
+_ADDED_CONTENT = re.compile(r'"content"\s*:\s*("(?:[^"\\]|\\.)*")')
+# What a class may rewrite before SentencePiece sees it: case, accents, quotes, punctuation and digits. Spaces are
+# single, because on runs of them it is transformers' conversion that strays from the model.
+_REWRITTEN = "The Ferry's ``Café'' (NO. 9), été; 1,250 leaves at half-past ten!"
+
+
+def open_stored(files: Files, pattern: str | None, notices: list[str]) -> Tokenizer:
+    """Open an arm's files. `pattern` is for a rank file."""
+    if FAST_FILE in files:
+        return FastTokenizer(mended(text_of(files[FAST_FILE]), notices))
+    if MODEL_FILE in files:
+        return SentencePieceTokenizer(files[MODEL_FILE])
+    if TEKKEN_FILE in files:
+        return open_tekken(files[TEKKEN_FILE])
+    if RANKS_FILE not in files:
+        return FastTokenizer(assumed.recipe(files, json.loads(text_of(files.get(CONFIG_FILE, b"{}")))).to_str())
+    ranks = read_ranks(files[RANKS_FILE])
+    if pattern is None:
+        pattern = likely_pattern(len(ranks))
+        notices.append(
+            f"A rank file does not say how text is split first, so the {pattern} pattern was assumed. "
+            "Name one with `pattern` in a study, or as FILE@PATTERN on the command line."
+        )
+    return RankTokenizer(ranks, pattern)
+
+
+def takes_more(files: Files, beside: Files) -> bool:
+    """Whether opening `files` as they stand might not be all. It is quick, and errs towards True."""
+    declared = Declared.of({**files, **beside})
+    if FAST_FILE in files:
+        return may_need_mending(text_of(files[FAST_FILE])) or _lacks_added_tokens(files, declared)
+    if declared.added or (RANKS_FILE not in files and (declared.class_name or declared.model_type)):
+        return True
+    if BPE_FILE in files or WORDPIECE_FILE in files:
+        unread = CONFIG_FILE in beside and declared.config.get("add_prefix_space")
+        return bool(unread or assumed.unusual_recipe(files, declared.config))
+    return False
+
+
+def to_store(files: Files, beside: Files, pattern: str | None, notices: list[str]) -> Files:
+    """The files for an arm. `beside` has the publisher's descriptions, which are only read here."""
+    declared = Declared.of({**files, **beside})
+    if BPE_FILE in files and MERGES_FILE not in files:
+        raise ValueError(f"there is no {MERGES_FILE} beside it")
+    if TEKKEN_FILE in files or (FAST_FILE in files and not _lacks_added_tokens(files, declared)):
+        return files
+    if FAST_FILE in files:
+        return _as_pipeline(
+            tokenizers.Tokenizer.from_str(mended(text_of(files[FAST_FILE]), notices)), declared, notices
+        )
+    if RANKS_FILE not in files:
+        if tokenizer_class := built_in_class(declared, notices) or _clip_by_its_entries(files, notices):
+            return _by_class(
+                instance_of(tokenizer_class, {**files, **beside}, declared, notices), files, declared, notices
+            )
+        if MODEL_FILE not in files:
+            pipeline = assumed.assume(files, declared.config, notices)
+            return _as_pipeline(pipeline, declared, notices) if takes_more(files, beside) else files
+    if (
+        MODEL_FILE in files
+        and declared.added
+        and {token.content for token in declared.added.values()} <= _pieces(files).keys()
+    ):
+        return files
+    return _as_pipeline(open_stored(files, pattern, notices).to_fast(), declared, notices) if declared.added else files
+
+
+def _lacks_added_tokens(files: Files, declared: Declared) -> bool:
+    present = set(map(json.loads, _ADDED_CONTENT.findall(text_of(files[FAST_FILE])))) if declared.added else set()
+    return any(token.content not in present for token in declared.added.values())
+
+
+def _clip_by_its_entries(files: Files, notices: list[str]) -> Any:
+    if not assumed.is_clip(files):
+        return None
+    notices.append(
+        f"Nothing says how text is split. The entries look like CLIP's, so that was assumed. {assumed.REMEDY}"
+    )
+    return built_in_class(Declared({}, "CLIPTokenizer", None, {}), notices)
+
+
+def _pieces(files: Files) -> dict[str, int]:
+    return {piece.piece: each for each, piece in enumerate(parse_model(files[MODEL_FILE]).pieces)}
+
+
+def _by_class(built: Any, files: Files, declared: Declared, notices: list[str]) -> Files:
+    """SentencePiece itself runs a model to which the class adds nothing."""
+    name = type(built).__name__
+    if MODEL_FILE in files:
+        pieces, ids = _pieces(files), SentencePieceTokenizer(files[MODEL_FILE]).encode(_REWRITTEN)
+        same_entries = built.get_vocab() == pieces and all(each.content in pieces for each in declared.added.values())
+        if same_entries and built.encode(_REWRITTEN, add_special_tokens=False) == ids:
+            return files
+    if not hasattr(built, "backend_tokenizer"):
+        raise NotImplementedError(
+            f"its class, {name}, cuts text in Python and has no form as a tokenizer.json. "
+            "Any other reading would give ids that its model was not trained on"
+        )
+    notices.append(f"There is no tokenizer.json, so the pipeline is that of transformers' {name}.")
+    roles = {role: token for role, token in built.special_tokens_map.items() if isinstance(token, str)}
+    return _as_pipeline(built.backend_tokenizer, declared, notices, roles)
+
+
+def _as_pipeline(
+    pipeline: tokenizers.Tokenizer, declared: Declared, notices: list[str], roles: dict[str, str] | None = None
+) -> Files:
+    declared.add_tokens(pipeline, notices)
+    return {FAST_FILE: pipeline.to_str().encode(), CONFIG_FILE: json.dumps(declared.config | (roles or {})).encode()}
