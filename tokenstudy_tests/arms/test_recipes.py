@@ -192,7 +192,8 @@ def test_recipes_in_a_study(tmp_path, quick_steps):
         "atlas": {"corpora": ["held-out"], "resamples": 10},
     }
     path = write_study(tmp_path, study)
-    assert cli("run", path, "--jobs", 1, "--asset", "tokenizer").exit_code == 1
+    result = cli("run", path, "--jobs", 1, "--asset", "tokenizer")
+    assert result.exit_code == 1 and "next to nothing like zh" in " ".join(result.output.split())
 
     def states(asset):
         return {
@@ -203,7 +204,6 @@ def test_recipes_in_a_study(tmp_path, quick_steps):
     path = write_study(tmp_path, study | {"gates": {"retrain": ["fair-2", "twin"]}})
     result = cli("run", path, "--jobs", 1, "--asset", "retraining")
     assert result.exit_code == 0 and states("retraining") == {"fair-2": "fresh", "twin": "fresh"}
-    assert "next to nothing like zh" in " ".join(result.output.split())
     assert [len(rows("inspect", "-t", f"{path}:fair-{n}", "天气很好")) < 12 for n in (1, 2)] == [False, True]
 
     (tmp_path / "like/chat_template.jinja").write_text("{{ messages }}")

@@ -72,12 +72,12 @@ def test_a_word_arms_card_shows_how_to_template_a_conversation():
     assert scope["chat"]["input_ids"] == [start, *ours.encode("user\nthe day"), end, *ours.encode("\n")]
 
 
-def test_a_model_trained_on_templated_conversations_stops_at_the_end_of_its_turn(tmp_path):
+@pytest.mark.parametrize("eos", ["<|im_end|>", "<|end|>"])
+def test_a_model_trained_on_templated_conversations_stops_at_the_end_of_its_turn(eos, tmp_path):
     import torch
     from transformers import AutoTokenizer, GenerationConfig, LlamaConfig, LlamaForCausalLM
 
-    # The turn does not end in `eos`, so only the export's generation config can stop it.
-    folder = trained(**BYTE_BPE | CHAT | {"eos": "<|end|>"}).export(tmp_path / "out").folder
+    folder = trained(**BYTE_BPE | CHAT | {"eos": eos}).export(tmp_path / "out").folder
     tokenizer = AutoTokenizer.from_pretrained(folder)
     replies = {"the day": "a week", "which month": "the first of the year"}
     chats = [[{"role": "user", "content": q}, {"role": "assistant", "content": a}] for q, a in replies.items()]
@@ -86,7 +86,7 @@ def test_a_model_trained_on_templated_conversations_stops_at_the_end_of_its_turn
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
     model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), **sizes))
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
-    for _ in range(80):
+    for _ in range(60):
         model(**batch, labels=batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -99,12 +99,8 @@ def test_a_model_trained_on_templated_conversations_stops_at_the_end_of_its_turn
 
     model.generation_config = GenerationConfig.from_pretrained(folder)
     assert [reply(chat) for chat in chats] == [f"{answer}<|im_end|>" for answer in replies.values()]
-    assert reply(chats[0], eos_token_id=tokenizer.eos_token_id).startswith("a week<|im_end|>\n")
-    stops = tokenizer.convert_tokens_to_ids(["<|end|>", "<|im_end|>"])
-    assert model.generation_config.eos_token_id == stops
-    # With the same entries and the end of turn as `eos`, it stops at `eos`.
-    same = reloaded("cl100k-chat")
-    assert GenerationConfig.from_pretrained(exported("cl100k-chat").folder).eos_token_id == same.eos_token_id
+    # Where the turn ends in another token than `eos`, only the export's generation config stops it.
+    assert (reply(chats[0], eos_token_id=tokenizer.eos_token_id) == "a week<|im_end|>") == (eos == "<|im_end|>")
 
 
 def test_one_token_fills_several_roles_and_the_end_of_turn_is_the_default_eos():

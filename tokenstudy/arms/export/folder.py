@@ -70,7 +70,7 @@ def export_folder(
             written = _write_file(tokenizer, form, draft / path.name, texts)
         return Export(path.parent, len(texts), False, path, written.reader, tuple(written.notices))
 
-    file = form and path / f"tokenizer{form.suffix}"
+    file = path / f"tokenizer{form.suffix}" if form else None
     with _in_place_of(path, path, lambda: _earlier_folder(path, replace)) as draft:
         _write_arm(tokenizer, draft)
         if form and file:

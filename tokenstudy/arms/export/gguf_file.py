@@ -69,8 +69,8 @@ def _write_vocabulary(tokenizer: Tokenizer, file: Path) -> list[str]:
     for role in ("bos", "eos", "unk", "pad"):
         if named.get(role) is not None:
             getattr(writer, f"add_{role}_token_id")(named[role])
-    for token in specials.stops[1:]:
-        writer.add_eot_token_id(pipeline.token_to_id(token))
+    if isinstance(tokenizer, SpecialTokenizer) and specials.stops[1:]:
+        writer.add_eot_token_id(tokenizer.ids[specials.stops[1]])
     writer.add_add_bos_token(added[:1] == [ids.get("bos")])
     writer.add_add_eos_token(added[-1:] == [ids.get("eos")] and added != [ids.get("bos")])
     if specials.template:

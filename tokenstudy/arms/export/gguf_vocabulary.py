@@ -15,7 +15,7 @@ from tokenstudy.arms.specials.record import without_specials
 
 CONSUMER = "llama.cpp"
 # By the pattern, and whether a part that is an entry skips the merges. `gpt-4o` is left out: in it, llama.cpp takes
-# every letter outside ASCII to be of both cases.
+# every letter outside ASCII to be of both cases, and build 9222 cuts words at combining marks.
 _NAMES = {
     (split_pattern("gpt2"), False): "gpt-2",
     (GPT2_AFTER_SINGLE_DIGITS, False): "smollm",

@@ -56,7 +56,7 @@ class ByteBpe(SubwordKind):
             raise ValueError("`parity` needs the same text in two languages or more. Name a corpus for each")
         if self.parity and self.markers:
             raise ValueError("`parity` cannot count what `markers` cost each language. Choose one")
-        splitting = {"pattern": "pattern" in self.model_fields_set, "digits": self.digits}
+        splitting: dict[str, Any] = {"pattern": "pattern" in self.model_fields_set, "digits": self.digits}
         splitting |= {"superwords": self.superwords, "markers": self.markers}
         if self.like and (key := next((key for key, used in splitting.items() if used), None)):
             raise ValueError(f"`like` says how text is split, and so does `{key}`. Choose one")
@@ -165,9 +165,7 @@ class ByteBpe(SubwordKind):
         """For `explain`. None for an arm that uses no recipe."""
         if self.like:
             return "as in the original"
-        digits = "from the right" if self.digits == "triples-from-right" else None
-        if not (self.pattern == "clean" or digits or self.superwords or self.parity or self.characters):
+        from_right = self.digits == "triples-from-right"
+        if not (self.pattern == "clean" or from_right or self.superwords or self.parity or self.characters):
             return None
-        return ", ".join(
-            filter(None, (f"by {self.pattern}", digits and f"digits {digits}", self.superwords and "not at spaces"))
-        )
+        return f"by {self.pattern}" + ", digits from the right" * from_right + ", not at spaces" * bool(self.superwords)

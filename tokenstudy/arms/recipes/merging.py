@@ -81,7 +81,7 @@ class Merges:
             self.pairs.append((left, right))
 
     def _propose(self, splitter: tokenizers.Tokenizer, train: Trainer, merges: int, longest: int) -> list[Pair]:
-        options = {"max_token_length": longest, "show_progress": False}
+        options: dict[str, Any] = {"max_token_length": longest, "show_progress": False}
         if not self.pairs:
             train(pipeline := _after(splitter, models.BPE()), list, merges, options | {"initial_alphabet": [*self.ids]})
             return _pairs_of(pipeline)
@@ -106,7 +106,7 @@ def _speller(pipeline: tokenizers.Tokenizer) -> Spell:
     import numpy as np  # it would slow `inspect` down
 
     def spell(texts: list[str]) -> list[str]:
-        ids, parts = list[int](), list[int]()
+        ids, parts = list[int](), list[Any]()
         for encoding in pipeline.encode_batch(texts):
             ids += [*encoding.ids, ord(" ") - _FIRST_SYMBOL]
             parts += [*encoding.word_ids, -1]

@@ -72,7 +72,7 @@ class Parity:
             yield self._parallel[name]
 
 
-def _trigrams(texts: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+def _trigrams(texts: Sequence[str]) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
     """The hash of the three bytes at each place, and where each text starts."""
     encoded = [f" {text[:_READ_CHARACTERS]}".encode() for text in texts]
     raw = np.frombuffer(b"".join([*encoded, b"  "]), np.uint8).astype(np.uint32)

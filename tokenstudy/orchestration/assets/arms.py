@@ -57,7 +57,9 @@ def parallel_text(step: Step) -> dict[str, list[str]]:
         return {}
     corpora, held = step.by("corpus", "corpus"), step.one("held_out") / DOCUMENTS
     tests = [task / (SET_ASIDE if SET_ASIDE in task.files else TEST) for task in step.each("task").values()]
-    return aligned_rows({name: corpora[name] / DOCUMENTS for name in names}, held, tests)
+    return aligned_rows(
+        {name: corpora[name] / DOCUMENTS for name in names}, held, tests, near=step.study.near_duplicates != "keep"
+    )
 
 
 def _reference(study: Study, name: str) -> Kind | None:
@@ -88,7 +90,7 @@ def _settings(step: Step) -> dict[str, Any]:
         "gates": gates.settings(),
         "has_separators": gates.separators is not None and name in gates.separators.present_in,
         "reference": reference and reference.settings(),
-    }
+    } | ({"near_duplicates": step.study.near_duplicates} if as_kind(arm).parallel_corpora else {})
 
 
 @study_asset(
