@@ -17,7 +17,7 @@ from tokenstudy.arms.engines.native import MODEL_FILE
 from tokenstudy.arms.engines.sentencepiece_model import ModelType, PieceType, parse_model
 from tokenstudy.arms.notation import SPACE_MARK
 from tokenstudy.arms.patterns import PATTERN_NAMES, split_pattern
-from tokenstudy.arms.published.gguf_splits import SPLITS, Splits
+from tokenstudy.arms.published.gguf_splits import APPROXIMATED, SPLITS, Splits
 from tokenstudy.arms.published.layouts import CONFIG_FILE
 from tokenstudy.readers.notes import shown
 
@@ -77,6 +77,10 @@ def _splits(name: str | None, pattern: str | None, notices: list[str]) -> Splits
         return Splits((split_pattern(pattern) if pattern in PATTERN_NAMES else for_oniguruma(pattern),))
     if not name:
         notices.append(f"The file does not say how text is split, so llama.cpp's default was assumed. {remedy}.")
+    elif name in APPROXIMATED:
+        notices.append(
+            f"Text is split by the model's own {name} pattern, which llama.cpp only approximates outside ASCII."
+        )
     elif name not in SPLITS:
         raise NotImplementedError(
             f"it splits text as llama.cpp's {shown(name)} does, which is not known here. "

@@ -37,3 +37,5 @@ _BY_FAMILY = {
     "default": Splits((r"[\p{P}$+<=>^~|]+", _GPT2, r"\p{N}+", "[0-9]{3}")),
 }
 SPLITS = {name: splits for names, splits in _BY_FAMILY.items() for name in names.split()}
+# llama.cpp tells capitals apart only within ASCII. The expressions above are those that the models were trained with.
+APPROXIMATED = ("gpt-4o", "llama4", "tekken")
