@@ -3,18 +3,22 @@
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
+from pydantic import ValidationError
 
 from tokenstudy import progress
 from tokenstudy.api.loose_files import Corpora, Notify, frozen
 from tokenstudy.api.tokenizers import Tokenizers, open_all
+from tokenstudy.corpora.morphemes import Gold, read_morphemes
 from tokenstudy.errors import InputError
-from tokenstudy.measure.audits.suite import Audited, audit_tokenizer, stacked
+from tokenstudy.measure.audits.suite import Audited, Supplied, audit_tokenizer, stacked
+from tokenstudy.measure.audits.training_use import read_training_text
 from tokenstudy.measure.counts import write_counts
 from tokenstudy.measure.profile import write_profile
-from tokenstudy.study.measures import SAMPLE_CHARACTERS
+from tokenstudy.study.measures import SAMPLE_CHARACTERS, TRAINING_BYTES, AuditsSpec, Language, language_by_suffix
+from tokenstudy.study.problems import Problems
 
 
 def audit(tokenizers: Tokenizers, corpora: Corpora = (), *, examples: bool = False, **options: Any) -> pl.DataFrame:
@@ -25,6 +29,9 @@ def audit(tokenizers: Tokenizers, corpora: Corpora = (), *, examples: bool = Fal
         corpora: as in `compare`.
         parallel: the corpora are translations of each other, row for row, and the first is the reference.
         sample: characters of each corpus, for the audits that look at every token's span.
+        code: the corpora's programming language, such as `python`. Files are then read whole.
+        morphemes: files of gold segmentations, or a dict with `path` and the other keys of `audits.morphemes`.
+        training: the text that the tokenizers were trained on, given as `corpora` is, for `health`.
         notify: is told whatever the readers guessed or skipped.
         options: also keys of a study's corpus, such as `text="body"`, or `words="words"` for gold segmentation.
     """
@@ -38,6 +45,9 @@ def run_audits(
     *,
     parallel: bool = False,
     sample: int = SAMPLE_CHARACTERS,
+    code: str | None = None,
+    morphemes: Any = None,
+    training: Corpora = (),
     notify: Notify = warnings.warn,
     **reader: Any,
 ) -> dict[str, Audited]:
@@ -45,13 +55,45 @@ def run_audits(
     opened = open_all(tokenizers)
     if sample < 1:
         raise InputError("the sample must be at least 1 character.")
+    if code and code not in get_args(Language):
+        raise InputError(f"there is no parser for {code!r}. The languages are {', '.join(get_args(Language))}.")
+    gold = _gold(morphemes, notify)
+    reader = {"document": "file"} | reader if code and "text" not in reader else reader
+    with frozen(training, {key: value for key, value in reader.items() if key != "words"}, notify) as texts:
+        trained_on = read_training_text(list(texts.values()), TRAINING_BYTES) if texts else None
     with frozen(corpora, reader, notify) as files, TemporaryDirectory(prefix="tokenstudy-") as scratch:
         if parallel and len(files) < 2:
             raise InputError("a parallel audit needs two files or more, with the reference language first.")
         profiles = {name: write_profile(path, "whitespace", sample, path.parent) for name, path in files.items()}
-        audited = {}
+        supplied, audited = Supplied(_languages(list(files), code, reader, notify), gold, trained_on), {}
         for reference, tokenizer in opened.items():
             write_counts(tokenizer, files, Path(scratch))
             languages = list(files) if parallel else []
-            audited[reference] = audit_tokenizer(tokenizer, profiles, Path(scratch), list(files), languages)
+            audited[reference] = audit_tokenizer(tokenizer, profiles, Path(scratch), list(files), languages, supplied)
     return audited
+
+
+def _gold(morphemes: Any, notify: Notify) -> Gold:
+    try:
+        spec = AuditsSpec(morphemes=morphemes or None).morphemes
+    except ValidationError as error:
+        problems = Problems("audit", {"morphemes": morphemes})
+        problems.add_invalid(error, AuditsSpec)
+        raise InputError(problems.messages[0]) from None
+    notices: list[str] = []
+    gold = read_morphemes(spec, notices) if spec else {}
+    for notice in notices:
+        notify(notice)
+    return gold
+
+
+def _languages(names: list[str], code: str | None, reader: dict[str, Any], notify: Notify) -> dict[str, str]:
+    if code and not names:
+        raise InputError(f"the language {code} is that of some files, and none is given. Name them.")
+    found: dict[str, str] = {name: language for name in names if (language := code or language_by_suffix([name]))}
+    if code or reader.get("document") == "file":
+        return found
+    if found and "document" not in reader:  # a line on its own cannot be parsed
+        name, language = next(iter(found.items()))
+        notify(f"{name} was read line by line, as text. To audit it as code, set `code` to {language}.")
+    return {}

@@ -27,6 +27,15 @@ def audit(
         bool, typer.Option("--parallel", help="The files are translations, row for row, of the first.")
     ] = False,
     gold: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of gold words.")] = None,
+    code: Annotated[
+        str | None, typer.Option(metavar="LANGUAGE", help="The files are python, javascript, java, go, rust or c.")
+    ] = None,
+    morphemes: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Words with their gold morphemes. Repeat it for each.")
+    ] = None,
+    training: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="The text that it was trained on. Repeat it for each.")
+    ] = None,
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="CHARACTERS", help="How much of each file the slow audits read.")
     ] = None,
@@ -34,13 +43,14 @@ def audit(
     *,
     reader: dict[str, Any],
 ) -> None:
-    """Show what each tokenizer does to case, digits, Chinese and offsets, and what it loses."""
+    """Show what each tokenizer does to case, digits, Chinese and code, and what it loses or wastes."""
     from tokenstudy.api.audit import run_audits
     from tokenstudy.measure.audits.suite import stacked
     from tokenstudy.study.measures import SAMPLE_CHARACTERS
 
     sample = sample or SAMPLE_CHARACTERS
-    audited = run_audits(tokenizers, files or (), parallel=parallel, sample=sample, notify=warn, words=gold, **reader)
+    options = {"parallel": parallel, "code": code, "morphemes": morphemes, "training": training or (), **reader}
+    audited = run_audits(tokenizers, files or (), sample=sample, notify=warn, words=gold, **options)
     if figures or examples or format is not Format.TABLE:
         print_table(stacked(audited, "examples" if examples else "figures"), format)
     else:

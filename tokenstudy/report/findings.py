@@ -8,6 +8,7 @@ from tokenstudy.analysis.decision.rankings import probe_scores
 from tokenstudy.analysis.decision.wording import counted, listed, some
 from tokenstudy.report.answer import Answer, answer
 from tokenstudy.report.caveats import caveats
+from tokenstudy.report.remedies import remedies
 from tokenstudy.tables.lookup import Row, Tables, grouped
 
 # The checks whose detail is a finding as it stands.
@@ -33,7 +34,9 @@ def find(tables: Tables, withheld: Mapping[str, str], alpha: float, corpora: lis
     asked = {"Probe": _probe_alone(tables), "Verdicts": _verdicts(tables)}
     return Findings(
         answer=answer(tables, alpha, corpora),
-        results=caveats(tables) | {label: text for label, sentences in asked.items() if (text := " ".join(sentences))},
+        results=caveats(tables)
+        | remedies(tables)
+        | {label: text for label, sentences in asked.items() if (text := " ".join(sentences))},
         warnings=[*_left_out(tables, withheld), *_edited(tables), *_failed_checks(tables)],
     )
 

@@ -1,12 +1,25 @@
 """The sections that set up the atlas and the audits."""
 
-from typing import Annotated, Literal
+from pathlib import PurePath
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from tokenstudy.study.fields import Count, Name, Names, Refers, Section, Seed
+from tokenstudy.study.fields import Bytes, Count, Name, Names, Refers, Section, Seed, Unhashed
+from tokenstudy.study.sources import Column, CorpusSpec, Locations, ReaderSpec
 
 SAMPLE_CHARACTERS = 200_000
+TRAINING_BYTES = 32_000_000
+
+Language = Literal["python", "javascript", "java", "go", "rust", "c"]
+_BY_SUFFIX: dict[str, Language] = {
+    ".py": "python",
+    ".js": "javascript",
+    ".java": "java",
+    ".go": "go",
+    ".rs": "rust",
+    ".c": "c",
+}
 
 WordRule = Literal["auto", "whitespace", "icu"]
 
@@ -37,6 +50,23 @@ class AtlasSpec(Section):
         return self.words.get(corpus, "auto") if isinstance(self.words, dict) else self.words
 
 
+class MorphemesSpec(ReaderSpec):
+    """`audits.morphemes`: files with a word and its morphemes in each row. `text` is the word's column."""
+
+    path: Annotated[Locations, Field(min_length=1), Unhashed]
+    morphemes: Column | None = None
+
+
+def _bare_paths(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str | PurePath | list | tuple) else value
+
+
+def language_by_suffix(paths: list[str]) -> Language | None:
+    """The language that all these files or globs have the suffix of."""
+    found = {_BY_SUFFIX.get(PurePath(path).suffix) for path in paths}
+    return found.pop() if len(found) == 1 else None
+
+
 class AuditsSpec(Section):
     """The `audits` section: which text the audits read, and how much of it."""
 
@@ -44,3 +74,13 @@ class AuditsSpec(Section):
     sample: Count = SAMPLE_CHARACTERS  # characters of each corpus, for the audits that look at every token's span
     # Translations, row for row; the reference first.
     parallel: Annotated[Annotated[Names, Field(min_length=2)] | None, Refers("corpus")] = None
+    code: Annotated[dict[Name, Language], Refers("corpus")] = {}
+    morphemes: Annotated[MorphemesSpec | None, BeforeValidator(_bare_paths)] = None
+    training_bytes: Bytes = TRAINING_BYTES  # how much of an arm's training text `health` reads
+
+    def language(self, name: str, corpus: CorpusSpec | None) -> Language | None:
+        """What `code` says of a corpus, or else what its suffix does if its documents are whole files."""
+        is_whole = corpus is not None and corpus.document == "file" and corpus.text is None
+        return self.code.get(name) or (
+            language_by_suffix([each.pattern for each in corpus.path]) if corpus and is_whole else None
+        )

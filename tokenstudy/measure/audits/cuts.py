@@ -25,6 +25,7 @@ class CutCorpus:
     cuts: list[Cut]  # of the sample
     usage: Usage  # over the whole corpus
     characters: int = 0  # likewise
+    language: str | None = None  # of programming, where it is known to be code
 
 
 def cut_documents(tokenizer: Tokenizer, documents: Sequence[Sampled]) -> list[Cut]:

@@ -1,7 +1,7 @@
 """Runs every audit on one tokenizer."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -11,11 +11,12 @@ import polars as pl
 from tokenstudy import plugins, progress
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.display import readable
-from tokenstudy.measure.audits import parallel, vocabulary
+from tokenstudy.measure.audits import health, morphemes, parallel, vocabulary
 from tokenstudy.measure.audits.audit import Audit, Example, Figure
 from tokenstudy.measure.audits.cuts import CutCorpus, cut_documents
 from tokenstudy.measure.audits.showcase import showcase
 from tokenstudy.measure.audits.strings import tokens_by_string
+from tokenstudy.measure.audits.training_use import TrainingText
 from tokenstudy.measure.counts import read_counts
 from tokenstudy.measure.profile import Profile
 from tokenstudy.measure.usage import load_usage
@@ -23,6 +24,7 @@ from tokenstudy.tables import catalogue
 
 # In the order of their rows. Each is the `AUDIT` of the module of that name.
 _OURS = "sample vocabulary variants digits separators numbers cjk loss offsets sentences segmentation parallel"
+_OURS += " health code morphemes changes"
 AUDITS = plugins.Registry(
     plugins.AUDITS, Audit, {name: import_module(f"{__package__}.{name}").AUDIT for name in _OURS.split()}
 )
@@ -57,6 +59,15 @@ class Audited:
         return self.cuts.group_by("corpus", "sentence", maintain_order=True).agg(joined).drop("sentence").to_dicts()
 
 
+@dataclass(frozen=True)
+class Supplied:
+    """What some audits need beyond the corpora."""
+
+    code: Mapping[str, str] = field(default_factory=dict)  # the language of each corpus that is code
+    morphemes: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)  # each gold file's words
+    training: TrainingText | None = None
+
+
 def stacked(arms: Mapping[str, Audited], part: str) -> pl.DataFrame:
     """One part of every arm's audit, under an `arm` column."""
     frames = [getattr(audited, part).select(pl.lit(arm).alias("arm"), pl.all()) for arm, audited in arms.items()]
@@ -69,6 +80,7 @@ def audit_tokenizer(
     counted: Path,
     audited: Sequence[str],
     languages: Sequence[str],
+    supplied: Supplied | None = None,
 ) -> Audited:
     """Audit the tokenizer itself, then on each `audited` corpus, then across the parallel `languages`.
 
@@ -83,16 +95,20 @@ def audit_tokenizer(
             elif remark.value is not None:
                 rows["figures"].append((audit, remark.measure, corpus, float(remark.value)))
 
-    usage = load_usage(counted)
+    usage, supplied = load_usage(counted), supplied or Supplied()
     audited = [name for name in audited if profiles[name].size.documents]
+    used = {token for name in audited for token in usage[name].ids}
     for audit in AUDITS:
         record(audit, None, AUDITS[audit].of_tokenizer(tokenizer))
-    if used := {token for name in audited for token in usage[name].ids}:
+        if audit == "health":
+            record(audit, None, health.of_vocabulary(tokenizer, used, supplied.training))
+    if used:
         record("vocabulary", None, vocabulary.unused(tokenizer, used))
     for done, name in enumerate(audited):
         progress.advance(done, len(audited))
         sample = profiles[name].sample
-        corpus = CutCorpus(cut_documents(tokenizer, sample), usage[name], profiles[name].size.characters)
+        cuts, characters = cut_documents(tokenizer, sample), profiles[name].size.characters
+        corpus = CutCorpus(cuts, usage[name], characters, supplied.code.get(name))
         for audit in AUDITS:
             record(audit, name, AUDITS[audit].on_corpus(tokenizer, corpus))
         rows["strings"] += [(name, *row) for row in tokens_by_string(corpus.cuts)]
@@ -101,6 +117,8 @@ def audit_tokenizer(
             for sentence in showcase(sample)
             for position, token in enumerate(tokenizer.tokens(sentence))
         ]
+    for name, words in supplied.morphemes.items():
+        record("morphemes", name, morphemes.of_words(tokenizer, words))
     if languages:
         sizes = {name: profiles[name].size for name in languages}
         for language, remark in parallel.of_languages(read_counts(counted, languages), sizes):

@@ -6,8 +6,8 @@ import dagster as dg
 
 from tokenstudy import plugins
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
-from tokenstudy.orchestration.assets.arms import added_kinds
-from tokenstudy.orchestration.assets.declaration import only_if, partial, study_asset
+from tokenstudy.orchestration.assets.arms import OWN_TRAINING_TEXT, added_kinds
+from tokenstudy.orchestration.assets.declaration import Source, only_if, partial, study_asset
 from tokenstudy.orchestration.assets.measured import (
     OWN_TEXT,
     atlas_corpora,
@@ -21,10 +21,14 @@ from tokenstudy.orchestration.assets.measured import (
 )
 from tokenstudy.orchestration.assets.partitions import Key, by_arm
 from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.readers.locating import find_files, observe_files
+from tokenstudy.readers.registry import LIBRARIES as READING_LIBRARIES
+from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.tables import catalogue as tables
 
 CUTTING_LIBRARIES = (*RUNTIME_LIBRARIES, "regex", "numpy")
+GOLD_FILE = "morphemes.json"
 
 
 @study_asset(
@@ -82,20 +86,66 @@ def token_counts(step: Step) -> Outcome:
     return Outcome({"tokens": sum(counted.tokens for counted in counts.values()), "by_corpus": rows}, checks)
 
 
+def _gold_source(step: Step) -> Source:
+    def observe() -> Any:
+        spec = step.study.audits.morphemes
+        # The names too, since the figures are listed under them.
+        return spec and [
+            observe_files(spec.path, spec.package),
+            [each.name for each in find_files(spec.path, spec.package)],
+        ]
+
+    return Source(observe)
+
+
+@study_asset(
+    "gold_morphemes",
+    version=1,
+    stage="text",
+    when=lambda study: study.audits.morphemes,
+    settings=lambda step: step.study.audits.morphemes and step.study.audits.morphemes.settings(),
+    libraries=READING_LIBRARIES,
+    source=_gold_source,
+)
+def gold_morphemes(step: Step) -> Outcome:
+    """The words of `audits.morphemes`, each as its morphemes."""
+    from tokenstudy.corpora.morphemes import read_morphemes
+
+    spec, notices = step.study.audits.morphemes, list[str]()
+    write_json(step.out / GOLD_FILE, gold := read_morphemes(spec, notices) if spec else {})
+    return Outcome({"words": sum(map(len, gold.values()))}, notices=notices)
+
+
+def _audit_settings(step: Step) -> dict[str, Any]:
+    study, spec = step.study, step.study.audits
+    code = {
+        name: language for name in study.audit_corpora if (language := spec.language(name, study.corpora.get(name)))
+    }
+    read = {"training_bytes": spec.training_bytes} if study.arms[step.key["arm"]].learns else {}
+    return {"corpora": study.audit_corpora, "parallel": spec.parallel or [], "code": code, **read}
+
+
+def _audit_libraries(step: Step) -> list[str]:
+    languages = sorted({"python", *_audit_settings(step)["code"].values()})
+    return [*CUTTING_LIBRARIES, "tree-sitter", *(f"tree-sitter-{language}" for language in languages)]
+
+
 @study_asset(
     "audit",
     version=2,
     stage="measure",
     partitions=by_arm,
-    deps=["tokenizer", "token_counts", profiles_of(audited_corpora)],
-    settings=lambda step: {"corpora": step.study.audit_corpora, "parallel": step.study.audits.parallel or []},
-    libraries=CUTTING_LIBRARIES,
+    deps=["tokenizer", "token_counts", profiles_of(audited_corpora), OWN_TRAINING_TEXT, "gold_morphemes"],
+    settings=_audit_settings,
+    libraries=_audit_libraries,
     plugins=lambda step: added_kinds(step) | plugins.versions(plugins.AUDITS, plugins.added(plugins.AUDITS)),
 )
 def audit(step: Step) -> Outcome:
-    """What the arm does to case, digits, Chinese, numbers and offsets, and what it loses: figures and examples."""
-    from tokenstudy.measure.audits.suite import audit_tokenizer
+    """What the arm does to case, digits, Chinese and code, what it loses, and what its vocabulary wastes."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.measure.audits.suite import Supplied, audit_tokenizer
     from tokenstudy.measure.audits.summary import summarise
+    from tokenstudy.measure.audits.training_use import read_training_text
     from tokenstudy.measure.profile import Profile
 
     profiles = {name: Profile(found.folder) for name, found in step.by("corpus_profile", "corpus").items()}
@@ -103,7 +153,10 @@ def audit(step: Step) -> Outcome:
     # Without its reference language, no other has a cost.
     languages = [name for name in parallel if name in profiles and parallel[0] in profiles]
     tokenizer = load_tokenizer(step.one("tokenizer").folder)
-    audited = audit_tokenizer(tokenizer, profiles, step.one("token_counts").folder, corpora, languages)
+    text, gold = step.maybe("training_text"), step.maybe("gold_morphemes")
+    training = read_training_text([text / DOCUMENTS], step.settings["training_bytes"]) if text else None
+    supplied = Supplied(step.settings["code"], read_json(gold / GOLD_FILE) if gold else {}, training)
+    audited = audit_tokenizer(tokenizer, profiles, step.one("token_counts").folder, corpora, languages, supplied)
     audited.save(step.out)
     lines = [vars(line) for line in summarise(audited.figures, audited.examples)]
     return Outcome({"summary": lines, "cut_text": audited.sentences()})

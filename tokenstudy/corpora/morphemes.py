@@ -1,0 +1,110 @@
+"""Gold segmentations of words into morphemes, from any file that a corpus could be."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from tokenstudy.errors import InputError
+from tokenstudy.readers.columns import Columns, fold
+from tokenstudy.readers.locating import find_files
+from tokenstudy.readers.notes import Notes, shown
+from tokenstudy.readers.opening import InputFile
+from tokenstudy.readers.registry import open_columns
+from tokenstudy.readers.rows import cell_text
+from tokenstudy.study.measures import MorphemesSpec
+
+MOST_WORDS = 5000  # of a file
+_WORD_NAMES = ("word", "form", "wordform", "text", "token")
+_MORPHEME_NAMES = ("morphemes", "segmentation", "segments", "morphs", "segmented")
+_MARKS = "@|+-/·=>"  # any of these, or whitespace, parts two morphemes
+
+Gold = dict[str, list[list[str]]]  # by file: its words, each as its morphemes
+
+
+def read_morphemes(spec: MorphemesSpec, notices: list[str]) -> Gold:
+    """Each file's distinct words. What was guessed or left out is added to `notices`."""
+    paths, gold = find_files(spec.path, spec.package), {}
+    names_differ = len({path.name for path in paths}) == len(paths)
+    for path in paths:
+        notes = Notes()
+        words = _words(path, spec, notes)
+        if len(words) > MOST_WORDS:
+            notes.tell(path.name, f"{MOST_WORDS:,} of its {len(words):,} words were drawn at random.")
+            words = Random(0).sample(words, MOST_WORDS)
+        gold[path.name if names_differ else f"{path.parent.name}/{path.name}"] = words
+        notices += [each if each.startswith(path.name) else f"{path.name}: {each}" for each in notes.sentences()]
+    return gold
+
+
+def _words(path: Path, spec: MorphemesSpec, notes: Notes) -> list[list[str]]:
+    file, words = InputFile.local(path), dict[str, list[str]]()
+    wanted = [spec.text, spec.morphemes] if spec.text or spec.morphemes else _named_columns(file, spec)
+    if spec.header is None and all(column is None or column.isdecimal() for column in wanted):
+        spec = spec.model_copy(update={"header": False})  # two words side by side never show whether they are one
+    with open_columns(file, spec, [column or str(at) for at, column in enumerate(wanted, 1)], notes) as columns:
+        for word, cut in _rows(columns, *wanted):
+            if not word:
+                notes.count("Rows with no word skipped")
+            elif len(word.split()) > 1:
+                notes.count("Rows of several words skipped")
+            elif not (morphemes := _morphemes(word, cut)):
+                notes.count("Words skipped, since their morphemes do not spell them")
+            elif words.setdefault(word, morphemes) is not morphemes:
+                notes.count("Repeats of a word skipped")
+    if not any(len(morphemes) > 1 for morphemes in words.values()):
+        raise InputError(
+            f"{path}: no row has a word and two morphemes or more that spell it. {' '.join(notes.sentences())} "
+            f"Write rows such as {shown('unkindly,un kind ly')}, or name the columns with `text` and `morphemes`."
+        )
+    return list(words.values())
+
+
+def _named_columns(file: InputFile, spec: MorphemesSpec) -> Sequence[str | None]:
+    """Those under the usual names, where the file has both."""
+    with suppress(InputError), open_columns(file, spec, _MORPHEME_NAMES, Notes()) as columns:
+        names = {fold(name): name for name in columns.names}
+        found = [
+            next((names[name] for name in usual if name in names), None) for usual in (_WORD_NAMES, _MORPHEME_NAMES)
+        ]
+        if all(found) or (found[1] and len(names) == 1):
+            return found
+    return None, None
+
+
+def _rows(columns: Columns, word: str | None, morphemes: str | None) -> Iterator[tuple[str, str]]:
+    def text(cell: Any, number: int) -> str:
+        cells = cell if isinstance(cell, list) else [cell]
+        return " ".join(cell_text(each, columns, number) for each in cells).strip()
+
+    if len(columns.names) > 1:
+        positions = [columns.position(word or "1", "text"), columns.position(morphemes or "2", "morphemes")]
+        for number, cells in columns.select(positions):
+            first, second = (text(cell, number) for cell in cells)
+            yield _from_one_cell(second) if first.isdecimal() else (first, second)  # Morfessor puts a count first
+    elif columns.names:
+        yield from (_from_one_cell(text(cell, number)) for number, (cell,) in columns.select([0]))
+
+
+def _from_one_cell(cell: str) -> tuple[str, str]:
+    """`un-kind-ly`, `unkindly un kind ly`, or Morfessor's `12 un + kind + ly`."""
+    cut = re.sub(r"^\d+\s+", "", cell)
+    first, *rest = re.split(r"[\s,;]+", cut, maxsplit=1)
+    if rest and (re.search("[\t,;]", cut) or _morphemes(first, rest[0])):
+        return first, rest[0]
+    return re.sub(rf"[\s{re.escape(_MARKS)}]", "", cut), cut
+
+
+def _morphemes(word: str, cut: str) -> list[str] | None:
+    """The word's own letters, parted at `cut`'s marks. One that the word has too, such as a hyphen, is a letter."""
+    parts, at = [""], 0
+    for character in cut:
+        if word[at : at + 1].lower() == character.lower():
+            parts[-1], at = parts[-1] + word[at], at + 1
+        elif character in _MARKS or character.isspace():
+            parts.append("")
+        else:
+            return None
+    return list(filter(None, parts)) if at == len(word) else None

@@ -1,0 +1,82 @@
+"""How far the ids move when a text is written another way: with typos, in another case or another Unicode form."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.display import shown
+from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Figures, Remarks, share
+from tokenstudy.measure.audits.cuts import CutCorpus
+from tokenstudy.measure.changes import CHANGES, changed
+
+CHARACTERS = 10_000  # of each corpus; they are encoded once for each change
+# In a longer passage, an id that a change removes would often be matched by one that it adds elsewhere.
+_PASSAGE = re.compile(r"\S.{0,199}(?!\S)|\S.{0,199}")
+_SENTENCES = (
+    "The night ferry from Holyhead carried 1,250 passengers and arrived twenty minutes late.",
+    "Please send the revised invoice before Friday, because our accountant leaves on Monday.",
+    "Researchers measured a 2.5 percent increase in rainfall across the northern valleys.",
+    "Le café près de la gare a fermé très tôt cet été.",
+    "公司2024年净利润增长12%，高于预期。",
+)
+
+
+def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
+    """The figures on a few sentences, mostly in English."""
+    return _on_passages(tokenizer, _SENTENCES)
+
+
+def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
+    """The figures on passages from all over the sample."""
+    passages = [passage for cut in corpus.cuts for passage in _PASSAGE.findall(cut.text)]
+    return _on_passages(tokenizer, passages[:: max(1, round(sum(map(len, passages)) / CHARACTERS))])
+
+
+def _on_passages(tokenizer: Tokenizer, passages: Sequence[str]) -> Remarks:
+    before = tokenizer.encode_batch(passages)
+    if not (tokens := sum(map(len, before))):
+        return
+    examples: list[tuple[int, Example]] = []
+    for change in CHANGES:
+        edits = zip(passages, changed(change, passages), before, strict=True)
+        if not (rows := [(old, new, ids) for old, new, ids in edits if new != old]):
+            continue
+        pairs = list(zip((ids for *_, ids in rows), tokenizer.encode_batch([new for _, new, _ in rows]), strict=True))
+        name, extra = change.replace("-", "_"), sum(len(new) - len(old) for old, new in pairs)
+        moved = sum((Counter(old) - Counter(new)).total() for old, new in pairs)
+        yield Figure(f"{name}_moved_share", moved / tokens)
+        yield Figure(f"{name}_cost", extra / tokens)
+        if (unknown := tokenizer.unknown_id) is not None:
+            yield Figure(
+                f"{name}_unknowns", share(sum(new.count(unknown) - old.count(unknown) for old, new in pairs), tokens)
+            )
+        if moved and (example := next(_examples(tokenizer, change, rows), None)):
+            examples.append((moved, example))
+    yield from (example for _, example in sorted(examples, key=lambda found: -found[0])[:EXAMPLES])
+
+
+def _examples(tokenizer: Tokenizer, change: str, rows: Sequence[tuple[str, str, list[int]]]) -> Iterator[Example]:
+    for old, new, _ in rows[:EXAMPLES]:
+        if len(olds := old.split()) == len(news := new.split()):
+            for one, other in ((one, other) for one, other in zip(olds, news, strict=True) if one != other):
+                cuts = [
+                    [token for token in tokenizer.tokens(f". {word[:20]}") if token.end > 2] for word in (one, other)
+                ]
+                was, now = (shown(tokenizer, tokens).lstrip() for tokens in cuts)
+                if len(one) > 3 and was != now:
+                    yield Example(one[:20], f"{change}: {was} becomes {now}")
+
+
+def _wording(figures: Figures) -> Iterator[str]:
+    names = {change: name for change in CHANGES if f"{(name := change.replace('-', '_'))}_cost" in figures}
+    moves = [
+        f"{change} {figures[f'{name}_moved_share']:.0%} ({figures[f'{name}_cost']:+.0%})"
+        for change, name in names.items()
+        if change in ("typos", "lower-case", "upper-case", "nfd", "full-width")
+    ]
+    if moves:
+        yield f"ids that move, and the cost in tokens: {', '.join(moves)}"
+
+
+AUDIT = Audit(of_tokenizer, on_corpus, wording=_wording)

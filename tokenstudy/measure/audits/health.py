@@ -1,0 +1,113 @@
+"""Entries that a model will learn nothing about, or that should not be published with it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Remarks, clauses, excerpt, share
+from tokenstudy.measure.audits.personal import SHORTEST, sort_of_data
+from tokenstudy.measure.audits.reach import unreachable
+from tokenstudy.measure.audits.training_use import TrainingText, TrainingUse, training_use
+from tokenstudy.measure.usage import entries_of, text_of
+
+FEW_USES = 5  # below this an entry is rare, and from this on one document can be said to repeat it
+LEFTOVER_RATIO = 20  # how much more often a longer entry that holds a leftover is used
+ONE_DOCUMENT = 0.9  # of an entry's uses
+FEWEST_DOCUMENTS = 20  # among fewer, any entry may belong to one
+PERSONAL_EXAMPLES = 100  # each has to be looked at, so nearly all are listed
+LOOKS_LIKE = {"address": "an address", "key": "a key", "number": "a long number"}
+_LONGEST_PART = 32  # bytes
+
+
+def of_vocabulary(tokenizer: Tokenizer, used: Collection[int], training: TrainingText | None) -> Remarks:
+    """`used` is the ids met in any corpus, and `training` the text that it was trained on, where that is known."""
+    if not (entries := entries_of(tokenizer)):
+        return
+    # A word arm's entries are words that were counted in that text, and its segmenter is too slow to run again.
+    use = training_use(tokenizer, training) if training and not tokenizer.preparation() else None
+    lost = unreachable(tokenizer, {*used, *(use.uses.nonzero()[0].tolist() if use else ())})
+    beyond_bytes = [each for each in lost if len(entries[each]) > 1]
+    yield from _personal(entries)
+    yield Figure("unreachable_bytes", len(lost) - len(beyond_bytes))
+    yield from _counted("unreachable", dict.fromkeys(beyond_bytes, "is given by no text"), entries)
+    if training and use:
+        yield Figure("training_share", training.share)
+        # An alphabet is there for the text to come, and the unreachable have been counted.
+        learned = {each: entry for each, entry in entries.items() if len(text_of(entry) or entry) > 1}
+        for each in lost:
+            learned.pop(each, None)
+        yield from _in_training(learned, use, len(training.copies), entries)
+
+
+def _personal(entries: Mapping[int, bytes]) -> Remarks:
+    long = ((each, entry.decode(errors="ignore")) for each, entry in entries.items() if len(entry) >= SHORTEST)
+    found = {each: sort for each, text in long if (sort := sort_of_data(text))}
+    yield Figure("personal_entries", len(found))
+    counts = Counter(found.values())
+    yield from (Figure(f"{sort}_entries", counts[sort]) for sort in LOOKS_LIKE)
+    for each in _longest(found, entries)[:PERSONAL_EXAMPLES]:
+        yield _example(each, entries, f"looks like {LOOKS_LIKE[found[each]]}")
+
+
+def _in_training(
+    learned: Mapping[int, bytes], use: TrainingUse, documents: int, entries: Mapping[int, bytes]
+) -> Remarks:
+    uses, peaks = use.uses.tolist(), use.in_one_document.tolist()
+    if documents >= FEWEST_DOCUMENTS:
+        repeated = [each for each in learned if peaks[each] >= max(FEW_USES, ONE_DOCUMENT * uses[each])]
+        details = {each: f"has {peaks[each]:,} of its {uses[each]:,} uses in one document" for each in repeated}
+        yield from _counted("boilerplate", details, entries)
+    holders = _holders(learned, uses)
+    leftovers = {
+        each: f"is a leftover: it has {uses[each]} uses, and {_spelled(entries[holder])!r} has {uses[holder]:,}"
+        for each, holder in holders.items()
+        if uses[holder] > LEFTOVER_RATIO * uses[each]
+    }
+    yield from _counted("leftover", leftovers, entries)
+    yield from _counted(
+        "unused", {each: "is never used in the training text" for each in learned if not uses[each]}, entries
+    )
+
+
+def _holders(learned: Mapping[int, bytes], uses: list[int]) -> dict[int, int]:
+    """For each rare entry, the most used longer entry that holds it."""
+    rare: dict[bytes, list[int]] = {}
+    for each, entry in learned.items():
+        if uses[each] < FEW_USES:
+            rare.setdefault(entry, []).append(each)
+    holders: dict[int, int] = {}
+    for holder in sorted((each for each in learned if uses[each]), key=uses.__getitem__) if rare else ():
+        entry = learned[holder]
+        parts = {entry[:at] for at in range(len(entry))} | {entry[at:] for at in range(1, len(entry))}
+        parts |= {entry[a:b] for a in range(1, len(entry)) for b in range(a + 2, min(len(entry), a + _LONGEST_PART))}
+        holders |= {each: holder for part in parts & rare.keys() for each in rare[part]}
+    return holders
+
+
+def _counted(name: str, details: Mapping[int, str], entries: Mapping[int, bytes]) -> Remarks:
+    yield Figure(f"{name}_entries", len(details))
+    yield Figure(f"{name}_share", share(len(details), len(entries)))
+    yield from (_example(each, entries, details[each]) for each in _longest(details, entries)[:EXAMPLES])
+
+
+def _longest(ids: Iterable[int], entries: Mapping[int, bytes]) -> list[int]:
+    return sorted(ids, key=lambda each: (-len(entries[each].strip()), each))
+
+
+def _spelled(entry: bytes) -> str:
+    return excerpt(entry.decode(errors="backslashreplace"))
+
+
+def _example(token: int, entries: Mapping[int, bytes], detail: str) -> Example:
+    return Example(_spelled(entries[token]), f"entry {token} {detail}")
+
+
+_wording = clauses(
+    ("unreachable_entries", "{unreachable_entries:,.0f} entries are unreachable"),
+    ("personal_entries", "{personal_entries:,.0f} look like personal data"),
+    ("unused_entries", "{unused_entries:,.0f} are never used in {training_share:.0%} of the training text"),
+    ("leftover_entries", "{leftover_entries:,.0f} are leftovers of longer ones"),
+    ("boilerplate_entries", "{boilerplate_entries:,.0f} belong to one document"),
+)
+
+AUDIT = Audit(wording=_wording)

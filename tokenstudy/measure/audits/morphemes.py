@@ -1,0 +1,52 @@
+"""Token boundaries inside words, against gold segmentations into morphemes."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.display import shown
+from tokenstudy.measure.audits.audit import EXAMPLES, Audit, Example, Figure, Remarks, clauses, share
+from tokenstudy.measure.audits.cuts import Cut, boundaries
+
+# Most words come after a space. The stop keeps SentencePiece's dummy space off the word.
+_BEFORE = ". "
+
+
+def of_words(tokenizer: Tokenizer, words: Sequence[Sequence[str]]) -> Remarks:
+    """Each word is given as its morphemes. Boundaries are pooled over the words."""
+    correct = proposed = wanted = places = exact = complex_words = whole = 0
+    examples: list[Example] = []
+    for morphemes in words:
+        text = _BEFORE + "".join(morphemes)
+        tokens = [token for token in tokenizer.tokens(text) if token.end > len(_BEFORE)]
+        ours = {place - len(_BEFORE) for place in boundaries(Cut(text, tokens, text)) if place > len(_BEFORE)}
+        gold = set(accumulate(map(len, morphemes[:-1])))
+        correct, proposed, wanted = correct + len(ours & gold), proposed + len(ours), wanted + len(gold)
+        places += len(text) - len(_BEFORE) - 1
+        exact, complex_words, whole = (
+            exact + (ours == gold),
+            complex_words + bool(gold),
+            whole + bool(gold and not ours),
+        )
+        if gold and ours and not ours & gold and len(examples) < EXAMPLES:
+            examples.append(Example("|".join(morphemes), f"is cut as {shown(tokenizer, tokens).lstrip()}"))
+    yield Figure("words", len(words))
+    yield Figure("boundary_precision", share(correct, proposed))
+    yield Figure("boundary_recall", share(correct, wanted))
+    yield Figure("boundary_f1", share(2 * correct, proposed + wanted))
+    yield Figure("chance_precision", share(wanted, places))
+    yield Figure("exact_share", share(exact, len(words)))
+    yield Figure("whole_share", share(whole, complex_words))
+    yield from examples
+
+
+_wording = clauses(
+    (
+        "boundary_precision",
+        "{boundary_precision:.0%} of its cuts are between morphemes (by chance, {chance_precision:.0%})",
+    ),
+    ("boundary_recall", "it finds {boundary_recall:.0%} of the boundaries in {words:,.0f} words"),
+    ("+whole_share", "{whole_share:.0%} of the words that have any stay whole"),
+)
+
+AUDIT = Audit(wording=_wording)
