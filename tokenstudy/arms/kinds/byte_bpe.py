@@ -101,6 +101,10 @@ class ByteBpe(SubwordKind):
             specials = self.specials(original.specials, shop.notices)
         except ValueError as error:
             raise InputError(f"{error}.") from None
+        kept = set(original.pipeline.encode("").tokens) if not self.add_bos else set()
+        for role, token in original.specials.roles.items():
+            if token in kept and role in ("bos_token", "eos_token") and specials.roles[role] != token:
+                shop.notices.append(f"Like its original, the export adds {token} to a text, and not the new {role}.")
         added = [*(token.content for token in original.added.values()), *self.new_tokens(original.specials)]
         if len(set(added)) < len(added) or not Merges().ids.keys().isdisjoint(added):
             raise InputError("like: one of its added tokens is a byte or a special token of this arm. Remove one.")

@@ -1,13 +1,6 @@
-"""Byte-level BPE learned in stages, each going on from the last.
-
-The stock trainers only start from single characters. So to go on, the text is cut with the merges so far, and each
-token is written as one code point. What a trainer merges in that text are pairs of tokens:
-
-    " of the"  ->  [" of", " the"]  ->  "\\U00010123\\U00010106"  ->  the merge (" of", " the")
-"""
+"""Byte-level BPE learned in stages, each going on from the last. The stock trainers choose every merge."""
 
 import json
-import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
@@ -18,22 +11,30 @@ from tokenstudy.arms.kind import Batches
 from tokenstudy.arms.notation import to_byte_level
 
 MAX_ENTRY_BYTES = 128  # or one long run of a character is merged into entries of megabytes
-_FIRST_SYMBOL = 0x10000
-# A trainer reads a whole part again for each merge in it, so a line that is a whole book is given in short stretches.
-_STRETCH = re.compile("[^ ]{1,400}")
 
 Pair = tuple[str, str]
-Spell = Callable[[list[str]], list[str]]
-# Trains a pipeline on its own text, passed through `Spell`, for so many merges. The last is the trainer's options.
-Trainer = Callable[[tokenizers.Tokenizer, Spell, int, dict[str, Any]], None]
+# Trains a pipeline for so many merges, with these options. With a `so_far`, it is given the text as that one's symbols.
+Trainer = Callable[[tokenizers.Tokenizer, tokenizers.Tokenizer | None, int, dict[str, Any]], None]
 
 
 def by_frequency(batches: Batches) -> Trainer:
     """Plain BPE: each merge is the commonest pair."""
 
-    def train(pipeline: tokenizers.Tokenizer, spell: Spell, merges: int, options: dict[str, Any]) -> None:
-        trainer = trainers.BpeTrainer(vocab_size=len(options["initial_alphabet"]) + merges, **options)
-        pipeline.train_from_iterator(map(spell, batches()), trainer)
+    def train(
+        pipeline: tokenizers.Tokenizer, so_far: tokenizers.Tokenizer | None, merges: int, options: dict[str, Any]
+    ) -> None:
+        options = options | {"vocab_size": len(options["initial_alphabet"]) + merges}
+        if so_far is None:
+            return pipeline.train_from_iterator(batches(), trainers.BpeTrainer(**options))
+        from tokenstudy.arms.recipes.symbols import PairCounts, spelled  # numpy would slow `inspect` down
+
+        pairs = PairCounts([spelled(so_far, batch) for batch in batches()])
+        least = pairs.count_at(2 * merges)  # a guess at the last merge's count, lowered until enough are found
+        while True:
+            pipeline.train_from_iterator(pairs.cut_below(least), trainers.BpeTrainer(min_frequency=least, **options))
+            if least == 1 or pipeline.get_vocab_size() == options["vocab_size"]:
+                return None
+            least = max(least // 3, 1)
 
     return train
 
@@ -83,11 +84,13 @@ class Merges:
     def _propose(self, splitter: tokenizers.Tokenizer, train: Trainer, merges: int, longest: int) -> list[Pair]:
         options: dict[str, Any] = {"max_token_length": longest, "show_progress": False}
         if not self.pairs:
-            train(pipeline := _after(splitter, models.BPE()), list, merges, options | {"initial_alphabet": [*self.ids]})
+            train(pipeline := _after(splitter, models.BPE()), None, merges, options | {"initial_alphabet": [*self.ids]})
             return _pairs_of(pipeline)
-        pieces = {_FIRST_SYMBOL + each: piece for piece, each in self.ids.items()}
+        from tokenstudy.arms.recipes.symbols import FIRST_SYMBOL
+
+        pieces = {FIRST_SYMBOL + each: piece for piece, each in self.ids.items()}
         options["initial_alphabet"] = list(map(chr, pieces))
-        train(pipeline := tokenizers.Tokenizer(models.BPE()), _speller(self.pipeline(splitter)), merges, options)
+        train(pipeline := tokenizers.Tokenizer(models.BPE()), self.pipeline(splitter), merges, options)
         return [(left.translate(pieces), right.translate(pieces)) for left, right in _pairs_of(pipeline)]
 
 
@@ -100,17 +103,3 @@ def _after(splitter: tokenizers.Tokenizer, model: models.Model) -> tokenizers.To
 
 def _pairs_of(pipeline: tokenizers.Tokenizer) -> list[Pair]:
     return [(left, right) for left, right in json.loads(pipeline.model.__getstate__())["merges"]]
-
-
-def _speller(pipeline: tokenizers.Tokenizer) -> Spell:
-    import numpy as np  # it would slow `inspect` down
-
-    def spell(texts: list[str]) -> list[str]:
-        ids, parts = list[int](), list[Any]()
-        for encoding in pipeline.encode_batch(texts):
-            ids += [*encoding.ids, ord(" ") - _FIRST_SYMBOL]
-            parts += [*encoding.word_ids, -1]
-        points = np.insert(np.array(ids) + _FIRST_SYMBOL, np.flatnonzero(np.diff(parts)) + 1, ord(" "))
-        return _STRETCH.findall(points.astype("<u4").tobytes().decode("utf-32-le"))
-
-    return spell

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from tokenizers import trainers
 
 from tokenstudy.arms.kind import Batches
-from tokenstudy.arms.recipes.merging import Merges, Spell
+from tokenstudy.arms.recipes.merging import Merges
+from tokenstudy.arms.recipes.symbols import spelled, stretches
 
 _HASH_BITS = 18
 _READ_CHARACTERS = 2_000  # of a document, to tell its language
@@ -41,7 +42,12 @@ class Parity:
                 "the parallel text itself, and its cost there is flattering. Add such text to `train`."
             )
 
-    def __call__(self, pipeline: tokenizers.Tokenizer, spell: Spell, merges: int, options: dict[str, Any]) -> None:
+    def __call__(
+        self, pipeline: tokenizers.Tokenizer, so_far: tokenizers.Tokenizer | None, merges: int, options: dict[str, Any]
+    ) -> None:
+        def spell(texts: list[str]) -> list[str]:
+            return texts if so_far is None else stretches(spelled(so_far, texts))
+
         trainers.ParityBpeTrainer(num_merges=merges, **options).train_from_iterator(
             pipeline,
             train_iterators=[map(spell, self._text_of(name)) for name in self._parallel],
