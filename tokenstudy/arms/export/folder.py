@@ -15,8 +15,8 @@ from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.export import pretrained_fast
 from tokenstudy.arms.export.card import CARD_FILE, Card, Rows
 from tokenstudy.arms.export.form import FileFormat, Written
+from tokenstudy.arms.published.layouts import CONFIG_FILE
 from tokenstudy.arms.specials.record import SPECIALS_FILE, SpecialTokenizer
-from tokenstudy.arms.specials.roles import CONFIG_FILE
 from tokenstudy.errors import InputError
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.hashing import read_digest
@@ -76,10 +76,10 @@ def export_folder(
         if form and file:
             written = _write_file(tokenizer, form, draft / file.name, texts)
             checked = f"Reloaded with {written.reader}, `{file.name}` gave the same ids on {len(texts):,} texts."
-            use = f"{written.usage}\n\n{checked}"
+            use = "\n\n".join([written.usage, checked, *written.notices])
         else:
             use = (written := pretrained_fast.write(tokenizer, draft, texts)).usage
-        card = Card(tokenizer, figures or {}, "\n\n".join([use, *written.notices]), add_model and add_model(draft))
+        card = Card(tokenizer, figures or {}, use, add_model and add_model(draft))
         (draft / CARD_FILE).write_text(card.markdown(), encoding="utf-8")
     return Export(path, len(texts), tokenizer.preparation() is not None, file, written.reader, tuple(written.notices))
 

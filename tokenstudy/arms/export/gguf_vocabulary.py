@@ -57,7 +57,10 @@ def _of_byte_level(arm: ByteLevel, size: int) -> Vocabulary:
     if missing := [
         byte for byte in range(256) if to_byte_level(bytes([byte])) not in vocabulary and byte not in _UNUSED_BYTES
     ]:
-        raise refusal(CONSUMER, f"the byte 0x{missing[0]:02X} has no entry, and llama.cpp can fail on text with it")
+        raise refusal(
+            CONSUMER,
+            f"the byte 0x{missing[0]:02X} has no entry, and llama.cpp would cut the text around it differently",
+        )
     if not arm.model["merges"]:
         raise refusal(CONSUMER, "it has no merges")
     if stripping := [

@@ -13,9 +13,10 @@ from tokenstudy.arms.engines.pipeline import steps
 from tokenstudy.arms.export.card import code
 from tokenstudy.arms.export.form import Written, compare, compare_ids
 from tokenstudy.arms.notation import SPACE_MARK, literal
+from tokenstudy.arms.published.layouts import CONFIG_FILE
 from tokenstudy.arms.specials import template
 from tokenstudy.arms.specials.record import SpecialTokenizer
-from tokenstudy.arms.specials.roles import CONFIG_FILE, usual_roles
+from tokenstudy.arms.specials.roles import published_config, usual_roles
 from tokenstudy.store.files import write_json
 
 GENERATION_FILE = "generation_config.json"
@@ -39,7 +40,10 @@ def write(tokenizer: Tokenizer, out: Path, texts: list[str]) -> Written:
     pipeline.save(str(out / FAST_FILE))
     write_json(out / CONFIG_FILE, config)
     compare_reloaded(tokenizer, out, texts)
-    return Written("AutoTokenizer", _usage(tokenizer, len(texts)))
+    left_out = ["The published chat template is not part of the export."] * (
+        "chat_template" in published_config(tokenizer)
+    )
+    return Written("AutoTokenizer", _usage(tokenizer, len(texts)), left_out)
 
 
 def compare_reloaded(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> None:

@@ -101,10 +101,7 @@ class ByteBpe(SubwordKind):
             specials = self.specials(original.specials, shop.notices)
         except ValueError as error:
             raise InputError(f"{error}.") from None
-        kept = set(original.pipeline.encode("").tokens) if not self.add_bos else set()
-        for role, token in original.specials.roles.items():
-            if token in kept and role in ("bos_token", "eos_token") and specials.roles[role] != token:
-                shop.notices.append(f"Like its original, the export adds {token} to a text, and not the new {role}.")
+        shop.notices += original.outdated_additions(specials)
         added = [*(token.content for token in original.added.values()), *self.new_tokens(original.specials)]
         if len(set(added)) < len(added) or not Merges().ids.keys().isdisjoint(added):
             raise InputError("like: one of its added tokens is a byte or a special token of this arm. Remove one.")
@@ -144,16 +141,16 @@ class ByteBpe(SubwordKind):
         for late, (splitter, until) in enumerate(stages):
             train = parity or by_frequency(shop.batches)
             merges.learn(splitter, train, until, SUPERWORD_TOKENS if late else MAX_ENTRY_BYTES)
-            if len(merges) < until:  # superwords would make up for it, and be more than their share
-                words_only = len(stages) > 1 and not late
-                raise self.too_large(
-                    int(len(merges) / (1 - self.superwords)) if words_only else len(merges) + inherited
-                )
-            dearest = parity.dearest(merges, splitter, len(reasons)) if parity else None
-            why = (
-                [[f"{name} was dearest"] for name in dearest] if dearest else [[]] * (len(merges.pairs) - len(reasons))
-            )
-            reasons += [", ".join(["superword stage"] * late + each) for each in why]
+            if len(merges) < until:
+                # Superwords could make up for too few words, but would then be more than their share.
+                supported = len(merges) if late else int(len(merges) / (1 - self.superwords))
+                raise self.too_large(supported + inherited)
+            stage = ["superword stage"] * late
+            if parity:
+                dearest = parity.dearest(merges, splitter, len(reasons))
+                reasons += [", ".join([*stage, f"{name} was dearest"]) for name in dearest]
+            else:
+                reasons += ["".join(stage)] * (len(merges.pairs) - len(reasons))
         if split := self._split_told():
             write_json(shop.out / RECIPE_FILE, asdict(Story(split, reasons)))
         return merges

@@ -72,6 +72,15 @@ class Twin:
         found = template.any_token([token.content for token in self.added.values() if not token.special])
         return lambda: ([*chain.from_iterable(found.split(text)[::2] for text in batch)] for batch in batches())
 
+    def outdated_additions(self, specials: Specials) -> list[str]:
+        """A notice for each token that the pipeline adds to every text, though its role has gone to another."""
+        added = [] if specials.add_bos else self.pipeline.encode("").tokens
+        return [
+            f"Like its original, the export adds {token} to a text, and not the new {role}."
+            for role, token in self.specials.roles.items()
+            if token in added and specials.roles[role] != token
+        ]
+
     def around(self, merges: Merges) -> tokenizers.Tokenizer:
         """Added tokens that came first keep their ids. The others follow the new entries, in their old order."""
         added = [token.content for token in self.added.values()]

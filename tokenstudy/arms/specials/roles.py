@@ -6,9 +6,9 @@ from typing import Any
 import tokenizers
 
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.published.layouts import CONFIG_FILE
 from tokenstudy.arms.specials.record import SpecialTokenizer
 
-CONFIG_FILE = "tokenizer_config.json"
 _USUAL = {
     "bos_token": ("<s>",),
     "eos_token": ("</s>", "<|endoftext|>"),
