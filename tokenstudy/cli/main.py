@@ -11,6 +11,7 @@ from typing import Any
 
 import typer
 
+from tokenstudy.arms.engines.panics import panics_as_errors
 from tokenstudy.cli.output import complain
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.startup import collect_cycles_less_often
@@ -35,7 +36,8 @@ def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(*args: Any, **kwargs: Any) -> None:
         try:
-            command(*args, **kwargs)
+            with panics_as_errors():
+                command(*args, **kwargs)
         except TokenstudyError as error:
             complain(str(error))
             raise typer.Exit(error.exit_status) from None

@@ -25,7 +25,7 @@ class Handler(BaseHTTPRequestHandler):
         content = hub.commits.get(commit, {}).get(name)
         status, code = hub.refusal or (200, "")
         if status == 200 and content is None:
-            status, code = 404, "EntryNotFound" if commit in hub.commits else "RevisionNotFound"
+            status, code = 404, hub.absent if commit in hub.commits else "RevisionNotFound"
         content = content if status == 200 else b""
         self.send_response(status)
         headers = {"X-Repo-Commit": commit, "ETag": hashlib.sha1(content).hexdigest(), "Content-Length": len(content)}
@@ -49,6 +49,7 @@ def hub(tmp_path, monkeypatch):
         SECOND: {"tokenizer.model": (folder_of("bpe") / "tokenizer.model").read_bytes()},
     }
     server.main, server.requests, server.refusal = FIRST, 0, None
+    server.absent = "EntryNotFound"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
@@ -99,3 +100,19 @@ def test_refusals_say_what_to_do(hub):
     with pytest.raises(InputError, match=r"gated.*HF_TOKEN"):
         spec().observe()
     assert "gated" in spec(optional=True).observe()["unavailable"]
+
+
+def test_a_repository_without_a_tokenizer_json_is_read_with_its_descriptions(hub):
+    hub.commits[FIRST] = {"vocab.txt": b"[UNK]\n[CLS]\n[SEP]\na\n", "added_tokens.json": b'{"zorblatt": 4}'}
+    assert open_tokenizer("lab/model").encode("a zorblatt") == [3, 4]
+    hub.refusal = (503, "")
+    assert open_tokenizer("lab/model").encode("a zorblatt") == [3, 4]
+    assert list(spec().observe()["files"]) == ["vocab.txt", "added_tokens.json"]
+
+
+def test_a_mirror_that_does_not_say_what_is_absent(hub):
+    hub.main, hub.absent = SECOND, ""
+    assert open_tokenizer("lab/model").encode("the text") == arm("bpe").encode("the text")
+    hub.commits[SECOND] = {}
+    with pytest.raises(InputError, match="no such model or refuses it"):
+        open_tokenizer("lab/other")

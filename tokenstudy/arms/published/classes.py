@@ -11,7 +11,7 @@ from typing import Any
 from tokenstudy.arms.engines.native import MODEL_FILE
 from tokenstudy.arms.published.assumed import has_capitals
 from tokenstudy.arms.published.declared import Declared
-from tokenstudy.arms.published.layouts import BPE_FILE, CONFIG_FILE, WORDPIECE_FILE, text_of
+from tokenstudy.arms.published.layouts import CONFIG_FILE, WORDPIECE_FILE, text_of
 from tokenstudy.readers.notes import shown
 
 # These only hold a pipeline that some file gives them. On a bare vocabulary they would not split text at all.
@@ -20,8 +20,8 @@ _GENERIC = {"TokenizersBackend", "PreTrainedTokenizer", "PythonBackend", "Senten
 _PATHS = ("vocab", "merges", "init_inputs", "fast_tokenizer_files")
 
 
-def built_in_class(declared: Declared, notices: list[str]) -> Any:
-    """The class of transformers that the files name or imply, or None."""
+def built_in_class(declared: Declared, files: Mapping[str, bytes], notices: list[str]) -> Any:
+    """The class of transformers that the configs name, or that they imply and that reads `files`. Otherwise None."""
     if not (declared.class_name or declared.model_type):
         return None
     from transformers import PreTrainedTokenizerBase
@@ -30,31 +30,45 @@ def built_in_class(declared: Declared, notices: list[str]) -> Any:
     for name in (declared.class_name, TOKENIZER_MAPPING_NAMES.get(declared.model_type)):
         if not name or name.removesuffix("Fast") in _GENERIC:
             continue
-        found = tokenizer_class_from_name(name)
+        found: Any = tokenizer_class_from_name(name)
         if not (isinstance(found, type) and found.__module__.startswith("transformers.")):
             notices.append(f"Its class {shown(name)} is not one of transformers' own, and its code is never run.")
             return None
-        if issubclass(found, PreTrainedTokenizerBase) and found.__name__ not in _GENERIC:
+        if getattr(found, "is_dummy", False):
+            found()  # raises an ImportError that names the package which the class needs
+        if not issubclass(found, PreTrainedTokenizerBase) or found.__name__ in _GENERIC:
+            continue
+        if _own_name(found, files):
             if "auto_map" in declared.config:
                 notices.append(f"Its own tokenizer code is never run, so transformers' {found.__name__} was assumed.")
             return found
+        if name == declared.class_name:  # without its file, it would make up a vocabulary and not complain
+            wanted = ", ".join(found.vocab_files_names.values()) or "no file"
+            raise ValueError(f"its config names {found.__name__}, which reads {wanted}")
     return None
+
+
+def _own_name(tokenizer_class: Any, files: Mapping[str, bytes]) -> str | None:
+    """What the class calls the vocabulary that is among `files`."""
+    names = tokenizer_class.vocab_files_names.values()
+    return next(
+        (
+            name
+            for name in names
+            if (name.endswith(".model") if MODEL_FILE in files else name in files and name != CONFIG_FILE)
+        ),
+        None,
+    )
 
 
 def instance_of(tokenizer_class: Any, files: Mapping[str, bytes], declared: Declared, notices: list[str]) -> Any:
     """The class's tokenizer. It is shown a folder with copies of `files` and nothing else."""
-    (vocabulary,) = (name for name in (MODEL_FILE, BPE_FILE, WORDPIECE_FILE) if name in files)
-    reads = [name for name in tokenizer_class.vocab_files_names.values() if name.endswith(Path(vocabulary).suffix)]
-    if vocabulary not in reads and not (reads and vocabulary == MODEL_FILE):
-        # Without its file, a class makes up a vocabulary of special tokens and does not complain.
-        wanted = ", ".join(tokenizer_class.vocab_files_names.values())
-        raise ValueError(f"its config names {tokenizer_class.__name__}, which reads {wanted or 'no file'}")
     staged = {name: text_of(content).encode() for name, content in files.items() if name != MODEL_FILE}
-    if vocabulary == MODEL_FILE:
+    if MODEL_FILE in files:
         _lend_protobuf_module()
-        staged[reads[0]] = files[MODEL_FILE]
+        staged[str(_own_name(tokenizer_class, files))] = files[MODEL_FILE]
     config = {key: value for key, value in declared.config.items() if key not in _PATHS and not key.endswith("_file")}
-    if vocabulary == WORDPIECE_FILE and "do_lower_case" not in config and has_capitals(files[WORDPIECE_FILE]):
+    if WORDPIECE_FILE in files and "do_lower_case" not in config and has_capitals(files[WORDPIECE_FILE]):
         config["do_lower_case"] = False
         notices.append("No config has `do_lower_case`. The vocabulary has capitals, so it was assumed to be cased.")
     staged[CONFIG_FILE] = json.dumps(config).encode()

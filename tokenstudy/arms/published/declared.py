@@ -22,6 +22,7 @@ class Declared:
     class_name: str | None
     model_type: str | None
     added: dict[int, tokenizers.AddedToken]
+    roles: dict[str, Any]  # such as `eos_token`
 
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Self:
@@ -33,10 +34,11 @@ class Declared:
         tokens = {each: {"content": text, "special": text in special} for text, each in added.items()}
         tokens |= config.get("added_tokens_decoder") or {}
         return cls(
-            roles | config,
+            config,
             config.get("tokenizer_class") or model.get("tokenizer_class"),
             model.get("model_type"),
             {int(each): _added_token(token) for each, token in tokens.items()},
+            roles,
         )
 
     def add_tokens(self, pipeline: tokenizers.Tokenizer, notices: list[str]) -> None:

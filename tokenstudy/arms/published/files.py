@@ -224,7 +224,7 @@ def _download(repository: str, revision: str | None) -> Published:
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils import httpx
 
-    commit = revision
+    commit, unexplained = revision, list[Exception]()
 
     def find(name: str) -> Path | None:
         nonlocal commit
@@ -234,6 +234,11 @@ def _download(repository: str, revision: str | None) -> Published:
             path = Path(hf_hub_download(repository, name, revision=commit, endpoint=os.environ.get("HF_ENDPOINT")))
         except errors.RemoteEntryNotFoundError:
             return None
+        except errors.LocalEntryNotFoundError as error:
+            if _statuses(error) != {404}:
+                raise
+            unexplained.append(error)  # a mirror does not say whether it lacks the file or the whole model
+            return None
         commit = path.parent.name  # all files come from one commit, even if the branch moves meanwhile
         return path
 
@@ -241,9 +246,16 @@ def _download(repository: str, revision: str | None) -> Published:
         files = _first_file_set(find)
     except (OSError, httpx.HTTPError, errors.HFValidationError) as error:
         raise _refusal(repository, revision, error) from error
+    if not files and unexplained:
+        raise _refusal(repository, revision, unexplained[0])
     if not files:
         raise AbsentError(f"{repository}: the hub has no {WANTED} under this name. Check the id, or give a path.")
     return _snapshot(repository, files)
+
+
+def _statuses(error: BaseException) -> set[int]:
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return {response.status_code for response in responses if response is not None}
 
 
 def _refusal(repository: str, revision: str | None, error: Any) -> Exception:
@@ -253,8 +265,7 @@ def _refusal(repository: str, revision: str | None, error: Any) -> Exception:
         return AbsentError(f"{repository}: it is gated. Accept its terms on its hub page, and set HF_TOKEN.")
     if isinstance(error, errors.RevisionNotFoundError):
         return AbsentError(f"{repository}: there is no revision {revision}. Correct the revision.")
-    statuses = {getattr(getattr(each, "response", None), "status_code", None) for each in (error, error.__cause__)}
-    if isinstance(error, errors.HFValidationError) or statuses & {401, 403, 404}:
+    if isinstance(error, errors.HFValidationError) or _statuses(error) & {401, 403, 404}:
         return AbsentError(
             f"{repository}: there is no such file or folder, and the hub has no such model or refuses it. "
             "Check the name, or set HF_TOKEN for a private or gated model."

@@ -4,6 +4,7 @@ transformers has a converter, but it splits as GPT-2 does under any name that it
 """
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -55,18 +56,22 @@ def gguf_files(path: Path, pattern: str | None, notices: list[str]) -> dict[str,
 
 def _tokenizer_fields(path: Path) -> dict[str, Any]:
     import gguf
+    import numpy as np
 
     class Metadata(gguf.GGUFReader):
-        def _get(self, *arguments: Any, **options: Any) -> Any:
-            self.data = self.data.view(type=type(self.data).__base__) if hasattr(self.data, "flush") else self.data
-            return super()._get(*arguments, **options)  # slices of a plain array are several times quicker
+        def _get(self, offset: int, dtype: Any, count: int = 1, override_order: Any = None) -> Any:
+            """The library's own slices a memory map twice for every entry, which takes several times as long."""
+            ordered = np.dtype(dtype).newbyteorder(override_order or self.byte_order)
+            return np.frombuffer(self.data, ordered, int(count), int(offset))
 
         def _build_tensors(self, *_: Any) -> None:
             """A quantisation that is newer than this library is no reason to fail."""
 
     try:
         fields = {name: each for name, each in Metadata(path).fields.items() if name.startswith("tokenizer.")}
-    except IndexError:
+    except ValueError as error:
+        if not re.search("buffer|empty", str(error)):
+            raise
         raise ValueError("it ends in the middle of its metadata") from None
     return {name.removeprefix("tokenizer.").removeprefix("ggml."): each.contents() for name, each in fields.items()}
 

@@ -7,6 +7,7 @@ to, so that it opens quickly, and gives the same ids under any later release of 
 import json
 import re
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import tokenizers
@@ -84,10 +85,8 @@ def to_store(files: Files, beside: Files, pattern: str | None, notices: list[str
             tokenizers.Tokenizer.from_str(mended(text_of(files[FAST_FILE]), notices)), declared, notices
         )
     if RANKS_FILE not in files:
-        if tokenizer_class := built_in_class(declared, notices) or _clip_by_its_entries(files, notices):
-            return _by_class(
-                instance_of(tokenizer_class, {**files, **beside}, declared, notices), files, declared, notices
-            )
+        if tokenizer_class := built_in_class(declared, files, notices) or _clip_by_its_entries(files, notices):
+            return _by_class(tokenizer_class, files, beside, notices)
         if MODEL_FILE not in files:
             pipeline = assumed.assume(files, declared.config, notices)
             return _as_pipeline(pipeline, declared, notices) if takes_more(files, beside) else files
@@ -111,22 +110,23 @@ def _clip_by_its_entries(files: Files, notices: list[str]) -> Any:
     notices.append(
         f"Nothing says how text is split. The entries look like CLIP's, so that was assumed. {assumed.REMEDY}"
     )
-    return built_in_class(Declared({}, "CLIPTokenizer", None, {}), notices)
+    return built_in_class(Declared({}, "CLIPTokenizer", None, {}, {}), files, notices)
 
 
 def _pieces(files: Files) -> dict[str, int]:
     return {piece.piece: each for each, piece in enumerate(parse_model(files[MODEL_FILE]).pieces)}
 
 
-def _by_class(built: Any, files: Files, declared: Declared, notices: list[str]) -> Files:
+def _by_class(tokenizer_class: Any, files: Files, beside: Files, notices: list[str]) -> Files:
     """SentencePiece itself runs a model to which the class adds nothing."""
-    name = type(built).__name__
-    if MODEL_FILE in files:
-        pieces, ids = _pieces(files), SentencePieceTokenizer(files[MODEL_FILE]).encode(_REWRITTEN)
-        same_entries = built.get_vocab() == pieces and all(each.content in pieces for each in declared.added.values())
-        if same_entries and built.encode(_REWRITTEN, add_special_tokens=False) == ids:
-            return files
-    if not hasattr(built, "backend_tokenizer"):
+    name, declared, built = tokenizer_class.__name__, Declared.of({**files, **beside}), None
+    has_pipeline = hasattr(tokenizer_class, "backend_tokenizer")
+    if has_pipeline or MODEL_FILE in files:
+        with nullcontext() if has_pipeline else suppress(Exception):  # it is refused below, with the better reason
+            built = instance_of(tokenizer_class, {**files, **beside}, declared, notices)
+    if built is not None and MODEL_FILE in files and _adds_nothing(built, files, declared):
+        return files
+    if built is None or not has_pipeline:
         raise NotImplementedError(
             f"its class, {name}, cuts text in Python and has no form as a tokenizer.json. "
             "Any other reading would give ids that its model was not trained on"
@@ -136,8 +136,17 @@ def _by_class(built: Any, files: Files, declared: Declared, notices: list[str]) 
     return _as_pipeline(built.backend_tokenizer, declared, notices, roles)
 
 
+def _adds_nothing(built: Any, files: Files, declared: Declared) -> bool:
+    pieces, ids = _pieces(files), SentencePieceTokenizer(files[MODEL_FILE]).encode(_REWRITTEN)
+    same_entries = built.get_vocab() == pieces and all(each.content in pieces for each in declared.added.values())
+    return same_entries and built.encode(_REWRITTEN, add_special_tokens=False) == ids
+
+
 def _as_pipeline(
     pipeline: tokenizers.Tokenizer, declared: Declared, notices: list[str], roles: dict[str, str] | None = None
 ) -> Files:
     declared.add_tokens(pipeline, notices)
-    return {FAST_FILE: pipeline.to_str().encode(), CONFIG_FILE: json.dumps(declared.config | (roles or {})).encode()}
+    return {
+        FAST_FILE: pipeline.to_str().encode(),
+        CONFIG_FILE: json.dumps(declared.roles | declared.config | (roles or {})).encode(),
+    }

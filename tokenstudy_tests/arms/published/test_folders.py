@@ -166,6 +166,7 @@ def test_cased_berts_vocabulary_alone(tmp_path):
     ("entries", "described", "pieces"),
     [
         (CASED, {"config.json": {"model_type": "bert"}}, ["Paris", "Café"]),
+        (CASED, {"config.json": {"model_type": "roberta"}}, ["Paris", "Café"]),  # whose class reads other files
         (CASED, {CONFIG: {"do_lower_case": True}}, ["paris", "cafe"]),
         ([*CASED[:5], "paris", "cafe"], {}, ["paris", "cafe"]),
         ([*CASED[:5], "paris", "cafe", "café"], {}, ["paris", "café"]),

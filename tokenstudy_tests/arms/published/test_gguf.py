@@ -141,5 +141,5 @@ def test_a_split_that_is_not_named_or_not_known_is_never_taken_for_gpt2s(tmp_pat
 def test_a_download_that_broke_off(tmp_path, length):
     file = byte_level(tmp_path, "gpt-2")
     file.write_bytes(file.read_bytes()[:length])
-    with pytest.raises(InputError, match="cannot be read as a tokenizer"):
+    with pytest.raises(InputError, match="ends in the middle"):
         opened(file)

@@ -14,7 +14,7 @@ from tokenstudy.arms.engines.dialects import for_oniguruma
 from tokenstudy.arms.engines.ranks import RankTokenizer
 from tokenstudy.arms.registry import arm_model
 from tokenstudy.readers.locating import package_folder
-from tokenstudy_tests.arms.making import arm, quick, texts
+from tokenstudy_tests.arms.making import arm, make, mixed_text, pieces, quick, texts
 from tokenstudy_tests.arms.published.folders import TEXTS, as_arm, bpe_files, opened, write
 from tokenstudy_tests.studies import cli
 
@@ -122,12 +122,12 @@ def test_what_only_looks_like_a_quantifier_or_an_anchor_is_left_alone():
     assert for_oniguruma(r"[$^]\$\x{200C}+\p{L}+[^{1}+]") == r"[$^]\$\x{200C}+\p{L}+[^{1}+]"
 
 
-@pytest.mark.parametrize("name", ["unigram", "unigram-markers"])
-def test_a_unigram_arms_export_breaks_ties_as_the_arm_does(tmp_path, name):
-    exported = tokenizers.Tokenizer.from_file(str(arm(name).export(tmp_path / "out").folder / "tokenizer.json"))
-    cases = [f"wait{mark * count}no" for mark in ".-= " for count in range(2, 12)]
-    assert "wait....no" in cases
-    assert [exported.encode(text).ids for text in cases] == arm(name).encode_batch(cases)
+def test_a_unigram_arms_export_breaks_ties_as_the_arm_does(tmp_path):
+    tokenizer, _ = make(tmp_path, [*mixed_text(), *["wait...no so...yes"] * 50], kind="unigram", vocab_size=700)
+    assert sorted(piece for piece in pieces(tokenizer, "wait....no") if "." in piece) == [".", "..."]  # in either order
+    exported = tokenizers.Tokenizer.from_file(str(tokenizer.export(tmp_path / "out").folder / "tokenizer.json"))
+    cases = [f"{before}wait{'.' * count}no" for before in ("", *mixed_text()[:20]) for count in range(4, 9)]
+    assert [exported.encode(text).ids for text in cases] == tokenizer.encode_batch(cases)
 
 
 def test_tekken_gives_mistral_commons_ids(tmp_path):
