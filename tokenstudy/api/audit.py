@@ -1,6 +1,7 @@
 """Audits with no study file."""
 
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
@@ -17,8 +18,13 @@ from tokenstudy.measure.audits.suite import Audited, Supplied, audit_tokenizer, 
 from tokenstudy.measure.audits.training_use import read_training_text
 from tokenstudy.measure.counts import write_counts
 from tokenstudy.measure.profile import write_profile
+from tokenstudy.readers.locating import find_files, format_suffix
+from tokenstudy.readers.objects import holds_paths
+from tokenstudy.readers.registry import READERS
+from tokenstudy.study.fields import as_list
 from tokenstudy.study.measures import SAMPLE_CHARACTERS, TRAINING_BYTES, AuditsSpec, Language, language_by_suffix
 from tokenstudy.study.problems import Problems
+from tokenstudy.study.sources import Location
 
 
 def audit(tokenizers: Tokenizers, corpora: Corpora = (), *, examples: bool = False, **options: Any) -> pl.DataFrame:
@@ -58,9 +64,10 @@ def run_audits(
     if code and code not in get_args(Language):
         raise InputError(f"there is no parser for {code!r}. The languages are {', '.join(get_args(Language))}.")
     gold = _gold(morphemes, notify)
-    reader = {"document": "file"} | reader if code and "text" not in reader else reader
-    with frozen(training, {key: value for key, value in reader.items() if key != "words"}, notify) as texts:
+    keys = {key: value for key, value in reader.items() if key != "words"}
+    with frozen(training, _whole_files(training, keys) if code else keys, notify) as texts:
         trained_on = read_training_text(list(texts.values()), TRAINING_BYTES) if texts else None
+    reader = _whole_files(corpora, reader) if code else reader
     with frozen(corpora, reader, notify) as files, TemporaryDirectory(prefix="tokenstudy-") as scratch:
         if parallel and len(files) < 2:
             raise InputError("a parallel audit needs two files or more, with the reference language first.")
@@ -71,6 +78,17 @@ def run_audits(
             languages = list(files) if parallel else []
             audited[reference] = audit_tokenizer(tokenizer, profiles, Path(scratch), list(files), languages, supplied)
     return audited
+
+
+def _whole_files(corpora: Corpora, reader: dict[str, Any]) -> dict[str, Any]:
+    """A source file is one document. A table of them has one in each row."""
+    if isinstance(corpora, Mapping):  # there a string is a text
+        named: list[Any] = [each for given in corpora.values() if holds_paths(given) for each in as_list(given)]
+    else:
+        named = [each for each in as_list(corpora) if isinstance(each, str | Path)]
+    tables = {suffix for each in READERS.values() for suffix in each.suffixes}
+    files = find_files([Location(Path.cwd(), str(Path(each).expanduser())) for each in named])
+    return reader if any(format_suffix(file.name) in tables for file in files) else {"document": "file"} | reader
 
 
 def _gold(morphemes: Any, notify: Notify) -> Gold:
@@ -95,5 +113,5 @@ def _languages(names: list[str], code: str | None, reader: dict[str, Any], notif
         return found
     if found and "document" not in reader:  # a line on its own cannot be parsed
         name, language = next(iter(found.items()))
-        notify(f"{name} was read line by line, as text. To audit it as code, set `code` to {language}.")
+        notify(f"{name} was read line by line. To audit it as code, give `--code {language}` (`code=` in Python).")
     return {}

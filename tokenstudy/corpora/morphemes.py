@@ -46,7 +46,7 @@ def _words(path: Path, spec: MorphemesSpec, notes: Notes) -> list[list[str]]:
         spec = spec.model_copy(update={"header": False})  # two words side by side never show whether they are one
     with open_columns(file, spec, [column or str(at) for at, column in enumerate(wanted, 1)], notes) as columns:
         for word, cut in _rows(columns, *wanted):
-            if not word:
+            if not word[:1].isalnum():
                 notes.count("Rows with no word skipped")
             elif len(word.split()) > 1:
                 notes.count("Rows of several words skipped")

@@ -53,6 +53,7 @@ def test_code(tmp_path):
     for arm, option, mended in (
         ({"kind": "byte-bpe"}, "`pattern: clean`", {"pattern": "clean"}),
         ({"kind": "bpe"}, "`whitespace_pieces: true`", {"whitespace_pieces": True}),
+        ({"kind": "bpe", "whitespace_pieces": True}, "`by_line: true`", {"by_line": True}),
     ):
         assert option in advice(tmp_path, {"mine": arm | {"vocab_size": 700}}, code=corpus)["Code"]
         assert option not in advice(tmp_path, {"mine": arm | mended | {"vocab_size": 700}}, code=corpus).get("Code", "")

@@ -23,8 +23,8 @@ _SENTENCES = (
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
-    """The figures on a few sentences, mostly in English."""
-    return _on_passages(tokenizer, _SENTENCES)
+    """The figures on a few sentences, mostly in English. Examples are kept for the user's own text."""
+    return (each for each in _on_passages(tokenizer, _SENTENCES) if isinstance(each, Figure))
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:
@@ -69,14 +69,13 @@ def _examples(tokenizer: Tokenizer, change: str, rows: Sequence[tuple[str, str, 
 
 
 def _wording(figures: Figures) -> Iterator[str]:
-    names = {change: name for change in CHANGES if f"{(name := change.replace('-', '_'))}_cost" in figures}
-    moves = [
-        f"{change} {figures[f'{name}_moved_share']:.0%} ({figures[f'{name}_cost']:+.0%})"
-        for change, name in names.items()
-        if change in ("typos", "lower-case", "upper-case", "nfd", "full-width")
-    ]
+    moves = []
+    for change in ("typos", "lower-case", "upper-case", "nfd", "full-width"):
+        if (cost := figures.get(f"{(name := change.replace('-', '_'))}_cost")) is not None:
+            unknowns = f", {more:+.0%} unknown" if (more := figures.get(f"{name}_unknowns", 0)) >= 0.005 else ""
+            moves.append(f"{change} {figures[f'{name}_moved_share']:.0%} ({cost:+.0%}{unknowns})")
     if moves:
-        yield f"ids that move, and the cost in tokens: {', '.join(moves)}"
+        yield f"ids that move (and extra tokens): {', '.join(moves)}"
 
 
 AUDIT = Audit(of_tokenizer, on_corpus, wording=_wording)

@@ -35,8 +35,8 @@ class Ledger:
 
 
 def of_tokenizer(tokenizer: Tokenizer) -> Remarks:
-    """The figures on a short piece of Python."""
-    return _on_code(tokenizer, cut_texts(tokenizer, [_PYTHON]), "python")
+    """The figures on a short piece of Python. Examples are kept for the user's own code."""
+    return (each for each in _on_code(tokenizer, cut_texts(tokenizer, [_PYTHON]), "python") if isinstance(each, Figure))
 
 
 def on_corpus(tokenizer: Tokenizer, corpus: CutCorpus) -> Remarks:

@@ -29,7 +29,10 @@ def of_vocabulary(tokenizer: Tokenizer, used: Collection[int], training: Trainin
     beyond_bytes = [each for each in lost if len(entries[each]) > 1]
     yield from _personal(entries)
     yield Figure("unreachable_bytes", len(lost) - len(beyond_bytes))
-    yield from _counted("unreachable", dict.fromkeys(beyond_bytes, "is given by no text"), entries)
+    # WordPiece's `##中` is spelled as 中 here, and only the one that starts a word is ever given.
+    starts = set(entries.values()) if beyond_bytes else set()
+    where = {each: " inside a word" * (b" " + entries[each] in starts) for each in beyond_bytes}
+    yield from _counted("unreachable", {each: f"is given by no text{where[each]}" for each in where}, entries)
     if training and use:
         yield Figure("training_share", training.share)
         # An alphabet is there for the text to come, and the unreachable have been counted.
@@ -103,11 +106,12 @@ def _example(token: int, entries: Mapping[int, bytes], detail: str) -> Example:
 
 
 _wording = clauses(
-    ("unreachable_entries", "{unreachable_entries:,.0f} entries are unreachable"),
-    ("personal_entries", "{personal_entries:,.0f} look like personal data"),
-    ("unused_entries", "{unused_entries:,.0f} are never used in {training_share:.0%} of the training text"),
-    ("leftover_entries", "{leftover_entries:,.0f} are leftovers of longer ones"),
-    ("boilerplate_entries", "{boilerplate_entries:,.0f} belong to one document"),
+    ("unreachable_entries", "{unreachable_entries:,.0f} unreachable entries"),
+    ("personal_entries", "{personal_entries:,.0f} like personal data"),
+    ("training_share", "{training_share:.0%} of the training text was read"),
+    ("unused_entries", "{unused_entries:,.0f} never used in it"),
+    ("leftover_entries", "{leftover_entries:,.0f} leftovers of longer ones"),
+    ("boilerplate_entries", "{boilerplate_entries:,.0f} from one document"),
 )
 
 AUDIT = Audit(wording=_wording)

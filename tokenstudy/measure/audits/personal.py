@@ -13,7 +13,7 @@ _ADDRESS = regex.compile(
 )
 _NOBODYS = regex.compile(r"127\.0\.0\.1|0\.0\.0\.0|255\.255\.|@example\.")
 _NUMBER = regex.compile(r"(?<![\d.,])\d(?:[ ()-]{0,2}\d){6,}")
-_DATE = regex.compile(r"(?:19|20)\d\d-?(?:[01]\d-?[0-3]\d|(?:19|20)\d\d)")
+_DATE = regex.compile(r"(?:19|20)\d\d-?(?:[01]\d-?[0-3]\d?|(?:19|20)\d\d)")
 _KEY = regex.compile(r"\b(?:sk|pk|gh[pousr]|xox[abp]|hf)[-_][A-Za-z0-9]{8}|AKIA[A-Z0-9]{6}|AIza[\w-]{6}")
 _RUN = regex.compile(r"[A-Za-z0-9]{12,}")
 SHORTEST = 5  # characters

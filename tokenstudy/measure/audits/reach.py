@@ -9,12 +9,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice, product
 from random import Random
+from string import ascii_lowercase
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.notation import continues_a_character
 from tokenstudy.measure.usage import entries_of, text_of, whole_entries
 
 COMPLETIONS = 400  # of an entry that holds part of a character
+_TOGETHER = 200  # entries in a text
 NEVER_IN_UTF8 = frozenset(bytes([byte]) for byte in (0xC0, 0xC1, *range(0xF5, 0x100)))
 # The first bytes of characters of two, three and four bytes.
 _LEADS = {2: range(0xC2, 0xE0), 3: range(0xE0, 0xF0), 4: (0xF0, 0xF0, 0xF1, 0xF3, 0xF4)}
@@ -25,6 +27,11 @@ def unreachable(tokenizer: Tokenizer, used: Collection[int] = ()) -> list[int]:
     entries, contexts = entries_of(tokenizer), _contexts(tokenizer)
     texts = {each: text_of(entries[each]) for each in entries.keys() - used - tokenizer.byte_fallback_ids}
     whole = {each: text for each, text in texts.items() if text is not None}
+    # Nearly all come out of a few long texts, which is several times quicker than a text for each.
+    words = [text if text.startswith(" ") else f" {contexts[0][0]}{text}" for text in whole.values()]
+    for ids in tokenizer.encode_batch(["".join(words[at : at + _TOGETHER]) for at in range(0, len(words), _TOGETHER)]):
+        for each in ids:
+            whole.pop(each, None)
     for before, after in contexts:
         for each in _found(tokenizer, [(each, before + text + after) for each, text in whole.items()]):
             del whole[each]
@@ -48,9 +55,10 @@ def _contexts(tokenizer: Tokenizer) -> list[tuple[str, str]]:
         fitting = (each for each in rarest if unicodedata.category(each).startswith(category))
         return list(islice((each for each in fitting if tokenizer.unknown_id not in tokenizer.encode(each * 2)), count))
 
-    letter, other = [*rare("Ll", 2), "q", "z"][:2]
+    # A rare letter of several bytes may start with a common byte, so the other one is ASCII.
+    letter, other = [*rare("Ll", 1), "q"][0], next((each for each in rarest if each in ascii_lowercase), "z")
     befores = [letter, "", "\n", other, *rare("Lo", 1), *rare("P", 1), *rare("Nd", 1), "a ", "\ue000"]
-    afters = ["", letter, "\n", f" {other}", "\ue000", *rare("P", 1)]
+    afters = ["", other, letter, "\n", f" {other}", "\ue000", *rare("P", 1)]
     return sorted(product(befores, afters), key=lambda pair: befores.index(pair[0]) + 2 * afters.index(pair[1]))
 
 

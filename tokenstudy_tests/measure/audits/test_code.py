@@ -1,4 +1,5 @@
 import io
+import json
 import tokenize
 from typing import get_args
 
@@ -78,7 +79,11 @@ def test_files_are_read_whole_when_they_are_code(tmp_path):
     found = rows("audit", "-t", "rule:whitespace", file, "--code", "python")
     on_file = {row["measure"]: row["value"] for row in found if row["audit"] == "code" and row["corpus"]}
     assert (on_file["lexemes"], on_file["boundary_recall"]) == (6, 4 / 5)
-    with pytest.warns(UserWarning, match="set `code` to python"):
+    (table := tmp_path / "rows.jsonl").write_text(json.dumps({"text": file.read_text()}))
+    for corpora in (table, {"mine": [file.read_text()]}, {"mine": table}, {"mine": file}):
+        found = tokenstudy.audit("rule:whitespace", corpora, code="python").filter(audit="code", measure="lexemes")
+        assert found.drop_nulls()["value"].to_list() == [6]
+    with pytest.warns(UserWarning, match="`--code python`"):
         assert tokenstudy.audit("rule:whitespace", file).filter(audit="code", corpus=str(file)).is_empty()
     with pytest.raises(InputError, match="no parser for 'cobol'"):
         tokenstudy.audit("rule:whitespace", file, code="cobol")

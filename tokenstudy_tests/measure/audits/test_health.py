@@ -14,6 +14,7 @@ from tokenstudy.measure.audits.personal import sort_of_data
 from tokenstudy.measure.audits.reach import NEVER_IN_UTF8, unreachable
 from tokenstudy.measure.audits.training_use import TrainingText, read_training_text, training_use
 from tokenstudy_tests.arms.making import arm, mixed_text
+from tokenstudy_tests.arms.published.folders import bpe_files, write
 from tokenstudy_tests.measure.tools import BERT, GPT2, figures, opened
 
 
@@ -58,6 +59,12 @@ def test_no_entry_that_some_text_uses_is_called_unreachable(name):
     used = {each for ids in arm(name).encode_batch(mixed_text()) for each in ids}
     assert len(used) > 90
     assert spelled(arm(name), used.intersection(unreachable(arm(name)))) == set()
+
+
+def test_entries_that_need_a_letter_after_them_are_reached(tmp_path):
+    clip = opened(write(tmp_path, bpe_files("clip")))
+    stranded = [entry for entry in spelled(clip, unreachable(clip)) if len(entry) > 1]
+    assert {entry.isdigit() for entry in stranded} == {True}  # CLIP splits every digit off
 
 
 @pytest.mark.hub
