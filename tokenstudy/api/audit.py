@@ -107,7 +107,7 @@ def _gold(morphemes: Any, notify: Notify) -> Gold:
 
 def _languages(names: list[str], code: str | None, reader: dict[str, Any], notify: Notify) -> dict[str, str]:
     if code and not names:
-        raise InputError(f"the language {code} is that of some files, and none is given. Name them.")
+        raise InputError(f"there is no {code} to audit. Name its files.")
     found: dict[str, str] = {name: language for name in names if (language := code or language_by_suffix([name]))}
     if code or reader.get("document") == "file":
         return found

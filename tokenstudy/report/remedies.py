@@ -66,7 +66,7 @@ def remedies(tables: Tables) -> dict[str, str]:
 class _Arm:
     def __init__(self, chosen: Chosen) -> None:
         self.tables, self.name, self.eligible = chosen.tables, chosen.arm, chosen.eligible
-        self.kind = next((row["kind"] for row in self.tables.rows("arms", arm=self.name)), None)
+        self.kind = next((row.get("kind") for row in self.tables.rows("arms", arm=self.name)), None)
         self.health = {
             row["measure"]: row["value"] for row in self.tables.rows("audits", arm=self.name, audit="health")
         }

@@ -43,14 +43,18 @@ def built_in_class(declared: Declared, files: Mapping[str, bytes], notices: list
                 notices.append(f"Its own tokenizer code is never run, so transformers' {found.__name__} was assumed.")
             return found
         if name == declared.class_name:  # without its file, it would make up a vocabulary and not complain
-            wanted = ", ".join(found.vocab_files_names.values()) or "no file"
+            wanted = ", ".join(_file_names(found)) or "no file"
             raise ValueError(f"its config names {found.__name__}, which reads {wanted}")
     return None
 
 
+def _file_names(tokenizer_class: Any) -> list[str]:
+    return list(tokenizer_class.vocab_files_names.values())
+
+
 def _own_name(tokenizer_class: Any, files: Mapping[str, bytes]) -> str | None:
     """What the class calls the vocabulary that is among `files`."""
-    names = tokenizer_class.vocab_files_names.values()
+    names = _file_names(tokenizer_class)
     return next(
         (
             name
