@@ -7,13 +7,14 @@ corpora:
   english: {path: "${TOKENSTUDY_CORPORA}/science/train/en_prose.jsonl.gz"}
   polish: {path: "${TOKENSTUDY_CORPORA}/science/train/pl_prose.jsonl.gz"}
   maths: {path: "${TOKENSTUDY_CORPORA}/science/train/math_text.jsonl.gz"}
-  python: {package: stdlib, path: "*.py", document: file}
+  python: {package: stdlib, path: "*.py", document: paragraph}   # or one held-out file would outweigh all the rest
   gsm8k: {path: "${TOKENSTUDY_CORPORA}/science/eval/en_gsm8k.jsonl.gz"}
   unseen-python: {package: stdlib, path: ["http/*.py", "json/*.py", "urllib/*.py"], document: file}
   en: {path: "${TOKENSTUDY_CORPORA}/parallel/pud.en.jsonl.gz"}
   pl: {path: "${TOKENSTUDY_CORPORA}/parallel/pud.pl.jsonl.gz"}
 
-train: {mix: {english: 4, python: 2, maths: 1, polish: 1}, bytes: 8MB, order: spread}
+train: {mix: {english: 4, python: 2, maths: 1, polish: 1}, bytes: 5MB, order: spread}
+held_out: {share: 0.05, max_bytes: 150kB}
 
 arms:
   plain: {kind: byte-bpe, vocab_size: 16000}
