@@ -1,0 +1,153 @@
+"""What the audits found that is serious for the chosen arm, each with the option that mends it."""
+
+from collections.abc import Iterator
+
+from tokenstudy.analysis.decision.wording import corpus_name, percent
+from tokenstudy.readers.notes import shown
+from tokenstudy.report.answer import Chosen
+from tokenstudy.tables.lookup import Row, Tables
+
+WASTED = 0.05  # of the entries, for each of: unreachable, leftover or unused, one document's
+MOST = 0.5  # of line ends or indents
+DEAR_INDENTS = 0.15  # of the tokens
+DEAR_FORM = 0.5  # more tokens, for the same text in another Unicode form
+UNKNOWN_FORM = 0.01  # more unknown tokens there, as a share of the tokens
+MORPHEME_GAP = 0.1  # in F1
+
+_FORMS = {
+    "nfd": ("In decomposed Unicode (NFD)", "NFC"),
+    "full_width": ("With ASCII and full-width forms swapped", "NFKC"),
+}
+# By fault, then by kind of arm. `bpe` stands for `unigram` too, and None for any other kind.
+_REMEDIES: dict[str, dict[str | None, str]] = {
+    "numbers": {"byte-bpe": ", or set `digits: triples`", "bpe": ", or set `split_digits: true`", None: ""},
+    "unreachable": {
+        "pretrained": "If it is a rank file, check its `pattern`. Otherwise keep those ids out of generation",
+        None: "Their rows stay untrained, so keep those ids out of generation",
+    },
+    "rare": {
+        "wordpiece": "Raise `min_count`, or lower `vocab_size`",
+        None: "Lower `vocab_size`, or train on more text",
+    },
+    "lost indents": {
+        "bpe": "Set `normalizer: identity` and `byte_fallback: true`",
+        "char": "Set `unknown: bytes`",
+        None: "For code, use `kind: byte-bpe`",
+    },
+    "dear indents": {
+        "byte-bpe": "Put code in `train.mix`",
+        "bpe": "Set `whitespace_pieces: true`, with code in `train.mix`",
+        None: "A `byte-bpe` arm that is trained on code spends less",
+    },
+    "fused": {
+        "byte-bpe": "Set `pattern: clean`",
+        "bpe": "Set `by_line: true`",
+        None: "A `byte-bpe` arm with `pattern: clean` does not",
+    },
+    "forms": {"bpe": ", or set `normalizer: nfkc`, which gives up the round trip", None: ""},
+}
+
+
+def remedies(tables: Tables) -> dict[str, str]:
+    """By their label in the report. Most arms have none."""
+    if not tables.rows("recommendation", chosen=True):
+        return {}
+    arm = _Arm(Chosen(tables))
+    found = {
+        "Personal data": _personal(arm),
+        "Vocabulary": _waste(arm),
+        "Code": _code(arm),
+        "Unicode forms": _forms(arm),
+        "Morphemes": _morphemes(arm),
+    }
+    return {label: text for label, sentences in found.items() if (text := " ".join(sentences))}
+
+
+class _Arm:
+    def __init__(self, chosen: Chosen) -> None:
+        self.tables, self.name, self.eligible = chosen.tables, chosen.arm, chosen.eligible
+        self.kind = next((row.get("kind") for row in self.tables.rows("arms", arm=self.name)), None)
+        self.health = {
+            row["measure"]: row["value"] for row in self.tables.rows("audits", arm=self.name, audit="health")
+        }
+
+    def remedy(self, fault: str) -> str:
+        return _REMEDIES[fault].get("bpe" if self.kind == "unigram" else self.kind, _REMEDIES[fault][None])
+
+    def worst(self, audit: str, measure: str, at_least: float) -> Row | None:
+        """Only the user's own text counts, and not an audit's built-in one."""
+        rows = [row for row in self.tables.rows("audits", arm=self.name, audit=audit, measure=measure) if row["corpus"]]
+        return max((row for row in rows if row["value"] >= at_least), key=lambda row: row["value"], default=None)
+
+    def such_as(self, detail: str) -> str:
+        rows = self.tables.rows("audit_examples", arm=self.name, audit="health")
+        return next((f", such as {shown(row['example'].strip())}" for row in rows if detail in row["detail"]), "")
+
+    def wasted(self, sort: str) -> str | None:
+        if (share := self.health.get(f"{sort}_share", 0)) < WASTED:
+            return None
+        return f"{self.health[f'{sort}_entries']:,.0f} of {self.name}'s entries ({percent(share)})"
+
+
+def _personal(arm: _Arm) -> Iterator[str]:
+    if arm.kind == "pretrained" or not (count := arm.health.get("personal_entries")):
+        return  # a published vocabulary gives nothing of the user's away
+    yield (
+        f"{count:,.0f} of {arm.name}'s entries {'looks' if count == 1 else 'look'} like personal data"
+        f"{arm.such_as('looks like')}, and a vocabulary is published with its model. Check `health` in the table "
+        f"audit_examples. Take such text out with the corpus's `replace`"
+        f"{arm.remedy('numbers') if arm.health['number_entries'] else ''}."
+    )
+
+
+def _waste(arm: _Arm) -> Iterator[str]:
+    if entries := arm.wasted("unreachable"):
+        yield f"No text gives {entries}. {arm.remedy('unreachable')}."
+    if arm.health.get("training_share") != 1:
+        return  # in a part of the training text, entries look rare that the rest has a use for
+    if entries := arm.wasted("leftover"):
+        yield f"{entries} are leftovers of longer ones, and the training text hardly uses them. {arm.remedy('rare')}."
+    elif entries := arm.wasted("unused"):
+        yield f"{entries} are never used in the training text. {arm.remedy('rare')}."
+    if entries := arm.wasted("boilerplate"):
+        yield (
+            f"{entries} each come from one document{arm.such_as('one document')}. Drop repetitive documents with the "
+            "corpus's `filters`, or lower `vocab_size`."
+        )
+
+
+def _code(arm: _Arm) -> Iterator[str]:
+    if row := arm.worst("code", "lost_indents_share", MOST):
+        yield f"{arm.name} loses {row['value']:.0%} of the indents in {_text(row)}. {arm.remedy('lost indents')}."
+    elif row := arm.worst("code", "indent_tokens_share", DEAR_INDENTS):
+        yield f"Indents take {row['value']:.0%} of {arm.name}'s tokens in {_text(row)}. {arm.remedy('dear indents')}."
+    if row := arm.worst("code", "fused_line_ends_share", MOST):
+        yield (
+            f"In {_text(row)}, {arm.name} fuses {row['value']:.0%} of closing punctuation with the line end after it, "
+            f"so a prompt that stops at `:` or `)` is cut unlike the training text. {arm.remedy('fused')}."
+        )
+
+
+def _forms(arm: _Arm) -> Iterator[str]:
+    for form, (written, normal) in _FORMS.items():
+        remedy = f"Normalise the model's input to {normal}{arm.remedy('forms')}."
+        if row := arm.worst("changes", f"{form}_unknowns", UNKNOWN_FORM):
+            unknowns = f"{100 * row['value']:.1f} more unknowns in 100 tokens"
+            yield f"{written}, {_text(row)} gives {arm.name} {unknowns}. {remedy}"
+        elif row := arm.worst("changes", f"{form}_cost", DEAR_FORM):
+            yield f"{written}, {_text(row)} costs {arm.name} {row['value']:.0%} more tokens. {remedy}"
+
+
+def _morphemes(arm: _Arm) -> Iterator[str]:
+    rows = arm.tables.rows("audits", audit="morphemes", measure="boundary_f1")
+    for own in (row for row in rows if row["arm"] == arm.name):
+        rivals = (row for row in rows if row["corpus"] == own["corpus"] and row["arm"] in arm.eligible)
+        if (best := max(rivals, key=lambda row: row["value"]))["value"] - own["value"] >= MORPHEME_GAP:
+            yield (
+                f"{best['arm']} cuts closer to the morphemes of {shown(own['corpus'])} than {arm.name} does (F1 "
+                f"{best['value']:.2f} against {own['value']:.2f}). Use it if the pieces themselves must be meaningful."
+            )
+
+
+def _text(row: Row) -> str:
+    return corpus_name(row["corpus"])
