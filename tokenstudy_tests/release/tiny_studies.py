@@ -50,6 +50,7 @@ STUDIES = {
         "hypotheses": {
             "H1": {"endpoints": {"tax": {"arm": "bpe", "corpora": ["held-out"]}}, "confirmed": {"tax": {"below": 0}}}
         },
+        "audits": {"morphemes": "morphemes.tsv"},
         "screen": {"order": [1, 2]},
         "decision": {"goal": "cost", "target": {"layers": 2, "width": 64}, "corpora": {"held-out": 3, "mixed": 1}},
         "schedule": "0 3 * * *",
@@ -99,6 +100,7 @@ def write_lab(folder):
     write_text(folder / "prose.txt")
     write_task(folder / "task.jsonl")
     write_encoder(folder / "encoder")
+    (folder / "morphemes.tsv").write_text("horses\thorse @@s\nunder\tunder\nblackest\tblack @@est\n")
     (folder / "mixed.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in MIXED))
     return {name: write_study(folder, {"name": name} | study, f"{name}.yaml") for name, study in STUDIES.items()}
 

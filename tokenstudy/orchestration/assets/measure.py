@@ -132,7 +132,7 @@ def _audit_libraries(step: Step) -> list[str]:
 
 @study_asset(
     "audit",
-    version=2,
+    version=3,
     stage="measure",
     partitions=by_arm,
     deps=["tokenizer", "token_counts", profiles_of(audited_corpora), OWN_TRAINING_TEXT, "gold_morphemes"],
