@@ -10,8 +10,12 @@ from typing import Any
 
 from tokenstudy import progress
 from tokenstudy.api.loose_files import TEXTS, Corpora, Notify, frozen
+from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.kind import Base
+from tokenstudy.arms.kinds.pretrained import Pretrained
 from tokenstudy.arms.registry import KINDS, as_kind, load_tokenizer
+from tokenstudy.arms.specials.published import with_roles_of
 from tokenstudy.corpora.documents import read_batches, read_documents, write_documents
 from tokenstudy.corpora.parallel import aligned_rows
 from tokenstudy.errors import InputError, TokenstudyError
@@ -34,10 +38,13 @@ def train_tokenizer(
             to those is trained on in its order, and `parity` takes its names.
         kind: a kind of arm.
         notify: is told whatever was guessed or skipped, and of each gate that warns.
-        options: that kind's options, and keys of a study's corpus such as `text="body"`.
+        options: that kind's options, and keys of a study's corpus such as `text="body"`. The `base` of an `extended`
+            or a `pruned` tokenizer is anything that `open_tokenizer` takes.
     """
     own = KINDS[kind].model_fields if kind in KINDS else {}
     reader = {key: options.pop(key) for key in CorpusSpec.model_fields if key in options and key not in own}
+    base = _base(options["base"]) if "base" in own and "base" in options else None
+    options |= {"base": "base"} if base else {}
     arms = {kind: {"kind": kind, **options}}
     specs, sweeps = read_arms(arms, KINDS, Problems("train_tokenizer", {"arms": arms}))
     if sweeps or options.get("train"):
@@ -57,7 +64,8 @@ def train_tokenizer(
         if absent := [name for name in spec.parallel_corpora if name not in files]:
             raise InputError(f"parity: there is no corpus named {absent[0]!r}. Give texts as {{name: rows, ...}}.")
         parallel = aligned_rows({name: files[name] for name in spec.parallel_corpora})
-        outcome = make_and_gate(ArmJob(spec, text, sample_file, observed=spec.observe(), parallel=parallel), folder)
+        job = ArmJob(spec, text, sample_file, observed=spec.observe(), parallel=parallel, base=base)
+        outcome = make_and_gate(job, folder)
         if stops := [f"{check.name}: {check.detail}" for check in outcome.checks if check.stops]:
             raise TokenstudyError(f"The tokenizer failed the gate {'; '.join(stops)}")
         tokenizer = load_tokenizer(folder)
@@ -66,3 +74,15 @@ def train_tokenizer(
     facts = {"options": spec.settings(), "training text": vars(size)}
     tokenizer.origin = replace(tokenizer.origin, facts=facts, outcome=outcome, sample=sample)
     return tokenizer
+
+
+def _base(given: Any) -> Base:
+    """With the place where it is published, if it is named by one, since its roles and template are read from there."""
+    tokenizer = open_tokenizer(given)
+    if hasattr(given, "special_tokens_map"):
+        return Base(with_roles_of(given, tokenizer))
+    if not isinstance(given, str | Path):
+        return Base(tokenizer)
+    if commit := tokenizer.origin.facts.get("commit"):
+        return Base(tokenizer, Pretrained(source=str(given).partition("@")[0], revision=commit))
+    return Base(tokenizer, Pretrained(source=str(given)) if Path(given).exists() else None)

@@ -12,6 +12,14 @@ from tokenstudy.study.arm import ArmSpec
 Batches = Callable[[], Iterator[list[str]]]
 
 
+@dataclass(frozen=True)
+class Base:
+    """The arm that another is made from."""
+
+    tokenizer: Tokenizer
+    spec: ArmSpec | None = None
+
+
 @dataclass
 class Workshop:
     """What `Kind.make` is given: the training text, and a folder for the tokenizer's files.
@@ -22,6 +30,8 @@ class Workshop:
         observed: the answer of `Kind.observe`, when it was asked beforehand.
         notices: append a sentence for whatever was guessed or left out, and the user is shown it.
         parallel: the rows of each of the kind's `parallel_corpora`, without those that are held out in any.
+        base: the arm that the kind is `made_from`.
+        larger: the arm that `Kind.larger_among` named, if any.
     """
 
     batches: Batches
@@ -29,6 +39,8 @@ class Workshop:
     observed: Any = None
     notices: list[str] = field(default_factory=list)
     parallel: Mapping[str, list[str]] = field(default_factory=dict)
+    base: Base | None = None
+    larger: Tokenizer | None = None
 
     def documents(self) -> Iterator[str]:
         """The training text from its start, a document at a time."""
@@ -63,6 +75,10 @@ class Kind(ArmSpec):
 
     def observe(self) -> Any:
         """For a kind that `reads_source`: JSON that changes when the outside files do."""
+        return None
+
+    def larger_among(self, arms: Mapping[str, ArmSpec]) -> str | None:
+        """Another of the study's arms that has learned all that this one would, so that it need not train again."""
         return None
 
     @property

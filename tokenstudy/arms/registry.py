@@ -7,8 +7,8 @@ from typing import Any
 
 from tokenstudy import plugins, progress
 from tokenstudy.arms.base import ARM_FILE, Origin, Tokenizer
-from tokenstudy.arms.kind import Kind, Workshop
-from tokenstudy.arms.kinds import bpe, byte_bpe, char, pretrained, rule, unigram, word, wordpiece
+from tokenstudy.arms.kind import Base, Kind, Workshop
+from tokenstudy.arms.kinds import bpe, byte_bpe, char, extended, pretrained, pruned, rule, unigram, word, wordpiece
 from tokenstudy.arms.published.files import own_files
 from tokenstudy.arms.specials.record import SPECIALS_FILE, Specials, SpecialTokenizer
 from tokenstudy.errors import InputError
@@ -25,6 +25,8 @@ _OURS: dict[str, type[Kind]] = {
     "word": word.Word,
     "rule": rule.Rule,
     "pretrained": pretrained.Pretrained,
+    "extended": extended.Extended,
+    "pruned": pruned.Pruned,
 }
 KINDS = plugins.Registry(plugins.ARMS, Kind, _OURS)
 RUNTIME_LIBRARIES = ("tokenizers", "sentencepiece", "tiktoken", "jieba", "icu4py")  # these shape how text is encoded
@@ -50,10 +52,12 @@ def make_arm(
     out: Path,
     observed: Any = None,
     parallel: Mapping[str, list[str]] | None = None,
+    base: Base | None = None,
+    larger: Tokenizer | None = None,
 ) -> list[str]:
     """Write the arm's files into `out`, and return notices of whatever was guessed or left out."""
     out.mkdir(parents=True, exist_ok=True)
-    shop = Workshop(lambda: _batches(documents), out, observed, parallel=parallel or {})
+    shop = Workshop(lambda: _batches(documents), out, observed, parallel=parallel or {}, base=base, larger=larger)
     if spec.learns and not any(text.strip() for text in shop.documents()):
         raise InputError(f"a {spec.kind} arm learns from text, and its training text is empty. Check `train`.")
     as_kind(spec).make(shop)

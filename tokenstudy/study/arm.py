@@ -11,11 +11,22 @@ class ArmSpec(Section):
 
     learns: ClassVar[bool] = True  # from training text
     has_vocabulary: ClassVar[bool] = True  # so a model can be trained on its ids
+    adds_entries: ClassVar[bool] = False  # to those of the arm that it is made from
 
     kind: str
     train: Annotated[TrainSpec | None, Unhashed] = None  # the text itself is an input
     lossless: bool | None = None
     optional: bool = False
+
+    @property
+    def made_from(self) -> str | None:
+        """The name of its base, for a kind that changes another arm."""
+        return None
+
+    @property
+    def published_with(self) -> dict[str, str | None] | None:
+        """The `model` and `revision` whose tokenizer it is, where it may be a model's."""
+        return None
 
     @property
     def lossless_by_design(self) -> bool:

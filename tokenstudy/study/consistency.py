@@ -37,6 +37,12 @@ def check_consistency(study: Study, problems: Problems) -> None:
             problems.add(("arms", name), f"a {arm.kind} arm learns from text. Add a section such as `{example}`.")
         if arm.train and not arm.learns:
             problems.add(("arms", name, "train"), f"a {arm.kind} arm learns nothing. Remove its `train`.")
+    for name in study.derived_arms:
+        root = study.arms[study.lineage(name)[-1]]
+        if root.made_from == name:
+            problems.add(("arms", name, "base"), "this arm would be made from itself. Name another base.")
+        elif not root.has_vocabulary:
+            problems.add(("arms", name, "base"), "a rule has no vocabulary to change. Name another base.")
     if study.training_arms:
         _check_training(study, problems)
     if study.screen:

@@ -106,6 +106,18 @@ class Study(StudySections):
         return f"<h3>{escape(self.name)}</h3><p>{escape(self.description)}</p>{table}"
 
     @property
+    def derived_arms(self) -> list[str]:
+        """Those that are made from another arm: the extended and the pruned."""
+        return [name for name, arm in self.arms.items() if arm.made_from]
+
+    def lineage(self, arm: str) -> list[str]:
+        """The arm, its base, and so on to the **root**, which is made from none: `["swap", "slim", "base"]`."""
+        names = [arm]
+        while (base := self.arms[names[-1]].made_from) in self.arms and base not in names:
+            names.append(str(base))
+        return names
+
+    @property
     def baseline(self) -> str:
         """The arm that every tax is measured against: `atlas.baseline`, or else the first arm."""
         return self.atlas.baseline or next(iter(self.arms))

@@ -44,3 +44,15 @@ def keep_out_of_text(pipeline: tokenizers.Tokenizer, reserved: Collection[int]) 
     if endings:
         pattern = "|".join(f"(?<={literal(start)})(?:{'|'.join(ends)})" for start, ends in endings.items())
         append_split(pipeline, pattern, "merged_with_next")
+
+
+def renumber_processor(processor: dict[str, Any] | None, ids: dict[str, int]) -> None:
+    """A post-processor's JSON holds the ids of the tokens that it adds. Raises `KeyError` for one that `ids` lacks."""
+    if processor is None:
+        return
+    for inner in processor.get("processors", ()):
+        renumber_processor(inner, ids)
+    for key in processor.keys() & {"cls", "sep"}:
+        processor[key][1] = ids[processor[key][0]]
+    for added in processor.get("special_tokens", {}).values():
+        added["ids"] = [ids[token] for token in added["tokens"]]

@@ -8,6 +8,7 @@ import tokenizers
 from tokenizers import Regex, decoders
 
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.derived.kind import ID_MAP_FILE
 from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.engines.pipeline import steps
 from tokenstudy.arms.export.card import code
@@ -34,14 +35,17 @@ def write(tokenizer: Tokenizer, out: Path, texts: list[str]) -> Written:
     }
     if isinstance(tokenizer, SpecialTokenizer):
         config |= _finding_specials(tokenizer, config)
-        _decode_no_space_after(tokenizer.specials.tokens, pipeline)
+        if not tokenizer.specials.inherited:
+            _decode_no_space_after(tokenizer.specials.tokens, pipeline)
         if generation := _generation(tokenizer):
             write_json(out / GENERATION_FILE, generation)
     pipeline.save(str(out / FAST_FILE))
     write_json(out / CONFIG_FILE, config)
+    if id_map := tokenizer.origin.files.get(ID_MAP_FILE):
+        (out / ID_MAP_FILE).write_bytes(id_map)
     compare_reloaded(tokenizer, out, texts)
     left_out = ["The published chat template is not part of the export."] * (
-        "chat_template" in published_config(tokenizer)
+        "chat_template" in published_config(tokenizer) and "chat_template" not in config
     )
     return Written("AutoTokenizer", _usage(tokenizer, len(texts)), left_out)
 

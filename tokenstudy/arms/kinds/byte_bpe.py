@@ -16,6 +16,7 @@ from tokenstudy.arms.patterns import split_pattern
 from tokenstudy.arms.recipes import twin
 from tokenstudy.arms.recipes.explained import RECIPE_FILE, ExplainedTokenizer, Story
 from tokenstudy.arms.recipes.merging import MAX_ENTRY_BYTES, Merges, by_frequency
+from tokenstudy.arms.specials import published
 from tokenstudy.arms.subword import SubwordKind
 from tokenstudy.errors import InputError
 from tokenstudy.store.files import read_json, write_json
@@ -91,7 +92,7 @@ class ByteBpe(SubwordKind):
         return {"like": asked} if asked else None
 
     def observe(self) -> Any:
-        return self.like and twin.observe(twin.original_of(self.like))
+        return self.like and published.observe(twin.original_of(self.like))
 
     def make(self, shop: Workshop) -> None:
         if self.like is None:

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from tokenstudy.arms.base import ARM_FILE, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
 from tokenstudy.arms.published.files import Published, could_be_hub_id, in_folder, on_disk, on_hub
+from tokenstudy.arms.published.layouts import MODEL_CONFIG_FILE
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.readers.locating import AbsentError, package_folder
 from tokenstudy.store.files import read_json, write_json
@@ -58,6 +59,14 @@ class Pretrained(Kind):
         if self.package or Path(self.source).is_absolute():
             return None
         return {"model": self.source, "revision": self.revision, "optional": self.optional}
+
+    @property
+    def published_with(self) -> dict[str, str | None] | None:
+        if self.remote:
+            return {"model": self.source, "revision": self.revision}
+        path = Path(self.source)
+        folder = path.parent if path.name == "tokenizer.json" else path
+        return {"model": str(folder)} if not self.package and (folder / MODEL_CONFIG_FILE).is_file() else None
 
     def observe(self) -> Any:
         try:

@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tokenizers
 from tokenizers import models, pre_tokenizers, trainers
 
 from tokenstudy.arms.kind import Batches
 from tokenstudy.arms.notation import to_byte_level
+
+if TYPE_CHECKING:
+    from tokenstudy.arms.recipes.symbols import PairCounts
 
 MAX_ENTRY_BYTES = 128  # or one long run of a character is merged into entries of megabytes
 
@@ -23,20 +26,26 @@ def by_frequency(batches: Batches) -> Trainer:
     def train(
         pipeline: tokenizers.Tokenizer, so_far: tokenizers.Tokenizer | None, merges: int, options: dict[str, Any]
     ) -> None:
-        options = options | {"vocab_size": len(options["initial_alphabet"]) + merges}
         if so_far is None:
-            return pipeline.train_from_iterator(batches(), trainers.BpeTrainer(**options))
+            size = len(options["initial_alphabet"]) + merges
+            return pipeline.train_from_iterator(batches(), trainers.BpeTrainer(**options, vocab_size=size))
         from tokenstudy.arms.recipes.symbols import PairCounts, spelled  # numpy would slow `inspect` down
 
-        pairs = PairCounts([spelled(so_far, batch) for batch in batches()])
-        least = pairs.count_at(2 * merges)  # a guess at the last merge's count, lowered until enough are found
-        while True:
-            pipeline.train_from_iterator(pairs.cut_below(least), trainers.BpeTrainer(min_frequency=least, **options))
-            if least == 1 or pipeline.get_vocab_size() == options["vocab_size"]:
-                return None
-            least = max(least // 3, 1)
+        return train_on_symbols(pipeline, PairCounts([spelled(so_far, batch) for batch in batches()]), merges, options)
 
     return train
+
+
+def train_on_symbols(pipeline: tokenizers.Tokenizer, pairs: "PairCounts", merges: int, options: dict[str, Any]) -> None:
+    """Learn so many merges over the symbols of `options["initial_alphabet"]`, or as many as the text has."""
+    size = len(options["initial_alphabet"]) + merges
+    least = pairs.count_at(2 * merges)  # a guess at the last merge's count, lowered until enough are found
+    while True:
+        trainer = trainers.BpeTrainer(**options, vocab_size=size, min_frequency=least)
+        pipeline.train_from_iterator(pairs.cut_below(least), trainer)
+        if least == 1 or pipeline.get_vocab_size() == size:
+            return
+        least = max(least // 3, 1)
 
 
 class Merges:

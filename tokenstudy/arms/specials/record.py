@@ -20,6 +20,7 @@ class Specials:
     stops: list[str] = field(default_factory=list)  # those that end generation
     template: str | None = None
     add_bos: bool = False
+    inherited: bool = False  # from a base, whose pipeline an export leaves as it is
 
 
 class SpecialTokenizer(Tokenizer):
@@ -63,7 +64,7 @@ class SpecialTokenizer(Tokenizer):
     def to_fast(self) -> tokenizers.Tokenizer:
         pipeline = self.inner.to_fast()
         pipeline.add_special_tokens([AddedToken(token, special=True, normalized=False) for token in self._appended])
-        if self.specials.add_bos:
+        if self.specials.add_bos and not self.specials.inherited:
             bos = self.specials.roles["bos_token"]
             # It goes by another name in the template, where a space or a colon in its own would be syntax.
             pipeline.post_processor = processors.TemplateProcessing(

@@ -1,16 +1,20 @@
 """Makes one arm's tokenizer and puts it through its gates."""
 
+import json
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.derived.kind import ID_MAP_FILE
 from tokenstudy.arms.display import shown
-from tokenstudy.arms.registry import as_kind, load_tokenizer, make_arm, open_published
+from tokenstudy.arms.kind import Base
+from tokenstudy.arms.registry import load_tokenizer, make_arm, open_published
 from tokenstudy.corpora.documents import read_batches, read_documents
 from tokenstudy.errors import InputError
 from tokenstudy.measure.gates import declared
+from tokenstudy.measure.gates.derived import derived_gates
 from tokenstudy.measure.gates.round_trip import AVAILABLE, text_gates
 from tokenstudy.store.outcome import Check, Outcome
 from tokenstudy.study.arm import ArmSpec
@@ -31,6 +35,8 @@ class ArmJob:
     observed: Any = None  # what was seen of the arm's own files, or else of the reference's; of both, for a twin
     reference: ArmSpec | None = None
     parallel: dict[str, list[str]] = field(default_factory=dict)  # the rows of the arm's `parallel_corpora`
+    base: Base | None = None
+    larger: Tokenizer | None = None
 
 
 def make_and_gate(job: ArmJob, out: Path) -> Outcome:
@@ -38,7 +44,7 @@ def make_and_gate(job: ArmJob, out: Path) -> Outcome:
     spec = job.spec
     summary: dict[str, Any] = {"kind": spec.kind, "vocab_size": None, "promises_round_trip": spec.promises_round_trip}
     try:
-        notices = make_arm(spec, job.training_text, out, job.observed, job.parallel)
+        notices = make_arm(spec, job.training_text, out, job.observed, job.parallel, job.base, job.larger)
     except InputError as error:
         if spec.learns or not spec.optional:
             raise
@@ -47,10 +53,19 @@ def make_and_gate(job: ArmJob, out: Path) -> Outcome:
     tokenizer = load_tokenizer(out)
     checks = text_gates(tokenizer, read_batches(job.sample), promised=spec.promises_round_trip)
     checks += _declared_gates(tokenizer, job)
+    if job.base:
+        base = job.base.tokenizer
+        checks += derived_gates(tokenizer, base, _id_map(tokenizer, base, spec), read_batches(job.sample))
     if spec.optional:
         checks.append(Check(AVAILABLE, True, False, "It loaded."))
     summary |= {"vocab_size": tokenizer.vocab_size, "cuts": _cuts(tokenizer, job.sample)}
     return Outcome(summary, checks, notices)
+
+
+def _id_map(tokenizer: Tokenizer, base: Tokenizer, spec: ArmSpec) -> dict[int, int] | None:
+    """From the base's ids to the arm's, by their stored maps, which both start from the first arm that was pruned."""
+    ours, theirs = (json.loads(each.origin.files.get(ID_MAP_FILE, "{}")) for each in (tokenizer, base))
+    return None if spec.adds_entries else {theirs.get(old, int(old)): new for old, new in ours.items()}
 
 
 def _declared_gates(tokenizer: Tokenizer, job: ArmJob) -> list[Check]:
@@ -71,7 +86,7 @@ def _declared_gates(tokenizer: Tokenizer, job: ArmJob) -> list[Check]:
 def _reference(job: ArmJob) -> Tokenizer | str | None:
     if job.reference is None:
         return None
-    observed = job.observed[declared.REFERENCE] if as_kind(job.spec).reads_source else job.observed
+    observed = job.observed[declared.REFERENCE] if declared.REFERENCE in (job.observed or {}) else job.observed
     try:
         return open_published(job.reference, observed)
     except InputError as error:

@@ -1,16 +1,20 @@
 """The tokenizers, each stored with the verdicts of its gates."""
 
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 
 from tokenstudy import plugins
-from tokenstudy.arms.kind import Kind
-from tokenstudy.arms.registry import KINDS, as_kind
+from tokenstudy.arms.kind import Base, Kind
+from tokenstudy.arms.kinds.pretrained import Pretrained
+from tokenstudy.arms.registry import KINDS, as_kind, load_tokenizer
+from tokenstudy.arms.specials import published
 from tokenstudy.errors import InputError
+from tokenstudy.measure.gates import derived
 from tokenstudy.measure.gates.declared import CONVERSION, LAYOUT, REFERENCE, SEPARATORS, SINGLE_DIGITS
 from tokenstudy.measure.gates.round_trip import AVAILABLE, ROUND_TRIP, UNKNOWNS
-from tokenstudy.orchestration.assets.declaration import Source, only_if, study_asset, where
+from tokenstudy.orchestration.assets.declaration import OWN, Source, only_if, study_asset, where
 from tokenstudy.orchestration.assets.partitions import Key, by_arm
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome
@@ -29,6 +33,11 @@ def added_kinds(step: Step) -> dict[str, str]:
     """The version of the package that adds the kind of this partition's arm, whose code cuts its text."""
     arms = [step.key["arm"]] if "arm" in step.key else step.by("tokenizer", "arm")
     return plugins.versions(plugins.ARMS, {step.study.arms[arm].kind for arm in arms} - KINDS.built_in.keys())
+
+
+def _derived_gate(name: str, description: str) -> dg.AssetCheckSpec:
+    metadata = only_if(lambda study: study.derived_arms)
+    return dg.AssetCheckSpec(name, asset="tokenizer", description=description, blocking=True, metadata=metadata)
 
 
 def _learns_from(study: Study, ours: Key, text: Key) -> bool:
@@ -63,7 +72,7 @@ def parallel_text(step: Step) -> dict[str, list[str]]:
 
 
 def _reference(study: Study, name: str) -> Kind | None:
-    """The arm whose layout this one must share. An asset cannot need itself, so its files are read as a source."""
+    """The arm whose layout this one must share. Its files are read as a source."""
     gate, arm = study.gates.layout, study.arms[name]
     if not (gate and gate.reference and arm.learns and gate.covers(name, arm)):
         return None
@@ -73,13 +82,26 @@ def _reference(study: Study, name: str) -> Kind | None:
     return reference
 
 
+def _own_files(study: Study, name: str) -> Source | None:
+    """A pretrained base's folder lacks some of the files that hold its roles and template, so they are a source."""
+    arm = as_kind(study.arms[name])
+    if arm.made_from and isinstance(base := study.arms[arm.made_from], Pretrained):
+        return Source(lambda: published.observe(base), base.remote and {"base": base.remote})
+    return Source(arm.observe, arm.remote) if arm.reads_source else None
+
+
 def _outside_files(step: Step) -> Source | None:
-    own, reference = as_kind(step.study.arms[step.key["arm"]]), _reference(step.study, step.key["arm"])
-    if reference and own.reads_source:
+    own, reference = _own_files(step.study, step.key["arm"]), _reference(step.study, step.key["arm"])
+    if reference and own:
         remote = [own.remote, reference.remote] if own.remote or reference.remote else None
         return Source(lambda: own.observe() | {REFERENCE: reference.observe()}, remote)
-    arm = reference or own
-    return Source(arm.observe, arm.remote) if arm.reads_source else None
+    return Source(reference.observe, reference.remote) if reference else own
+
+
+def _related(study: Study, name: str) -> tuple[str | None, str | None]:
+    """The arm that this one is made from, and the larger one whose entries it takes."""
+    arm = as_kind(study.arms[name])
+    return arm.made_from, arm.larger_among(study.arms)
 
 
 def _settings(step: Step) -> dict[str, Any]:
@@ -103,6 +125,9 @@ def _settings(step: Step) -> dict[str, Any]:
         "held_out",
         dg.AssetDep("corpus", metadata=where(lambda study, ours, its: its["corpus"] in parallel_corpora(study, ours))),
         dg.AssetDep("task", metadata=IF_PARALLEL),
+        dg.AssetDep(
+            "tokenizer", metadata=OWN | where(lambda study, ours, its: its["arm"] in _related(study, ours["arm"]))
+        ),
     ],
     check_specs=[
         _gate(UNKNOWNS, f"No id is the unknown id. {_IF_PROMISED}"),
@@ -117,6 +142,10 @@ def _settings(step: Step) -> dict[str, Any]:
         _gate(SINGLE_DIGITS, "Each digit is a token.", "single_digits"),
         _gate(CONVERSION, "The fast tokenizer gives the same ids.", "conversion"),
         _gate(SEPARATORS, "Separators have entries where declared.", "separators"),
+        _derived_gate(derived.OLD_IDS, "Each id that is kept from the base means what it did."),
+        _derived_gate(derived.REACHABLE, "No entry has become unreachable."),
+        _derived_gate(derived.SAME_PIPELINE, "The pipeline, special tokens and template are the base's."),
+        _derived_gate(derived.BASE_ROUND_TRIP, "What the base gives back exactly still comes back."),
     ],
     settings=_settings,
     libraries=lambda step: as_kind(step.study.arms[step.key["arm"]]).libraries,
@@ -133,8 +162,12 @@ def tokenizer(step: Step) -> Outcome:
     study, name, arm = step.study, step.key["arm"], step.study.arms[step.key["arm"]]
     text, sample = step.one("training_text") / DOCUMENTS if arm.learns else None, step.one("held_out") / SAMPLE
     gates, separators = study.gates.of_arm(name, arm), step.settings["has_separators"]
+    others = {other: load_tokenizer(found.folder) for other, found in step.by("tokenizer", "arm").items()}
+    base, larger = _related(study, name)
     try:
         job = ArmJob(arm, text, sample, gates, separators, step.source, _reference(study, name), parallel_text(step))
+        if base:
+            job = replace(job, base=Base(others[base], study.arms[base]), larger=others.get(larger))
         return make_and_gate(job, step.out)
     except InputError as error:
         raise InputError(f"arms.{name}: {error}") from error

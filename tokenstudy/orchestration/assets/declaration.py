@@ -41,6 +41,8 @@ _DECLARED: dict[str, "Asset"] = {}
 PARTIAL = {"partial": True}  # go on without the partitions that a gate stopped or that are unavailable
 RECORDS = PARTIAL | {"records": True}  # and read summaries, notices and checks too, also of stopped partitions
 CONSULTED = PARTIAL | {"consulted": True}  # read only to work out the settings, so its content is not fingerprinted
+# Other partitions of the same asset. Dagster cannot draw that, so a run builds those that are missing before its own.
+OWN = {"own": True, "drawn": False}
 
 
 def where(reads: Callable[[Study, Key, Key], bool]) -> dict[str, Any]:

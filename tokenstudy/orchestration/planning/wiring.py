@@ -41,7 +41,7 @@ class Wiring:
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """Every partition, each after all that it reads but for a wave."""
+        """Every partition, each after all that it reads but for a wave and its own asset's."""
         order = TopologicalSorter({name: asset.drawn_deps for name, asset in all_assets().items()})
         order.prepare()
         names: list[str] = []

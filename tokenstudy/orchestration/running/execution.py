@@ -1,6 +1,7 @@
 """The body of every Dagster asset: build or find the artefact, then report it and its checks."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import dagster as dg
 
@@ -19,6 +20,7 @@ Result = dg.MaterializeResult | dg.AssetCheckResult
 def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
     """Yields the partition's materialisation and check results. A failed gate yields the checks alone, and fails."""
     statuses = Statuses(wiring, online=True)
+    _build_own_parents(statuses, node)
     status = statuses[node]
     asset_key = dg.AssetKey([wiring.study.name, node.asset])
     declared = node.declared.checks_of(wiring.study)
@@ -48,6 +50,17 @@ def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
         data_version=dg.DataVersion(artefact.content_hash[:20]),
     )
     yield from checks
+
+
+def _build_own_parents(statuses: Statuses, node: Node) -> None:
+    """A backfill starts an asset's partitions in any order. The store's lock keeps one from being built twice."""
+    for dep in (dep for dep in node.declared.dependencies if "own" in dep.metadata):
+        for parent in statuses.wiring.reads(node, dep):
+            _build_own_parents(statuses, parent)
+            if statuses[parent].wanted and (work := statuses[parent].work):
+                with suppress(TokenstudyError):  # it is on record, and blocks this partition with its reason
+                    build(statuses, parent, work)
+                statuses.refresh()
 
 
 def _check_results(

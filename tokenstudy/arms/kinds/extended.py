@@ -1,0 +1,49 @@
+"""`extended`: a base with more entries, learned by continuing its BPE. Every old id keeps its meaning."""
+
+import json
+from collections.abc import Mapping
+
+import tokenizers
+
+from tokenstudy.arms.derived.kind import Derived
+from tokenstudy.arms.derived.vocabulary import Vocabulary
+from tokenstudy.arms.kind import Workshop
+from tokenstudy.errors import InputError
+from tokenstudy.store.files import write_json
+from tokenstudy.study.arm import ArmSpec
+from tokenstudy.study.fields import Count
+
+ENTRIES_FILE = "new_entries.json"  # in the order of their ids
+
+
+class Extended(Derived):
+    """`add` is how many entries it has beyond the base's."""
+
+    adds_entries = True
+
+    kind: str = "extended"
+    add: Count
+
+    def larger_among(self, arms: Mapping[str, ArmSpec]) -> str | None:
+        alike = {
+            name: arm.add
+            for name, arm in arms.items()
+            if isinstance(arm, Extended) and (arm.base, arm.train) == (self.base, self.train) and arm.add > self.add
+        }
+        return max(alike, key=alike.__getitem__, default=None)
+
+    def change(self, base: Vocabulary, shop: Workshop) -> tokenizers.Tokenizer:
+        from tokenstudy.arms.derived.extending import check_can_extend, new_entries  # numpy would slow `inspect` down
+
+        check_can_extend(base)
+        if shop.larger:
+            entries = list(map(tuple, json.loads(shop.larger.origin.files[ENTRIES_FILE])))[: self.add]
+        else:
+            entries = new_entries(base, shop.batches, self.add)
+        if len(entries) < self.add:
+            raise InputError(
+                f"`add` is {self.add:,}, but this training text supports at most {len(entries):,} new entries. "
+                "Lower `add`, or train on more text."
+            )
+        write_json(shop.out / ENTRIES_FILE, entries)
+        return base.extended(entries)

@@ -1,0 +1,25 @@
+"""`pruned`: a base without the entries that the training text needs least. The rest are numbered again, in order."""
+
+import tokenizers
+
+from tokenstudy.arms.derived.kind import ID_MAP_FILE, Derived
+from tokenstudy.arms.derived.pruning import least_needed
+from tokenstudy.arms.derived.vocabulary import Vocabulary
+from tokenstudy.arms.kind import Workshop
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.study.fields import Count
+
+
+class Pruned(Derived):
+    """`vocab_size` counts every id that is left, special tokens and bytes included."""
+
+    kind: str = "pruned"
+    vocab_size: Count
+
+    def change(self, base: Vocabulary, shop: Workshop) -> tokenizers.Tokenizer:
+        pipeline = base.without(least_needed(base, shop.batches, self.vocab_size))
+        moved = {base.ids[piece]: each for piece, each in pipeline.get_vocab().items()}
+        file = shop.out / ID_MAP_FILE
+        earlier = read_json(file) if file.exists() else {old: old for old in sorted(moved)}
+        write_json(file, {str(old): moved[each] for old, each in earlier.items() if each in moved})
+        return pipeline
