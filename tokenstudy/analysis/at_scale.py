@@ -11,7 +11,7 @@ from tokenstudy.tables.lookup import Row, Tables
 from tokenstudy.training.target import Target
 
 TURNS_INSIDE, STILL_FALLING, ALREADY_RISING = "turns", "still falling", "already rising"
-_SIZE = "vocab_size"
+_SIZES = {"vocab_size", "add"}
 
 
 def at_scale(tables: Tables, target: Target) -> pl.DataFrame:
@@ -35,7 +35,7 @@ def _row(counted: Row, vocab_size: int, target: Target) -> Row:
 
 
 def turns(tables: Tables, sweeps: Mapping[str, Sweep], costs: Mapping[str, Cost]) -> pl.DataFrame:
-    """A row for each run of arms that differ only in `vocab_size`."""
+    """A row for each run of arms that differ only in `vocab_size`, or in `add`."""
     sizes, rows = {row["arm"]: row["vocab_size"] for row in tables.rows("at_scale")}, []
     for name, members in _size_runs(sweeps):
         arms = sorted((arm for arm in members if arm in sizes and arm in costs), key=sizes.__getitem__)
@@ -53,7 +53,7 @@ def turns(tables: Tables, sweeps: Mapping[str, Sweep], costs: Mapping[str, Cost]
 def _size_runs(sweeps: Mapping[str, Sweep]) -> Iterator[tuple[str, list[str]]]:
     for name, sweep in sweeps.items():
         runs: dict[str, list[str]] = {}
-        for arm, values in sweep.arms.items() if _SIZE in sweep.options else ():
-            others = [f"{key}: {value}" for key, value in zip(sweep.options, values, strict=True) if key != _SIZE]
+        for arm, values in sweep.arms.items() if _SIZES & {*sweep.options} else ():
+            others = [f"{key}: {value}" for key, value in zip(sweep.options, values, strict=True) if key not in _SIZES]
             runs.setdefault(f"{name} ({', '.join(others)})" if others else name, []).append(arm)
         yield from runs.items()

@@ -27,11 +27,11 @@ LEAST_CHANGED = 0.05  # a change that alters a smaller share of the texts does n
 _MEMORY_ADVICE = "Run fewer jobs at once."
 
 
-def write_excerpt(documents: Path, max_bytes: int, out: Path) -> Outcome:
+def write_excerpt(documents: Path, max_bytes: int, out: Path, key: str = "held_out.max_bytes") -> Outcome:
     """The corpus whole, or where it is larger than `max_bytes`, passages from all over it."""
     texts, total = excerpt(documents, max_bytes)
     size = write_documents(out, read_documents(documents) if total <= max_bytes else texts)
-    notice = f"Models are scored on {size.bytes:,} of its {total:,} bytes. `held_out.max_bytes` sets how many."
+    notice = f"Models are scored on {size.bytes:,} of its {total:,} bytes. `{key}` sets how many."
     return Outcome(vars(size), notices=[notice] * (size.bytes < total))
 
 

@@ -65,9 +65,10 @@ def answer(tables: Tables, alpha: float, corpora: Corpora) -> Answer:
 
 
 def _headline(chosen: Chosen) -> str:
+    verb = "Keep" if chosen.tables.rows("entries", base=chosen.arm) else "Use"
     if chosen.outcome == UNDECIDED:
-        return f"Use {chosen.arm} for now: the study is undecided."
-    return f"Use {chosen.arm}{', if cost decides' * (chosen.answer['goal'] == 'cost' and bool(chosen.rivals))}."
+        return f"{verb} {chosen.arm} for now: the study is undecided."
+    return f"{verb} {chosen.arm}{', if cost decides' * (chosen.answer['goal'] == 'cost' and bool(chosen.rivals))}."
 
 
 def _certainty(chosen: Chosen, alpha: float) -> str:

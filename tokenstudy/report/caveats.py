@@ -44,11 +44,11 @@ def _what_decided(chosen: Chosen) -> Iterator[str]:
             f"The screen decided this: a model that sees {wording.counted(order - 1, 'token')} back. That rewards long "
             "tokens, so it flatters large vocabularies. A higher `screen.order` or trained models would check it."
         )
-    elif goal == "cost" and any(row["budget"] for row in tables.rows("lineups")):
+    elif goal == "cost" and ("adaptation" in tables or any(row["budget"] for row in tables.rows("lineups"))):
         yield "The study's goal is cost, so the trained results did not decide this."
     elif goal == "cost" and "pretraining" in tables:
         yield "This speaks of cost and loss only: the trained models have no score that can be compared between arms."
-    elif goal == "cost":
+    elif goal == "cost" and "entries" not in tables:
         yield "No model was trained, so this speaks of cost and loss only. Fewer tokens need not make a better model."
     if (
         goal == "cost"

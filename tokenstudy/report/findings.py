@@ -7,6 +7,7 @@ from tokenstudy.analysis.decision.eligibility import gates_failed
 from tokenstudy.analysis.decision.rankings import probe_scores
 from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.analysis.decision.wording import counted, listed, some
+from tokenstudy.report.adaptation import adapting
 from tokenstudy.report.answer import Answer, answer
 from tokenstudy.report.caveats import caveats
 from tokenstudy.report.remedies import remedies
@@ -35,7 +36,8 @@ def find(tables: Tables, withheld: Mapping[str, str], alpha: float, corpora: Cor
     asked = {"Probe": _probe_alone(tables), "Verdicts": _verdicts(tables)}
     return Findings(
         answer=answer(tables, alpha, corpora),
-        results=caveats(tables)
+        results=adapting(tables, corpora)
+        | caveats(tables)
         | remedies(tables)
         | {label: text for label, sentences in asked.items() if (text := " ".join(sentences))},
         warnings=[*_left_out(tables, withheld), *_edited(tables), *_failed_checks(tables)],

@@ -10,7 +10,7 @@ import polars as pl
 from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.report.blocks import Section, plots_in
 from tokenstudy.report.findings import find
-from tokenstudy.report.sections import cost, decision, models, records, scale
+from tokenstudy.report.sections import adaptation, cost, decision, models, records, scale
 from tokenstudy.report.templating import template
 from tokenstudy.store.files import write_atomically, write_json
 from tokenstudy.tables import formats
@@ -50,6 +50,8 @@ def sections_of(tables: Tables, alpha: float) -> list[Section]:
     """Those that have something to show, in the page's order."""
     sections = [
         decision.standings(tables),
+        adaptation.adaptation(tables),
+        adaptation.entries(tables),
         decision.hypotheses(tables),
         decision.comparisons(tables, alpha),
         scale.ladder(tables),

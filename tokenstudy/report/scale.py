@@ -26,7 +26,7 @@ def in_the_target(chosen: Chosen) -> Iterator[str]:
         f"{short(own['embedding_parameters'])} of its {short(own['parameters'])} parameters."
     )
     yield from map(_turn, tables.rows("turns"))
-    if "turns" in tables or chosen.answer["goal"] == "cost":
+    if ("turns" in tables or chosen.answer["goal"] == "cost") and "entries" not in tables:  # the fit is for new models
         yield (
             f"For comparison, a published fit puts the best vocabulary for this size near "
             f"{target['estimated_vocab_size']:,} (Tao et al., 2024). That is an estimate, made on other text."

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from tokenstudy.study.adapt_consistency import check_adapt, check_bases
 from tokenstudy.study.decision_consistency import check_decision
 from tokenstudy.study.fields import Section
 from tokenstudy.study.model import Study
@@ -37,12 +38,9 @@ def check_consistency(study: Study, problems: Problems) -> None:
             problems.add(("arms", name), f"a {arm.kind} arm learns from text. Add a section such as `{example}`.")
         if arm.train and not arm.learns:
             problems.add(("arms", name, "train"), f"a {arm.kind} arm learns nothing. Remove its `train`.")
-    for name in study.derived_arms:
-        root = study.arms[study.lineage(name)[-1]]
-        if root.made_from == name:
-            problems.add(("arms", name, "base"), "this arm would be made from itself. Name another base.")
-        elif not root.has_vocabulary:
-            problems.add(("arms", name, "base"), "a rule has no vocabulary to change. Name another base.")
+    check_bases(study, problems)
+    if study.adapt:
+        check_adapt(study, problems)
     if study.training_arms:
         _check_training(study, problems)
     if study.screen:

@@ -9,7 +9,7 @@ from tokenstudy.study.probe import Metric
 from tokenstudy.study.target import TargetSpec, spelled_out
 from tokenstudy.study.text import Shares
 
-Goal = Literal["tasks", "bits-per-byte", "screen", "cost"]
+Goal = Literal["adaptation", "tasks", "bits-per-byte", "screen", "cost"]
 _Some = Annotated[list[Name], Field(min_length=1)]
 _Corpora = Annotated[
     Annotated[_Some, Tag("list")] | Annotated[Shares, Tag("weights")],

@@ -14,6 +14,8 @@ def check_decision(study: Study, problems: Problems) -> None:
         problems.add(("decision", "goal"), "this goal needs `tasks` and `training`. Add them, or use `cost`.")
     if spec.goal == "bits-per-byte" and not (training and training.objective == "causal"):
         problems.add(("decision", "goal"), "this goal needs `training.objective: causal`. Set it, or use `cost`.")
+    if spec.goal == "adaptation" and not study.adapt:
+        problems.add(("decision", "goal"), "this goal needs an `adapt` section. Add it, or use `cost`.")
     if spec.goal == "screen" and not study.screen:
         problems.add(("decision", "goal"), "this goal needs the screen. Add `screen: true`.")
     if spec.max_pretrain_seeds and not training:
@@ -41,6 +43,7 @@ def _check_weights(study: Study, problems: Problems) -> None:
     """Weights also weigh bits, where bits decide, so those must be scored on every weighed corpus."""
     training = study.training if study.training_arms else None
     measured: dict[Goal, object] = {
+        "adaptation": study.adapt,
         "tasks": training and study.tasks,
         "bits-per-byte": training and training.objective == "causal",
         "screen": study.screen,

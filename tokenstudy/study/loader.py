@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from tokenstudy.study.adapt_consistency import with_base_model
 from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.consistency import check_consistency
 from tokenstudy.study.inheritance import find_study, read_with_ancestors, with_ancestors
@@ -14,7 +15,7 @@ from tokenstudy.study.problems import Problems, nearest
 from tokenstudy.study.sweeps import expand
 
 # Lists of arms, in which a swept entry's name stands for all the arms that it became.
-_ARM_LISTS = (("training", "arms"), ("gates", "retrain"))
+_ARM_LISTS = (("training", "arms"), ("gates", "retrain"), ("adapt", "arms"))
 
 
 def read_study(reference: str | Path | dict[str, Any], kinds: Mapping[str, type[ArmSpec]]) -> Study:
@@ -41,7 +42,7 @@ def read_study(reference: str | Path | dict[str, Any], kinds: Mapping[str, type[
     study = Study.model_construct(**dict(sections), file=file, sweeps=sweeps)
     check_consistency(study, problems)
     problems.raise_if_any()
-    return study
+    return with_base_model(study)
 
 
 def read_arms(

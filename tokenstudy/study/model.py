@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from tokenstudy.study.adapt import AdaptSpec
 from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.decision import DecisionSpec
 from tokenstudy.study.fields import Name, Section
@@ -69,6 +70,7 @@ class StudySections(Section):
     screen: Annotated[ScreenSpec | None, BeforeValidator(_section_switch)] = None
     training: TrainingSpec | None = None
     retrofit: RetrofitSpec | None = None
+    adapt: AdaptSpec | None = None
     decision: DecisionSpec = DecisionSpec()
     schedule: Annotated[ScheduleSpec | None, BeforeValidator(_bare_cron)] = None
 
@@ -86,10 +88,12 @@ class Study(StudySections):
         arms: by name. An entry with lists for values is here as the arms that it became.
         sweeps: for each such entry, its swept options and its arms.
         file: the study file, or None for a study that was given as a dict.
+        assumes_target: `decision.target` was not written, and is the model whose tokenizer the arms are made from.
     """
 
     file: Path | None = None
     sweeps: dict[str, Sweep] = {}
+    assumes_target: bool = False
 
     def _repr_html_(self) -> str:
         import polars as pl
@@ -118,14 +122,35 @@ class Study(StudySections):
         return names
 
     @property
+    def adapted_arms(self) -> list[str]:
+        """The arms that `adapt` puts into its model, after their root, which is the model's own tokenizer."""
+        named = [arm for arm in self.adapt.arms or self.derived_arms if arm in self.arms] if self.adapt else []
+        return list(dict.fromkeys([*(self.lineage(arm)[-1] for arm in named[:1]), *named]))
+
+    @property
+    def adapt_corpora(self) -> list[str]:
+        """Where an adapted model is scored: `adapt.corpora`, or else all that it has not seen. The first decides."""
+        return self.adapt.corpora or self._never_trained_on if self.adapt else []
+
+    @property
+    def _never_trained_on(self) -> list[str]:
+        others = (name for name in self.corpora if name not in self.training_corpora)
+        return [*[HELD_OUT] * bool(self.held_out and self.mixtures), *others]
+
+    @property
     def baseline(self) -> str:
         """The arm that every tax is measured against: `atlas.baseline`, or else the first arm."""
         return self.atlas.baseline or next(iter(self.arms))
 
     @property
     def atlas_corpora(self) -> list[str]:
-        """The corpora on which cost and loss are counted; by default all. `held-out` may be among them."""
-        return list(self.corpora) if self.atlas.corpora is None else self.atlas.corpora
+        """The corpora on which cost and loss are counted; by default all. `held-out` may be among them.
+
+        Entries that were added or kept for a text flatter it, so a study of such arms starts with the held-out text.
+        """
+        if self.atlas.corpora is not None:
+            return self.atlas.corpora
+        return list(dict.fromkeys([*self._never_trained_on * bool(self.derived_arms), *self.corpora]))
 
     @property
     def audit_corpora(self) -> list[str]:
@@ -173,6 +198,9 @@ class Study(StudySections):
     def cost_corpora(self) -> list[str] | dict[str, float]:
         """Where cost and loss are counted, with any weights. A model's price is that of the text that it trains on."""
         measured = self.atlas_corpora
+        if self.derived_arms and not self.decision.corpora and not self.training_arms:
+            own = [*self.adapt_corpora[:1], HELD_OUT]
+            return [name for name in own if name in measured][:1] or self.unseen_corpora or measured
         if self.decision.corpora or not (self.train and self.training_arms):
             return self.decision.corpora or measured
         return [HELD_OUT] if HELD_OUT in measured else [name for name in measured if name in self.train.mix] or measured

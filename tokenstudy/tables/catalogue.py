@@ -57,6 +57,28 @@ TURNS = ResultTable(
     "The cheapest size of each size sweep in the target model, and whether cost turns there.",
     "sweep | arm vocab_size:int shape flops_per_byte:float estimated_vocab_size:int",
 )
+ENTRIES = ResultTable(
+    "entries",
+    "What each extended or pruned arm saves or costs against the arm that it comes from, and its parameters.",
+    "arm corpus | base added:int dropped:int tokens:int tax:float tax_low:float tax_high:float parameters_added:int "
+    "parameters_share:float flops_change:float",
+    headline=True,
+)
+ADAPTATION = ResultTable(
+    "adaptation",
+    "A published model's bits per byte before, after initialising and after training, with its size and speed.",
+    "arm init stage corpus | bits_per_byte:float low:float high:float tokens:int parameters:int "
+    "characters_per_second:float change:float change_low:float change_high:float over_control:float "
+    "over_control_low:float over_control_high:float stands:bool",
+    headline=True,
+)
+ADAPTATION_BITS = ResultTable(
+    "adaptation_bits",
+    "The bits that each of those models spends on each document, or on each block of a long one.",
+    "arm init stage corpus document:int | bytes:int bits:float stands:bool",
+    listing=True,
+    reported=False,
+)
 LADDER = ResultTable(
     "ladder",
     "Every arm on every rung, with the chosen arm's lead over it and what becomes of that lead.",

@@ -14,7 +14,7 @@ TABLES: dict[str, "ResultTable"] = {}
 
 _TYPES: dict[str, Any] = {"": str, "int": int, "float": float, "bool": bool, "floats": list[float]}
 # Timings differ between equal runs, and prose only repeats the figures.
-_NOT_FIGURES = {"seconds", "detail", "reason", "statement", "rule", "note", "next_step"}
+_NOT_FIGURES = {"seconds", "characters_per_second", "detail", "reason", "statement", "rule", "note", "next_step"}
 
 
 class ResultTable:

@@ -1,20 +1,38 @@
-"""One safetensors file that holds all that a pretraining run needs to go on, replaced by a rename."""
+"""One safetensors file that holds all that a training run needs to go on, replaced by a rename."""
 
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import nn
-
-from tokenstudy.training.optimizers import Optimizers
+from torch import Tensor
 
 CHECKPOINT = "checkpoint.safetensors"
 
 
-def save_checkpoint(folder: Path, model: nn.Module, optimizers: Optimizers, record: dict[str, Any]) -> None:
+class Weights(Protocol):
+    """A model, or the part of one that is trained."""
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """By name."""
+
+    def load_state_dict(self, state: dict[str, Tensor], /) -> Any:
+        """Take them back."""
+
+
+class Moments(Protocol):
+    """The optimisers of a run."""
+
+    def state(self) -> dict[str, Tensor]:
+        """By name."""
+
+    def restore(self, state: dict[str, Tensor], /) -> None:
+        """Take them back."""
+
+
+def save_checkpoint(folder: Path, model: Weights, optimizers: Moments, record: dict[str, Any]) -> None:
     """Replace the folder's checkpoint. `record` is any JSON, and `load_checkpoint` gives it back."""
     parts = {"model": model.state_dict(), "optimizers": optimizers.state()}
     tensors = {f"{part}/{name}": value.cpu().contiguous() for part in parts for name, value in parts[part].items()}
@@ -29,7 +47,7 @@ def save_checkpoint(folder: Path, model: nn.Module, optimizers: Optimizers, reco
         unfinished.unlink(missing_ok=True)
 
 
-def load_checkpoint(folder: Path, model: nn.Module, optimizers: Optimizers) -> dict[str, Any] | None:
+def load_checkpoint(folder: Path, model: Weights, optimizers: Moments) -> dict[str, Any] | None:
     """Restore the model and the optimisers, and give the record. Without a readable checkpoint, change nothing."""
     parts: dict[str, dict[str, Any]] = {"model": {}, "optimizers": {}}
     try:

@@ -95,19 +95,26 @@ class Optimizers:
 
     def state(self) -> dict[str, Tensor]:
         """Both optimisers' moments as named tensors, for a checkpoint."""
-        moments = self.adamw.state_dict()["state"]
-        return {
-            **{f"muon.{place}": momentum for place, momentum in enumerate(self.muon.momenta)},
-            **{f"adamw.{place}.{name}": value for place, each in moments.items() for name, value in each.items()},
-        }
+        return {f"muon.{place}": each for place, each in enumerate(self.muon.momenta)} | adamw_state(self.adamw)
 
     def restore(self, state: dict[str, Tensor]) -> None:
         """Take back what `state` gave."""
-        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        for key, value in state.items():
-            owner, place, *name = key.split(".")
-            if owner == "muon":
-                self.muon.momenta[int(place)].copy_(value)
-            else:
-                moments[int(place)][name[0]] = value.clone()
-        self.adamw.load_state_dict({**self.adamw.state_dict(), "state": dict(moments)})
+        for place, momentum in enumerate(self.muon.momenta):
+            momentum.copy_(state[f"muon.{place}"])
+        restore_adamw(self.adamw, state)
+
+
+def adamw_state(adamw: torch.optim.AdamW) -> dict[str, Tensor]:
+    """Its moments as named tensors."""
+    moments = adamw.state_dict()["state"]
+    return {f"adamw.{place}.{name}": value for place, each in moments.items() for name, value in each.items()}
+
+
+def restore_adamw(adamw: torch.optim.AdamW, state: dict[str, Tensor]) -> None:
+    """Take back what `adamw_state` gave, from among other tensors."""
+    moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+    for key, value in state.items():
+        owner, place, *name = key.split(".")
+        if owner == "adamw":
+            moments[int(place)][name[0]] = value.clone()
+    adamw.load_state_dict({**adamw.state_dict(), "state": dict(moments)})

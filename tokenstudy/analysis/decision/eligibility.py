@@ -1,7 +1,7 @@
 """Which arms can be chosen at all, and why the others cannot."""
 
 from tokenstudy.analysis.decision import wording
-from tokenstudy.analysis.decision.evidence import SCREEN
+from tokenstudy.analysis.decision.evidence import ADAPTED, SCREEN
 from tokenstudy.study.decision import DecisionSpec
 from tokenstudy.tables.lookup import Row, Tables
 
@@ -34,8 +34,19 @@ def broken_constraint(arm: Row, tables: Tables, spec: DecisionSpec) -> str | Non
     return None
 
 
+def worse_elsewhere(name: str, tables: Tables, margin: float) -> str | None:
+    """A sentence, if its adapted model has lost more than `margin` on a corpus that must not get worse."""
+    _, *others = tables.rows("adaptation", arm=name, stands=True)
+    if (worst := max(others, key=lambda row: row["change"] or 0, default=None)) and (worst["change"] or 0) > margin:
+        more, where = wording.percent(worst["change"]), wording.corpus_name(worst["corpus"])
+        return f"It needs {more} more bits on {where} than the published model, over the margin of {100 * margin:g}%."
+    return None
+
+
 def without_result(name: str, deciding: Row | None, tables: Tables) -> str:
     """Why an arm is not in the line-up that decides, of which `deciding` is a row."""
+    if deciding and deciding["variant"] == ADAPTED:
+        return "It was not put into the model. `adapt.arms` lists those that are."
     trained = bool(deciding and deciding["budget"])
     scores = "corpus_bits" if trained else "screen" if deciding and deciding["task"] == SCREEN else None
     if trained and tables.rows("shortlist", arm=name, kept=False):

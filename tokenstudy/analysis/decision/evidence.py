@@ -21,6 +21,7 @@ ALL_CORPORA = "all corpora"
 WEIGHED_CORPORA = "the weighed corpora"
 SCREEN = "the screen"
 
+ADAPTED = "adapted"  # the variant in which published models are compared
 MEAN_SCORE = "mean_score"
 BITS_PER_BYTE = "bits_per_byte"
 CHARGED_TOKENS = "charged_tokens"  # for 1,000 characters
@@ -57,6 +58,8 @@ class TaskRows:
 
 def goal_of(contest: Mapping[str, Any]) -> str:
     """The value of `decision.goal` that a contest serves, from any row that names the contest."""
+    if contest["variant"] == ADAPTED:
+        return "adaptation"
     if contest["metric"] == BITS_PER_BYTE:
         return "screen" if contest["task"] == SCREEN else "bits-per-byte"
     return "cost" if contest["metric"] in COSTS else "tasks"
@@ -163,6 +166,13 @@ def screen_evidence(screen_bits: pl.DataFrame, screen: pl.DataFrame, weights: Ma
     """At the highest order, on the screen's corpora together."""
     results = bits_by_run(screened(screen_bits, screen), screen_weights(screen, weights))
     return {Contest(SCREEN, DEFAULT_VARIANT, ALL_ROWS, BITS_PER_BYTE): results} if results else {}
+
+
+def adaptation_evidence(bits: pl.DataFrame) -> Evidence:
+    """The model that stands for each arm, on the first corpus."""
+    corpus = bits["corpus"][0]
+    rows = bits.filter("stands", corpus=corpus).with_columns(budget=pl.lit(None, pl.String), pretrain_seed=0)
+    return {Contest(corpus, ADAPTED, ALL_ROWS, BITS_PER_BYTE): bits_by_run(rows)}
 
 
 def cost_evidence(

@@ -33,6 +33,9 @@ def compare_study(
     goals: dict[str, list[Contest]] = {}  # each has one contest, or none
     token_flops = {row["arm"]: row["flops_per_token"] for row in tables.rows("at_scale")}
     sizes = {row["corpus"]: row["bytes" if token_flops else "characters"] for row in tables.rows("atlas")}
+    if "adaptation_bits" in tables:
+        found |= evidence.adaptation_evidence(tables["adaptation_bits"])
+        goals["adaptation"] = list(found)
     if "predictions" in tables:
         tasks = {task: _task_rows(tables, task, names, spec) for task, names in labels.items()}
         by_task = evidence.task_evidence(tables["predictions"], tasks)

@@ -9,8 +9,8 @@ from typing import Any
 
 from tokenstudy.analysis.decision.comparisons import CONTEST, DOES_NOT_SURVIVE, LINEUP, PAIR
 from tokenstudy.analysis.decision.costs import Cost, arm_costs
-from tokenstudy.analysis.decision.eligibility import broken_constraint, without_result
-from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER, goal_of
+from tokenstudy.analysis.decision.eligibility import broken_constraint, without_result, worse_elsewhere
+from tokenstudy.analysis.decision.evidence import ADAPTED, LOWER_IS_BETTER, goal_of
 from tokenstudy.analysis.decision.paired import Difference
 from tokenstudy.analysis.decision.risk import Lead, Risks, risks
 from tokenstudy.analysis.decision.weights import Corpora
@@ -62,9 +62,15 @@ class Judgement:
         self.costs: dict[str, Cost] = arm_costs(self.tables, self.corpora)
 
     def _exclusion(self, arm: Row) -> str | None:
-        if (reason := broken_constraint(arm, self.tables, self.spec)) or arm["arm"] in self.entries:
+        if reason := broken_constraint(arm, self.tables, self.spec):
             return reason
-        return without_result(arm["arm"], self.deciding, self.tables)
+        if arm["arm"] not in self.entries:
+            return without_result(arm["arm"], self.deciding, self.tables)
+        return worse_elsewhere(arm["arm"], self.tables, self.spec.margin) if self._adapts else None
+
+    @property
+    def _adapts(self) -> bool:
+        return bool(self.deciding and self.deciding["variant"] == ADAPTED)
 
     @cached_property
     def differences(self) -> list[Row]:
@@ -103,9 +109,12 @@ class Judgement:
         if not self.deciding or not self.eligible:
             return UNDECIDED, None
         at_worst, sampled = self.risks.at_worst, not unsampled(self.deciding)
-        if len(self.eligible) == 1 or (sampled and len(self.leaders) == 1):
+        within = [arm for arm in self.eligible if at_worst[arm] <= self.spec.margin]
+        # A model is adapted to make it cheaper, and the margin is what that may cost, even where the loss is clear.
+        trades = self._adapts and within and self._cheapest(within) not in self.leaders
+        if len(self.eligible) == 1 or (sampled and len(self.leaders) == 1 and not trades):
             return WINNER, self.leaders[0]
-        if sampled and (within := [arm for arm in self.eligible if at_worst[arm] <= self.spec.margin]):
+        if sampled and within:
             return WITHIN_MARGIN, self._cheapest(within)
         return UNDECIDED, min(self.leaders or self.eligible, key=at_worst.__getitem__)
 

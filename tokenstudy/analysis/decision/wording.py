@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tokenstudy.analysis.decision.evidence import (
+    ADAPTED,
     ALL_CORPORA,
     ALL_TASKS,
     BITS_PER_BYTE,
@@ -78,7 +79,7 @@ def percent(share: float) -> str:
 def place(row: Row) -> str:
     """`mood`, or `mood (slice figures)`, with the variant where it is not the default."""
     notes = [f"slice {row['slice']}"] * (row["slice"] != ALL_ROWS)
-    notes += [row["variant"]] * (row["variant"] != DEFAULT_VARIANT)
+    notes += [row["variant"]] * (row["variant"] not in (DEFAULT_VARIANT, ADAPTED))
     name: str = row["task"]
     return _PLACES.get(name, name) + (f" ({', '.join(notes)})" if notes else "")
 

@@ -20,6 +20,7 @@ from tokenstudy.study.text import HELD_OUT
 from tokenstudy.tables import catalogue as tables
 
 _MOST_HELD_OUT = 0.3
+_REBUILT = ("tokenizer", "screen_fit", "initialised_model", "adapted_model")  # for more rows, beside the seeds' models
 
 
 def _came_before(study: Study, ours: Key, theirs: Key) -> bool:
@@ -41,7 +42,7 @@ def _is_weighed_before(study: Study, ours: Key, theirs: Key) -> bool:
             for name in ("pretrained_model", "fine_tuned_model")
         ),
         dg.AssetDep("unseen_bits", metadata=PARTIAL | where(_is_weighed_before)),
-        *partial("task", "token_counts", "scored_text", "screen", "shortlist"),
+        *partial("task", "token_counts", "scored_text", "screen", "shortlist", "adaptation"),
         *CONSTRAINTS,
     ],
     # The target only says which arm is cheapest, and that keeps no arm in the running.
@@ -85,6 +86,8 @@ def _more_rows(step: Step) -> list[tuple[float, dict[str, Any]]]:
     for times in (2, 4, 10) if study.held_out and study.mixtures else ():
         if study.held_out and (share := round(study.held_out.share * times, 4)) <= _MOST_HELD_OUT:
             edits.append((times, {"held_out": {"share": share, "max_bytes": study.held_out.max_bytes * times}}))
+    if study.adapt:
+        edits += [(times, {"adapt": {"max_bytes": study.adapt.max_bytes * times}}) for times in (2, 4, 10)]
     return edits
 
 
@@ -100,7 +103,7 @@ def _seed_seconds(step: Step) -> dict[str, float]:
 @study_asset(
     "answer",
     version=1,
-    deps=[*JUDGED_FROM, *partial(*MODELS, "tokenizer", "screen_fit"), dg.AssetDep("task", metadata=RECORDS)],
+    deps=[*JUDGED_FROM, *partial(*MODELS, *_REBUILT, "adaptation_text"), dg.AssetDep("task", metadata=RECORDS)],
     tables=[tables.ANSWER, tables.RISKS],
     settings=lambda step: [comparing_settings(step), step.study.waves, _more_rows(step)],
     libraries=["numpy", "scipy"],
@@ -115,11 +118,14 @@ def answer(step: Step) -> Outcome:
         row["goal"], study.decision.weights or [HELD_OUT]
     )
     section = "tasks" if row["goal"] == "tasks" else "held_out" if list(scored) == [HELD_OUT] else None
+    if row["goal"] == "adaptation":  # more can be scored only if there is more
+        text = step.by("adaptation_text", "corpus")[study.adapt_corpora[0]]
+        section = "adapt" if text.outcome.notices else None
     means = Means(
         seeds=study.waves[0],
         in_waves=bool(study.decision.max_pretrain_seeds),
         seed_seconds=_seed_seconds(step),
-        other_seconds=sum(each.seconds for name in ("tokenizer", "screen_fit") for each in step.each(name).values()),
+        other_seconds=sum(each.seconds for name in _REBUILT for each in step.each(name).values()),
         more_rows={times: edit for times, edit in _more_rows(step) if section in edit},
     )
     row["next_step"] = next_step(judged, means)

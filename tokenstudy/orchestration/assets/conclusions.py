@@ -51,6 +51,7 @@ def compared(step: Step, known: Tables) -> dict[str, "pl.DataFrame"]:
     "comparisons",
     version=2,
     deps=partial(
+        "adaptation",
         "scores",
         "pretraining",
         "bits_per_byte",
@@ -107,7 +108,16 @@ def predictors(step: Step) -> None:
 
 
 JUDGED_FROM = partial(
-    "comparisons", "atlas", "arms", "at_scale", "checks", "pretraining", "bits_per_byte", "screen", "shortlist"
+    "comparisons",
+    "atlas",
+    "arms",
+    "at_scale",
+    "checks",
+    "pretraining",
+    "bits_per_byte",
+    "screen",
+    "shortlist",
+    "adaptation",
 )
 
 

@@ -1,7 +1,10 @@
 """The target model, and what each arm costs in it."""
 
+from contextlib import suppress
 from dataclasses import fields
+from typing import Any
 
+from tokenstudy.errors import InputError
 from tokenstudy.modelling.target_source import is_local, read_config
 from tokenstudy.orchestration.assets.declaration import Source, study_asset
 from tokenstudy.orchestration.assets.step import Step
@@ -18,7 +21,14 @@ def _spec(step: Step) -> TargetSpec:
 def _config_source(step: Step) -> Source | None:
     if not (model := (spec := _spec(step)).model):
         return None
-    return Source(lambda: read_config(model, spec.revision), None if is_local(model) else [model, spec.revision])
+    assumed = step.study.assumes_target
+
+    def observe() -> dict[str, Any] | None:
+        with suppress(*[InputError] * assumed):  # a tokenizer may be published without a model
+            return read_config(model, spec.revision)
+        return None
+
+    return Source(observe, None if is_local(model) else [model, spec.revision, *[assumed] * assumed])
 
 
 # It has no deps, so a target that cannot be is refused before anything trains.
@@ -27,7 +37,7 @@ def _config_source(step: Step) -> Source | None:
     version=1,
     when=lambda study: study.decision.target,
     tables=[tables.TARGET],
-    settings=lambda step: _spec(step).settings(),
+    settings=lambda step: _spec(step).settings() | ({"assumed": True} if step.study.assumes_target else {}),
     libraries=lambda step: ["transformers"] * bool(_spec(step).model),
     source=_config_source,
 )
@@ -38,7 +48,15 @@ def target(step: Step) -> Outcome:
     if _spec(step).model:
         from tokenstudy.training.published_target import published_target
 
-        found = published_target(step.source, _spec(step))
+        try:
+            found = published_target(step.source or {}, _spec(step))
+        except InputError:
+            if not step.study.assumes_target:
+                raise
+            tables.TARGET.write(step.out, [])
+            return Outcome(
+                notices=["The base has no model that can be sized. Set `decision.target` to count parameters."]
+            )
     else:
         found = Target.of(_spec(step))
     tables.TARGET.write(step.out, [row := vars(found) | {"estimated_vocab_size": found.estimated_vocab_size}])
@@ -61,8 +79,9 @@ def at_scale(step: Step) -> None:
     from tokenstudy.training.target import Target
 
     known = step.tables()
-    (row,) = known.rows("target")
-    found = at_scale.at_scale(known, Target(**{field.name: row[field.name] for field in fields(Target)}))
+    found = tables.AT_SCALE.frame()
+    for row in known.rows("target"):
+        found = at_scale.at_scale(known, Target(**{field.name: row[field.name] for field in fields(Target)}))
     known = known.beside(at_scale=found)
     tables.AT_SCALE.write(step.out, found)
     costs = arm_costs(known, step.study.cost_corpora) if "at_scale" in known else {}

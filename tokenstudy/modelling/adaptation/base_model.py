@@ -1,0 +1,52 @@
+"""Checks, before anything is trained, that a published model can be adapted here, and stores its tokenizer."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tokenstudy.arms.derived.kind import inherited_specials, record_specials
+from tokenstudy.arms.kind import Base
+from tokenstudy.arms.kinds.pretrained import Pretrained
+from tokenstudy.arms.registry import load_tokenizer, make_arm
+from tokenstudy.arms.specials.record import SpecialTokenizer
+from tokenstudy.errors import InputError
+from tokenstudy.modelling.adaptation.ids import start_token
+from tokenstudy.modelling.model_source import ModelSource
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.adapt import AdaptSpec
+from tokenstudy.training.adapting.causal_model import check_fits, skeleton, vocabulary_weights
+from tokenstudy.training.adapting.run import AdaptRun
+
+_OBSERVED, _TOKENIZER = "model.json", "tokenizer"
+
+
+def prepare(spec: AdaptSpec, observed: dict[str, Any], out: Path) -> Outcome:
+    """The weights are fetched, and stay where they are. `observed` stands for them in every later fingerprint."""
+    source, run = ModelSource(spec.model, observed.get("commit")), AdaptRun.of(spec)
+    model = skeleton(source.config(), source.label)
+    if run.runtime.device == "cpu":  # a GPU may be on another machine, and is checked when it is taken
+        check_fits(model, run, torch.device("cpu"), source.label)
+    write_json(out / _OBSERVED, observed)
+    source.folder()
+    arm = Pretrained(source=spec.model, revision=source.revision)
+    notices = make_arm(arm, None, out / _TOKENIZER)
+    plain = load_tokenizer(out / _TOKENIZER)
+    record_specials(inherited_specials(Base(plain, arm), observed, notices), plain.to_fast(), out / _TOKENIZER)
+    if (rows := len(vocabulary_weights(model)[0])) < plain.vocab_size:
+        raise InputError(f"{source.label}: its tokenizer has {plain.vocab_size:,} entries, and it has {rows:,} rows.")
+    summary = {"parameters": model.num_parameters(), "rows": rows, "start": start_token(own_tokenizer(out))}
+    return Outcome(summary, notices=notices)
+
+
+def own_tokenizer(folder: Path) -> SpecialTokenizer:
+    """The model's, from what `prepare` stored."""
+    tokenizer = load_tokenizer(folder / _TOKENIZER)
+    assert isinstance(tokenizer, SpecialTokenizer)
+    return tokenizer
+
+
+def source_of(spec: AdaptSpec, folder: Path) -> ModelSource:
+    """At the commit that `prepare` saw."""
+    return ModelSource(spec.model, read_json(folder / _OBSERVED).get("commit"))

@@ -1,0 +1,117 @@
+"""The files of a published model, in a folder or on the hub at one commit. Only data is fetched: no code, no pickle."""
+
+import json
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from tokenstudy.errors import InputError, UnreachableError
+from tokenstudy.modelling.target_source import CONFIG, is_local
+from tokenstudy.store.hashing import file_digest
+
+WEIGHTS, INDEX, CARD = "model.safetensors", "model.safetensors.index.json", "README.md"
+LEGAL_FILES = ("LICENSE", "LICENSE.txt", "LICENSE.md", "NOTICE")
+_READ_SUFFIXES = (".json", ".safetensors", ".model", ".txt", ".jinja", ".md")
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """`name` is a hub id or an absolute path. `key` is where the user wrote it, for messages."""
+
+    name: str
+    revision: str | None
+    key: str = "adapt.model"
+
+    @property
+    def label(self) -> str:
+        """What a message about it starts with."""
+        return f"{self.key}: {self.name}"
+
+    def observe(self) -> dict[str, Any]:
+        """A folder's file hashes, or the commit that the revision is at."""
+        folder = self._config_file().parent
+        if not is_local(self.name):
+            return {"model": self.name, "commit": folder.name}
+        files = sorted(path for path in folder.iterdir() if path.suffix in _READ_SUFFIXES and path.is_file())
+        return {"files": {path.name: file_digest(path) for path in files}}
+
+    def pinned(self) -> Self:
+        """At the commit that it is at now, so that all its files come from one."""
+        return self if is_local(self.name) else type(self)(self.name, self._config_file().parent.name, self.key)
+
+    def config(self) -> dict[str, Any]:
+        """The content of its config.json."""
+        return self._json(self._config_file())
+
+    def weight_files(self, tensors: Collection[str] | None = None) -> list[Path]:
+        """Its safetensors files, or of several only those that hold a tensor whose name ends one of `tensors`."""
+        if single := self.file(WEIGHTS):
+            return [single]
+        if not (index := self.file(INDEX)):
+            raise InputError(
+                f"{self.label}: it has no {WEIGHTS}. Pickled weights, such as pytorch_model.bin, can run code and are "
+                "never loaded. Name a copy that is saved as safetensors."
+            )
+        shards = self._json(index).get("weight_map", {})
+        names = sorted(
+            {file for key, file in shards.items() if tensors is None or any(t.endswith(key) for t in tensors)}
+        )
+        found = {name: Path(name).name == name and self.file(name) for name in names}
+        if absent := [name for name, path in found.items() if not path]:
+            raise InputError(f"{self.label}: its index names {absent[0]}, which it does not have.")
+        return [path for path in found.values() if path]
+
+    def folder(self) -> Path:
+        """Where it is on this machine, with its weights."""
+        self.file("generation_config.json", needed=False)
+        self.weight_files()
+        return self._config_file().parent
+
+    def licence(self) -> str | None:
+        """As the header of its card gives it."""
+        import yaml
+        from huggingface_hub.repocard import metadata_load
+
+        try:
+            header = (card := self.file(CARD, needed=False)) and metadata_load(card)
+        except (ValueError, yaml.YAMLError):
+            return None
+        named = header and (header.get("license_name") or header.get("license"))
+        return ", ".join(map(str, named)) if isinstance(named, list) else named and str(named)
+
+    def file(self, name: str, *, needed: bool = True) -> Path | None:
+        """None if the model has no such file; or, unless it is `needed`, if that cannot be found out."""
+        if is_local(self.name):
+            return Path(self.name, name) if Path(self.name, name).is_file() else None
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+        from huggingface_hub.utils import httpx
+
+        try:
+            return Path(
+                hf_hub_download(self.name, name, revision=self.revision, endpoint=os.environ.get("HF_ENDPOINT"))
+            )
+        except (OSError, httpx.HTTPError, errors.HFValidationError) as error:
+            statuses = {
+                getattr(getattr(each, "response", None), "status_code", None) for each in (error, error.__cause__)
+            }
+            if isinstance(error, errors.HFValidationError) or statuses & {401, 403, 404} or not needed:
+                return None
+            if name == WEIGHTS and isinstance(try_to_load_from_cache(self.name, INDEX, revision=self.revision), str):
+                return None
+            raise UnreachableError(f"{self.label}: the hub cannot be reached for {name}. Check the network.") from error
+
+    def _config_file(self) -> Path:
+        if found := self.file(CONFIG):
+            return found
+        raise InputError(
+            f"{self.label}: there is no such folder with a {CONFIG}, and the hub has no such model or refuses it. "
+            "Check the name and the revision, or set HF_TOKEN for a gated model."
+        )
+
+    def _json(self, file: Path) -> dict[str, Any]:
+        try:
+            return dict(json.loads(file.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self.label}: its {file.name} is not a JSON object.") from error

@@ -1,0 +1,283 @@
+"""Arms put into a published model, and what extending or pruning is worth without one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+
+from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
+from tokenstudy.errors import InputError
+from tokenstudy.modelling.model_source import ModelSource
+from tokenstudy.modelling.target_source import is_local
+from tokenstudy.orchestration.assets.declaration import GPU_POOL, Source, partial, study_asset, where
+from tokenstudy.orchestration.assets.measured import OWN_TEXT, atlas_corpora, measurements, profiles_of, sampling
+from tokenstudy.orchestration.assets.partitions import Key
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.orchestration.assets.text import STUDY_TEXT
+from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES
+from tokenstudy.store.artefact import Artefact
+from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.adapt import BASE, INITIALISED, TRAINED, AdaptSpec
+from tokenstudy.study.model import Study
+from tokenstudy.tables import catalogue as tables
+from tokenstudy.training.adapting.run import AdaptRun
+
+if TYPE_CHECKING:
+    from tokenstudy.modelling.adaptation.stages import Adaptation
+
+_SECONDS, _SIZES = "seconds.json", "sizes.json"
+
+
+def adapt_of(study: Study) -> AdaptSpec:
+    """The section, in a study that has it."""
+    assert study.adapt
+    return study.adapt
+
+
+def _weights(step: Step) -> Source:
+    spec = adapt_of(step.study)
+    return Source(
+        ModelSource(spec.model, spec.revision).observe, None if is_local(spec.model) else [spec.model, spec.revision]
+    )
+
+
+# It has no deps, so a model that cannot be adapted is refused before anything trains.
+@study_asset(
+    "base_model",
+    version=1,
+    stage="base_model",
+    when=lambda study: study.adapt,
+    settings=lambda step: AdaptRun.of(adapt_of(step.study)).settings(),
+    libraries=["transformers", *RUNTIME_LIBRARIES],
+    source=_weights,
+)
+def base_model(step: Step) -> Outcome:
+    """The published model at one commit, found fit to adapt, with its own tokenizer. Its weights are not copied."""
+    from tokenstudy.modelling.adaptation.base_model import prepare
+
+    return prepare(adapt_of(step.study), step.source, step.out)
+
+
+@study_asset(
+    "adaptation_text",
+    version=1,
+    stage="adaptation_text",
+    partitions=lambda study: [Key(corpus=name) for name in study.adapt_corpora],
+    deps=OWN_TEXT,
+    settings=lambda step: adapt_of(step.study).max_bytes,
+)
+def adaptation_text(step: Step) -> Outcome:
+    """As much of a corpus as the model is scored on at every stage."""
+    from tokenstudy.corpora.documents import DOCUMENTS
+    from tokenstudy.modelling.rescoring import write_excerpt
+
+    documents = (step.maybe("scored_text") or step.one("corpus")) / DOCUMENTS
+    return write_excerpt(documents, step.settings, step.out / DOCUMENTS, "adapt.max_bytes")
+
+
+def _is_own_or_root(study: Study, ours: Key, theirs: Key) -> bool:
+    return theirs["arm"] in (ours["arm"], study.adapted_arms[0])
+
+
+@study_asset(
+    "adaptation_tokens",
+    version=1,
+    stage="adaptation_tokens",
+    partitions=lambda study: [Key(arm=name) for name in study.adapted_arms],
+    deps=[
+        "base_model",
+        dg.AssetDep("tokenizer", metadata=where(_is_own_or_root)),
+        dg.AssetDep("training_text", metadata=where(lambda study, ours, theirs: theirs["text"] == STUDY_TEXT)),
+        *partial("adaptation_text"),
+    ],
+    libraries=[*RUNTIME_LIBRARIES, "polars"],
+)
+def adaptation_tokens(step: Step) -> Outcome:
+    """The old rows behind each of an arm's ids, and the training and the scored text in those ids."""
+    from tokenstudy.corpora.documents import DOCUMENTS, read_documents
+    from tokenstudy.modelling.adaptation import ids
+    from tokenstudy.modelling.adaptation.base_model import own_tokenizer
+
+    excerpts, deciding = step.by("adaptation_text", "corpus"), step.study.adapt_corpora[0]
+    scored = {name: each / DOCUMENTS for name, each in excerpts.items() if each.summary["bytes"]}
+    if deciding not in scored:
+        raise InputError(f"adapt.corpora: {deciding} decides, and has no text to score. Name another corpus first.")
+    arms, root = step.by("tokenizer", "arm"), step.study.adapted_arms[0]
+    own, arm = own_tokenizer(step.one("base_model").folder), load_tokenizer(arms[step.key["arm"]].folder)
+    ids.check_is_own(load_tokenizer(arms[root].folder), own, list(read_documents(scored[deciding])), f"the arm {root}")
+    plan = ids.row_plan(arm, own)
+    tokens = ids.write_ids(arm, plan, step.one("training_text") / DOCUMENTS, scored, step.out)
+    sizes = {
+        name: {"tokens": len(text.ids.ids), "characters": excerpts[name].summary["characters"]}
+        for name, text in ids.read_scored(step.out).items()
+    }
+    write_json(step.out / _SIZES, list(sizes.items()))
+    return Outcome({"new rows": len(plan.new), "training tokens": tokens})
+
+
+def _by_start(study: Study) -> list[Key]:
+    """The root has no new row, and so no way of starting one."""
+    root, *others = study.adapted_arms or [""]
+    return (
+        [Key(arm=root), *(Key(arm=arm, init=init) for arm in others for init in adapt_of(study).init)] if root else []
+    )
+
+
+def _by_training(study: Study) -> list[Key]:
+    """Those in which something moves."""
+    return [
+        key
+        for key in _by_start(study)
+        if adapt_of(study).tokens
+        and (adapt_of(study).has_control or any(study.arms[arm].adds_entries for arm in study.lineage(key["arm"])))
+    ]
+
+
+def _start_settings(step: Step) -> dict[str, Any]:
+    spec = adapt_of(step.study)
+    init = step.key.get("init") if step.one("adaptation_tokens").summary["new rows"] else None
+    untrained = AdaptSpec(**spec.model_dump(include={"model", "device", "precision", "threads"}), tokens=0)
+    return {"init": init, "run": AdaptRun.of(untrained).settings() | {"seed": spec.seed * (init == "random")}}
+
+
+def _training_settings(step: Step) -> dict[str, Any]:
+    return _start_settings(step) | {"run": AdaptRun.of(adapt_of(step.study)).settings()}
+
+
+def adaptation_of(study: Study, base: Path, ids: Path, settings: dict[str, Any]) -> "Adaptation":
+    """From the folders of `base_model` and `adaptation_tokens`, and a model's settings."""
+    from tokenstudy.modelling.adaptation.base_model import source_of
+    from tokenstudy.modelling.adaptation.stages import Adaptation
+
+    return Adaptation(source_of(adapt_of(study), base), ids, settings["init"], AdaptRun(**settings["run"]))
+
+
+def _build_stage(step: Step) -> Outcome:
+    stage = adaptation_of(
+        step.study, step.one("base_model").folder, step.one("adaptation_tokens").folder, step.settings
+    )
+    return stage.build(step.out, step.checkpoints, adapt_of(step.study).checkpoint_seconds)
+
+
+@study_asset(
+    "adapted_model",
+    version=1,
+    stage="adapt",
+    partitions=_by_training,
+    deps=["base_model", "adaptation_tokens"],
+    settings=_training_settings,
+    libraries=lambda step: [*MODEL_LIBRARIES, *["peft"] * (adapt_of(step.study).train == "lora")],
+    pool=GPU_POOL,
+)
+def adapted_model(step: Step) -> Outcome:
+    """The weights that training moved, and the model's bits afterwards. For the root it is the control."""
+    return _build_stage(step)
+
+
+@study_asset(
+    "initialised_model",
+    version=1,
+    stage="initialise",
+    partitions=_by_start,
+    deps=["base_model", "adaptation_tokens"],
+    settings=_start_settings,
+    libraries=MODEL_LIBRARIES,
+    pool=GPU_POOL,
+)
+def initialised_model(step: Step) -> Outcome:
+    """An arm's new rows as they start, and the model's bits with them. For the root it is the model as published."""
+    return _build_stage(step)
+
+
+@study_asset(
+    "writing_speed",
+    version=1,
+    stage="writing_speed",
+    when=lambda study: study.adapt,
+    deps=["base_model", *partial("adaptation_tokens")],
+    settings=lambda step: AdaptRun.of(adapt_of(step.study)).runtime.settings(),
+    libraries=MODEL_LIBRARIES,
+    pool=GPU_POOL,
+    alone=True,
+)
+def writing_speed(step: Step) -> Outcome:
+    """How long the model takes to write one token under each arm, timed in turns with nothing else running."""
+    from tokenstudy.modelling.adaptation.base_model import source_of
+    from tokenstudy.modelling.adaptation.stages import seconds_a_token
+
+    spec, ids = adapt_of(step.study), {arm: each.folder for arm, each in step.by("adaptation_tokens", "arm").items()}
+    run = AdaptRun.of(spec.model_copy(update={"tokens": 0}))
+    write_json(
+        step.out / _SECONDS, seconds := seconds_a_token(source_of(spec, step.one("base_model").folder), ids, run)
+    )
+    return Outcome({"seconds": seconds})
+
+
+def _stages(step: Step) -> list[tuple[dict[str, Any], Artefact]]:
+    """Each model that was built, in the order of the table."""
+    found = []
+    for key, started in step.each("initialised_model").items():
+        name = {"arm": key["arm"], "init": key.get("init")}
+        found.append((name | {"stage": INITIALISED if name["init"] else BASE}, started))
+        found += [(name | {"stage": TRAINED}, each) for each in [step.each("adapted_model").get(key)] if each]
+    return found
+
+
+@study_asset(
+    "adaptation",
+    version=1,
+    when=lambda study: study.adapt,
+    deps=partial("initialised_model", "adapted_model", "adaptation_tokens", "writing_speed"),
+    tables=[tables.ADAPTATION, tables.ADAPTATION_BITS],
+    settings=lambda step: [step.study.decision.alpha, step.study.decision.margin],
+    libraries=["numpy", "scipy"],
+)
+def adaptation(step: Step) -> None:
+    """Bits per byte before, after initialising and after training, with tokens, parameters and speed."""
+    import polars as pl
+
+    from tokenstudy.analysis.adaptation import adaptation_tables
+    from tokenstudy.modelling.adaptation.stages import BITS
+
+    found = {table.name: table.frame() for table in (tables.ADAPTATION, tables.ADAPTATION_BITS)}
+    if stages := _stages(step):
+        seconds, ids = read_json(step.one("writing_speed") / _SECONDS), step.by("adaptation_tokens", "arm")
+        sizes = [
+            name
+            | {"corpus": corpus, **size, "parameters": model.summary["parameters"]}
+            | {"characters_per_second": size["characters"] / size["tokens"] / seconds[name["arm"]]}
+            for name, model in stages
+            for corpus, size in read_json(ids[name["arm"]] / _SIZES)
+        ]
+        bits = (
+            pl.read_parquet(model / BITS).with_columns(**{key: pl.lit(value, pl.String) for key, value in name.items()})
+            for name, model in stages
+        )
+        found = adaptation_tables(pl.concat(bits), sizes, step.study.decision)
+    tables.ADAPTATION.write(step.out, found["adaptation"])
+    tables.ADAPTATION_BITS.write(step.out, found["adaptation_bits"])
+
+
+def _roots(study: Study) -> dict[str, tuple[str, int]]:
+    lineages = {arm: study.lineage(arm) for arm in study.derived_arms}
+    return {
+        arm: (line[-1], sum(getattr(study.arms[each], "add", 0) for each in line)) for arm, line in lineages.items()
+    }
+
+
+@study_asset(
+    "entries",
+    version=1,
+    when=lambda study: study.derived_arms,
+    deps=[*partial("token_counts", "arms", "at_scale"), profiles_of(atlas_corpora)],
+    tables=[tables.ENTRIES],
+    settings=lambda step: [sampling(step.study), step.study.atlas_corpora, list(_roots(step.study).items())],
+    libraries=["numpy", "scipy"],
+)
+def entries(step: Step) -> None:
+    """The tokens that each extended or pruned arm saves or costs on every corpus, and the parameters that it takes."""
+    from tokenstudy.analysis.entries import entry_rows
+
+    measured = measurements(step, step.study.atlas_corpora)
+    tables.ENTRIES.write(step.out, entry_rows(measured, _roots(step.study), step.tables()))

@@ -1,0 +1,108 @@
+"""What changing an existing vocabulary saves and what it costs, in words."""
+
+from collections.abc import Iterator
+
+from tokenstudy.analysis.decision.weights import Corpora
+from tokenstudy.analysis.decision.wording import corpus_name, listed, percent, short
+from tokenstudy.study.adapt import BASE, INITIALISED, TRAINED
+from tokenstudy.tables.lookup import Row, Tables, grouped
+
+NOTABLE_TAX = 0.005
+MAX_ARMS_TOLD = 6
+
+
+def adapting(tables: Tables, corpora: Corpora) -> dict[str, str]:
+    """By their label in the report. Cost was counted on `corpora`."""
+    found = {"Entries": _entries(tables, corpora), "The control": _control(tables)}
+    adapted = grouped([row for row in tables.rows("adaptation", stands=True) if row["init"]], "arm")
+    found |= {f"With {arm}": _in_the_model(tables, rows) for (arm,), rows in adapted.items()}
+    found["Training"] = _what_would_help(tables)
+    return {label: text for label, sentences in found.items() if (text := " ".join(sentences))}
+
+
+def _more(share: float, what: str) -> str:
+    return f"{percent(abs(share))} {'more' if share > 0 else 'fewer'} {what}" if share else f"as many {what}"
+
+
+def _entries(tables: Tables, corpora: Corpora) -> Iterator[str]:
+    """An arm that was put into the model has its own paragraph."""
+    by_arm = [
+        rows
+        for (arm,), rows in grouped(tables.rows("entries"), "arm").items()
+        if not tables.rows("adaptation", arm=arm)
+    ]
+    for rows in by_arm[:MAX_ARMS_TOLD]:
+        main = next((row for row in rows if row["corpus"] == next(iter(corpora), None)), rows[0])
+        counts = [f"{main[key]:,} entries {key}" for key in ("dropped", "added") if main[key]]
+        price = ""
+        if added := main["parameters_added"]:
+            price = f", for {short(abs(added))} {'more' if added > 0 else 'fewer'} parameters ({main['parameters_share']:+.1%})"
+        yield (
+            f"{main['arm']}, with {listed(counts)}, takes {_more(main['tax'], 'tokens')} than {main['base']} "
+            f"on {corpus_name(main['corpus'])}{price}."
+        )
+        if dearer := [row for row in rows if row is not main and row["tax"] >= NOTABLE_TAX]:
+            yield f"It makes {listed(f'''{corpus_name(row['corpus'])} {percent(row['tax'])}''' for row in dearer)} dearer."
+    if len(by_arm) > MAX_ARMS_TOLD:
+        yield "The table entries has the other arms."
+    others = [row for rows in by_arm for row in rows[1:]]
+    if others and all(row["tax"] < NOTABLE_TAX for rows in by_arm for row in rows):
+        yield "No corpus gets dearer."
+    if by_arm and "adaptation" not in tables:
+        yield "What this does to the model's quality is not known until an `adapt` section puts an arm into it."
+
+
+def _bits(row: Row, column: str = "change") -> str:
+    low, high = row[f"{column}_low"], row[f"{column}_high"]
+    return _more(row[column], "bits") + ("" if low is None else f" ({low:+z.1%} to {high:+z.1%})")
+
+
+def _in_the_model(tables: Tables, rows: list[Row]) -> Iterator[str]:
+    own, *others = rows
+    base = tables.rows("adaptation", stage=BASE, corpus=own["corpus"])[0]
+    speed = own["characters_per_second"] / base["characters_per_second"]
+    yield (
+        f"With {own['arm']}, the model takes {_more(own['tokens'] / base['tokens'] - 1, 'tokens')} on "
+        f"{corpus_name(own['corpus'])} and writes it {speed:.2f} times as fast, "
+        f"with {short(own['parameters'], 4)} parameters in place of {short(base['parameters'], 4)}."
+    )
+    alike = tables.rows("adaptation", arm=own["arm"], corpus=own["corpus"])
+    if own["stage"] == TRAINED:
+        start = next(row for row in alike if (row["init"], row["stage"]) == (own["init"], INITIALISED))
+        verdict = ": that much quality is not yet recovered" * ((own["change_low"] or own["change"]) > 0)
+        yield f"It started at {_more(start['change'], 'bits')} than the base, and after training needs {_bits(own)}{verdict}."
+    else:
+        yield f"With no training it needs {_bits(own)} than the base."
+    if own["over_control"] is not None:
+        yield f"Against the control it needs {_bits(own, 'over_control')}."
+    if others:
+        yield f"Elsewhere it needs {listed(f'''{_bits(row)} on {corpus_name(row['corpus'])}''' for row in others)}."
+    if starts := [row for row in alike if row["stage"] == own["stage"] and row["change"] != own["change"]]:
+        yield f"The other starts end at {listed(f'''{row['change']:+.1%} ({row['init']})''' for row in starts)}."
+
+
+def _control(tables: Tables) -> Iterator[str]:
+    if rows := tables.rows("adaptation", init=None, stage=TRAINED):
+        changes = listed(f"{_bits(row)} on {corpus_name(row['corpus'])}" for row in rows)
+        yield f"The same training, with no new entry, leaves {rows[0]['arm']} needing {changes}."
+        yield f"So the {'trained' if rows[0]['stands'] else 'untouched'} model stands for {rows[0]['arm']} in the answer."
+
+
+def _what_would_help(tables: Tables) -> Iterator[str]:
+    rows = tables.rows("adaptation", stands=True)
+    if not rows or not tables.rows("answer", goal="adaptation"):
+        return
+    if any(row["stage"] == TRAINED for row in rows):
+        yield "Each model was trained once, so the intervals cover the scored documents and not the seed."
+    (answer,), base = tables.rows("answer"), rows[0]
+    cheaper = [row for row in rows if row["corpus"] == base["corpus"] and row["tokens"] < base["tokens"]]
+    if answer["arm"] != base["arm"] or not cheaper:
+        return
+    bar = (1 + answer["margin"]) * base["bits_per_byte"]
+    if close := [row["arm"] for row in cheaper if row["bits_per_byte"] <= bar and tables.rows("risks", arm=row["arm"])]:
+        yield f"{listed(close)} may be within the margin. A larger `adapt.max_bytes` would tell."
+    else:
+        yield (
+            "To recover more, raise `adapt.tokens` or set `adapt.train: lora`; to protect other text, put some of its "
+            "kind in `train.mix`. If the speed is worth the loss, raise `decision.margin`."
+        )

@@ -1,0 +1,73 @@
+"""The sections on changing an existing vocabulary: in the model, and by its counts alone."""
+
+from tokenstudy.analysis.decision.wording import short
+from tokenstudy.report import plots
+from tokenstudy.report.blocks import Block, Cell, Note, Plot, Section, grid, number, shade
+from tokenstudy.study.adapt import BASE, TRAINED
+from tokenstudy.tables.lookup import Row, Tables, grouped
+
+
+def _span(row: Row, column: str) -> str:
+    low, high = row[f"{column}_low"], row[f"{column}_high"]
+    return "" if low is None else f"{low:+z.1%} to {high:+z.1%}"
+
+
+def adaptation(tables: Tables) -> Section:
+    """A line for each model, with its bits on every corpus and its speed on the deciding one."""
+    models = list(grouped(tables.rows("adaptation"), "arm", "init", "stage").values())
+
+    def bits(row: Row) -> Cell:
+        if row["stage"] == BASE:
+            return number(row["bits_per_byte"], ".3f")
+        note, background = f"{row['change']:+z.1%}", shade(5 * row["change"])
+        return Cell(f"{row['bits_per_byte']:.3f}", note, "", "heat", background, _span(row, "change"))
+
+    def line(rows: list[Row]) -> list[object]:
+        own = rows[0]
+        stage = {BASE: "as published", TRAINED: "trained" if own["init"] else "trained: the control"}
+        return [
+            Cell(own["arm"], own["init"] or ""),
+            Cell(stage.get(own["stage"], own["stage"]), "in the answer" * own["stands"]),
+            *map(bits, rows),
+            own["tokens"],
+            number(own["characters_per_second"], ",.0f"),
+            Cell(short(own["parameters"], 4), style="number"),
+        ]
+
+    blocks: list[Block] = []
+    if models:
+        corpora = [row["corpus"] for row in models[0]]
+        guide = (
+            "Bits per byte, and under each the change from the published model with its interval. Lower is better. "
+            f"Tokens and speed are for {corpora[0]}; speed is that of writing one sequence."
+        )
+        header = ["arm", "stage", *corpora, "tokens", "characters a second", "parameters"]
+        blocks = [Note(guide), grid(header, map(line, models), stacks=True)]
+    return Section("In your model", blocks, ["adaptation"])
+
+
+def entries(tables: Tables) -> Section:
+    """Tokens against the base on every corpus, beside the entries and parameters that they took."""
+    arms = list(grouped(tables.rows("entries"), "arm").values())
+
+    def line(rows: list[Row]) -> list[object]:
+        own, size = rows[0], rows[0]["parameters_added"]
+        parameters = (
+            ""
+            if size is None
+            else Cell(f"{'+' * (size > 0)}{short(size)}", f"{own['parameters_share']:+z.1%}", style="number")
+        )
+        taxes = (Cell(f"{row['tax']:+z.1%}", _span(row, "tax"), "", "heat", shade(2 * row["tax"])) for row in rows)
+        return [Cell(own["arm"], f"from {own['base']}"), own["added"], own["dropped"], parameters, *taxes]
+
+    blocks: list[Block] = []
+    if arms:
+        header = ["arm", "added", "dropped", "parameters", *(row["corpus"] for row in arms[0])]
+        blocks = [Note("Tokens against the arm that each is made from."), grid(header, map(line, arms), stacks=True)]
+    grown = [row for row in tables.rows("entries", dropped=0) if row["base"] == arms[0][0]["base"]]
+    if len({row["added"] for row in grown}) > 1:
+        points = [{"x": 0, "y": 0, "series": corpus} for (corpus,) in grouped(grown, "corpus")]
+        points += [{"x": row["added"], "y": -100 * row["tax"], "series": row["corpus"]} for row in grown]
+        chart = plots.curves(points, "entries added", "tokens saved (%)")
+        blocks.append(Plot("entries", chart, "Where a line flattens, further entries save little."))
+    return Section("How many entries", blocks, ["entries"])

@@ -1,0 +1,45 @@
+"""The `adapt` section: which arms are put into a published model, and how that is then trained and scored."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, TypeAdapter
+
+from tokenstudy.study.fields import Bytes, Count, Distinct, Name, Refers, Seed, Unhashed, as_list
+from tokenstudy.study.training import Context, Rate, RuntimeSpec, beside_the_study_file
+
+BASE, INITIALISED, TRAINED = "base", "initialised", "trained"  # the stages of a model
+NEW_ROWS = "new-rows"
+
+Init = Literal["pieces", "mean", "random"]
+Trained = Literal["new-rows", "embeddings", "lora", "all"]
+_Some = Annotated[list[Name], Field(min_length=1), Distinct]
+
+
+def _count_or_zero(value: Any) -> Any:
+    return 0 if value in (0, "0") else TypeAdapter(Count).validate_python(value)
+
+
+class AdaptSpec(RuntimeSpec):
+    """`init` is how a new row starts, and `train` is what moves afterwards, for `tokens` tokens."""
+
+    model: Annotated[str, Field(min_length=1), BeforeValidator(beside_the_study_file), Unhashed]  # a hub id or a folder
+    revision: Annotated[str | None, Unhashed] = None  # default: that of the pretrained arm with the same source
+    arms: Annotated[_Some | None, Refers("arm")] = None  # default: every extended or pruned arm
+    init: Annotated[list[Init], Field(min_length=1), Distinct, BeforeValidator(as_list)] = ["pieces"]
+    train: Trained = "new-rows"
+    tokens: Annotated[int, BeforeValidator(_count_or_zero)] = 25_000
+    corpora: Annotated[_Some | None, Refers("corpus")] = None  # the first decides, and the others must not get worse
+    max_bytes: Bytes = 25_000  # scored of each corpus
+
+    context: Context | None = None  # of a training sequence; default: grows with `tokens`
+    batch: Count | None = None
+    rate: Rate | None = None  # of the new rows; default: in proportion to the size of the old ones
+    other_rate: Rate | None = None  # of whatever else moves
+    lora_rank: Annotated[Count, Field(le=1024)] = 16
+    seed: Seed = 0
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 60
+
+    @property
+    def has_control(self) -> bool:
+        """Whether the base is trained too, because the same training could help a model with no new entry."""
+        return bool(self.tokens) and self.train != NEW_ROWS

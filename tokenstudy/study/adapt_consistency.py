@@ -1,0 +1,49 @@
+"""What a study of extended or pruned arms takes for granted, and the checks on its `adapt` section."""
+
+from tokenstudy.study.model import Study
+from tokenstudy.study.problems import Problems
+from tokenstudy.study.target import TargetSpec
+from tokenstudy.study.text import HELD_OUT
+
+
+def with_base_model(study: Study) -> Study:
+    """Where they are not given, `adapt.revision` is the root arm's, and the target is the root arm's model."""
+    roots = {study.lineage(arm)[-1] for arm in study.adapted_arms or study.derived_arms}
+    model = study.arms[roots.pop()].published_with if len(roots) == 1 else None
+    if adapt := study.adapt:
+        if model and model["model"] == adapt.model and not adapt.revision:
+            adapt = adapt.model_copy(update={"revision": model.get("revision")})
+        model = {"model": adapt.model, "revision": adapt.revision}
+    if study.decision.target or not model:
+        return study.model_copy(update={"adapt": adapt})
+    decision = study.decision.model_copy(update={"target": TargetSpec.model_validate(model)})
+    return study.model_copy(update={"adapt": adapt, "decision": decision, "assumes_target": True})
+
+
+def check_bases(study: Study, problems: Problems) -> None:
+    """Add to `problems` each arm whose base cannot be one."""
+    for name in study.derived_arms:
+        root = study.arms[study.lineage(name)[-1]]
+        if root.made_from == name:
+            problems.add(("arms", name, "base"), "this arm would be made from itself. Name another base.")
+        elif not root.has_vocabulary:
+            problems.add(("arms", name, "base"), "a rule has no vocabulary to change. Name another base.")
+
+
+def check_adapt(study: Study, problems: Problems) -> None:
+    """Add to `problems` whatever keeps the section's models from being built or scored."""
+    roots = list(dict.fromkeys(study.lineage(arm)[-1] for arm in study.adapted_arms))
+    if not roots:
+        problems.add(("adapt",), "there is no arm to put into the model. Add an `extended` or a `pruned` one.")
+    if len(roots) > 1:
+        problems.add(
+            ("adapt", "arms"),
+            f"every arm must be made from the model's tokenizer, and these go back to {' and '.join(roots)}. "
+            "List only the extended and pruned arms of one base.",
+        )
+    if study.train is None:
+        problems.add(("adapt",), "the model is trained on the study's own text. Add a `train` section.")
+    elif not study.adapt_corpora or (HELD_OUT in study.adapt_corpora and study.held_out is None):
+        problems.add(("adapt",), "it is scored on the held-out text. Leave `held_out` on, or name other `corpora`.")
+    for name in (name for name in study.adapt_corpora if name in study.training_corpora):
+        problems.add(("adapt", "corpora"), f"{name!r} is trained on, so it cannot be scored. Use {HELD_OUT}.")

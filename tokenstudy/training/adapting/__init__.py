@@ -1,0 +1,1 @@
+"""Puts another vocabulary into a published causal model, and trains it briefly."""

@@ -1,0 +1,127 @@
+"""A causal model that somebody else trained. Only its config and its safetensors weights are read, never code."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
+from transformers.utils import logging
+
+from tokenstudy.errors import InputError
+from tokenstudy.training.adapting.run import AdaptRun
+from tokenstudy.training.devices import claim, first_free
+
+MAX_WINDOW = 2048  # tokens that are scored in one pass
+MEMORY_ADVICE = "Lower adapt.batch or adapt.context, or train less of the model with `adapt.train`."
+_LIBRARIES_BYTES = 600e6
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def built_in_config(written: dict[str, Any], label: str) -> Any:
+    """From the content of a `config.json`. `label` names the model in messages."""
+    if (kind := written.get("model_type")) not in transformers.CONFIG_MAPPING:
+        why = "it needs code from its own repository" if "auto_map" in written else f"its type, {kind!r}, is unknown"
+        raise InputError(f"{label}: {why}, and only the models that are built into transformers are run.")
+    if written.get("quantization_config"):
+        raise InputError(f"{label}: its weights are quantised. Name the model that it was made from.")
+    try:
+        return AutoConfig.for_model(**written)
+    except Exception as error:  # each class has its own errors
+        raise InputError(f"{label}: its config cannot be read ({' '.join(str(error).split())[:200]}).") from error
+
+
+def skeleton(written: dict[str, Any], label: str) -> PreTrainedModel:
+    """The model with no weights. Raises an error unless it is one whose vocabulary can be changed."""
+    config = built_in_config(written, label)
+    is_encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
+    if is_encoder or config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise InputError(f"{label}: it is no causal language model, and only those can be adapted and scored.")
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    tables = {id(weight) for weight in vocabulary_weights(model)}
+    rows = len(vocabulary_weights(model)[0])
+    for name, layer in model.named_modules():
+        if isinstance(layer, torch.nn.Embedding) and id(layer.weight) not in tables and "embed_tokens" in name:
+            raise InputError(f"{label}: {name} also has a row for each of its {rows:,} entries, and cannot be changed.")
+    return model
+
+
+def vocabulary_weights(model: Any) -> list[torch.nn.Parameter]:
+    """Those with a row for each entry: the embeddings, the output layer unless it is tied to them, and its bias."""
+    output = model.get_output_embeddings()
+    found = (model.get_input_embeddings().weight, output.weight, getattr(output, "bias", None))
+    return list({id(weight): weight for weight in found if weight is not None}.values())
+
+
+def window(model: Any) -> int:
+    """How many tokens the model is given at once."""
+    return min(getattr(model.config.get_text_config(), "max_position_embeddings", None) or MAX_WINDOW, MAX_WINDOW)
+
+
+def needed_bytes(model: Any, run: AdaptRun) -> float:
+    """An estimate: the weights, a gradient and three float32 copies of what moves, and one step's activations."""
+    config, size = model.config.get_text_config(), 2 if run.runtime.precision == "bfloat16" else 4
+    weights, tables = model.num_parameters(), sum(weight.numel() for weight in vocabulary_weights(model))
+    moving = {"embeddings": tables, "all": weights}.get(run.train, 0) if run.tokens else 0
+    layers = 30 * size * config.hidden_size * getattr(config, "num_hidden_layers", 1)
+    step = run.batch * run.context * (layers + 12 * config.vocab_size) if run.tokens else 0
+    scoring = 4 * config.vocab_size * window(model)
+    return _LIBRARIES_BYTES + size * (weights + 2 * tables + moving) + 12 * moving + max(step, scoring)
+
+
+def machine_bytes(device: torch.device) -> float:
+    """All the memory that the device has, or that this container may use."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for file in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # no such file, or `max`
+            limits.append(int(Path(file).read_text(encoding="ascii")))
+    return min(limits)
+
+
+def check_fits(model: Any, run: AdaptRun, device: torch.device, label: str) -> int:
+    """How many such runs the device has room for at once. Raises an error if there is room for none."""
+    needed, present = needed_bytes(model, run), machine_bytes(device)
+    if needed > present:
+        raise InputError(
+            f"{label}: its {model.num_parameters() / 1e9:,.2f}B parameters need about {needed / 1e9:,.1f} GB under "
+            f"`train: {run.train}`, and the {'GPU' if device.type == 'cuda' else 'machine'} has {present / 1e9:,.1f}. "
+            "Use a smaller model, a larger machine or `precision: bfloat16`; or remove `adapt` to count tokens alone."
+        )
+    return int(present // needed)
+
+
+@contextmanager
+def room_for(folder: Path, run: AdaptRun, label: str) -> Iterator[torch.device]:
+    """Take the run's device, and on the CPU wait until the model fits beside those of the other jobs."""
+    with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
+        at_once = check_fits(skeleton(json.loads((folder / "config.json").read_bytes()), label), run, device, label)
+        places = range(min(at_once, 64) if device.type == "cpu" else 64)
+        with first_free([Path(tempfile.gettempdir(), f"tokenstudy-memory-{n}.lock") for n in places], wait=True):
+            yield device
+
+
+def load(folder: Path, precision: str, label: str) -> Any:
+    """On the CPU, with dropout off. A weight that the files lack would be random, so it is an error."""
+    logging.disable_progress_bar()
+    options = {"use_safetensors": True, "trust_remote_code": False, "local_files_only": True}
+    try:
+        model, report = AutoModelForCausalLM.from_pretrained(
+            folder, dtype=getattr(torch, precision), output_loading_info=True, **options
+        )
+    except Exception as error:  # safetensors and each model class have their own errors
+        if isinstance(error, MemoryError):
+            raise
+        raise InputError(
+            f"{label}: its weights cannot be loaded ({str(error).partition(chr(10))[0][:200]})."
+        ) from error
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(f"{label}: its files lack {missing[0]}. Name a model that was saved with its output layer.")
+    return model.eval().requires_grad_(False)

@@ -1,0 +1,98 @@
+"""The weights that an adaptation moves. They are all that is stored, and the rest stays the publisher's."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from tokenstudy.study.adapt import NEW_ROWS
+from tokenstudy.training.adapting.causal_model import vocabulary_weights
+from tokenstudy.training.adapting.run import AdaptRun, RowPlan
+
+CHANGES_FILE = "changes.safetensors"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A weight, or some of its `rows`. The optimiser moves `master`, which is in float32 whatever the model is in."""
+
+    weight: nn.Parameter
+    rows: Tensor | None
+    master: Tensor
+    is_new: bool
+
+
+class Changes:
+    """Made on a model that is on its device. With no `run`, only the new rows are among them."""
+
+    def __init__(self, model: Any, plan: RowPlan, run: AdaptRun | None) -> None:
+        train = run.train if run else NEW_ROWS
+        self._lora = _with_lora(model, run) if run and train == "lora" else None
+        tables, self.parts = vocabulary_weights(model), dict[str, Part]()
+        is_new = torch.zeros(len(tables[0]), dtype=torch.bool, device=tables[0].device)
+        is_new[plan.new] = True
+        for name, weight in model.named_parameters():
+            if any(weight is table for table in tables):
+                self._add(f"{name}:new", weight, is_new.nonzero()[:, 0], is_new=True)
+                if train in ("embeddings", "all"):
+                    self._add(f"{name}:old", weight, (~is_new).nonzero()[:, 0])
+            elif train == "all" or "lora_" in name:
+                self._add(name, weight, None)
+
+    def _add(self, name: str, weight: nn.Parameter, rows: Tensor | None, *, is_new: bool = False) -> None:
+        if rows is None or len(rows):
+            master = (weight.detach() if rows is None else weight.detach()[rows]).float()
+            self.parts[name] = Part(weight.requires_grad_(), rows, master, is_new)
+
+    def take_gradients(self) -> None:
+        """Hand the model's gradients to the masters."""
+        for part in self.parts.values():
+            if (gradient := part.weight.grad) is not None:  # an expert that no token chose has none
+                part.master.grad = (gradient if part.rows is None else gradient[part.rows]).float()
+        for part in self.parts.values():
+            part.weight.grad = None
+
+    @torch.no_grad()
+    def apply(self) -> None:
+        """Write the masters into the model."""
+        for part in self.parts.values():
+            part.weight[slice(None) if part.rows is None else part.rows] = part.master.to(part.weight.dtype)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The masters by name."""
+        return {name: part.master for name, part in self.parts.items()}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        """Take back what `state_dict` gave."""
+        for name, part in self.parts.items():
+            part.master.copy_(state[name])
+        self.apply()
+
+    def save(self, folder: Path) -> None:
+        """Store the masters."""
+        save_file({name: each.cpu().contiguous() for name, each in self.state_dict().items()}, folder / CHANGES_FILE)
+
+    def load(self, folder: Path) -> None:
+        """Put what `save` stored into the model."""
+        self.load_state_dict(load_file(folder / CHANGES_FILE))
+
+    def finish(self) -> None:
+        """Leave a plain model, with any LoRA matrices merged into its layers."""
+        if self._lora:
+            self._lora.merge_and_unload()
+        self.parts.clear()
+
+
+def _with_lora(model: Any, run: AdaptRun) -> Any:
+    from peft import LoraConfig, get_peft_model
+
+    assert run.lora_rank
+    config = LoraConfig(r=run.lora_rank, lora_alpha=2 * run.lora_rank, target_modules="all-linear")
+    with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "fan_in_fan_out")  # peft corrects it itself for GPT-2's layers
+        torch.default_generator.manual_seed(run.seed)
+        return get_peft_model(model, config).eval()

@@ -1,0 +1,102 @@
+"""The training loop of an adaptation. A step depends only on the weights, the optimiser and its number."""
+
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tokenstudy import progress
+from tokenstudy.errors import TokenstudyError
+from tokenstudy.training.adapting.causal_model import vocabulary_weights, window
+from tokenstudy.training.adapting.changes import Changes
+from tokenstudy.training.adapting.run import AdaptRun, RowPlan
+from tokenstudy.training.checkpoints import load_checkpoint, save_checkpoint
+from tokenstudy.training.ids import Sequences
+from tokenstudy.training.optimizers import MAX_GRADIENT_NORM, adamw_state, rate_share, restore_adamw
+
+# Embeddings differ fivefold in size between models, so their rates are shares of a table's root mean square.
+NEW_ROW_SHARE = 0.03
+OLD_ROW_SHARE = 0.003
+OTHER_RATES = {"lora": 3e-4, "all": 3e-5}
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a finished run read. `resumed_at` is the step of its checkpoint, or 0 if it had none."""
+
+    steps: int
+    passes: float
+    resumed_at: int
+
+
+class _Adam:
+    def __init__(self, model: Any, changes: Changes, run: AdaptRun) -> None:
+        size = {
+            id(table): float(table[:4096].detach().float().square().mean().sqrt())
+            for table in vocabulary_weights(model)
+        }
+        groups = []
+        for part in changes.parts.values():
+            if part.is_new:
+                rate = run.rate or NEW_ROW_SHARE * size[id(part.weight)]
+            else:
+                rate = run.other_rate or OTHER_RATES.get(run.train) or OLD_ROW_SHARE * size[id(part.weight)]
+            groups.append({"params": [part.master], "peak": rate})
+        self.adamw = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
+
+    def step(self, share: float) -> None:
+        torch.nn.utils.clip_grad_norm_([group["params"][0] for group in self.adamw.param_groups], MAX_GRADIENT_NORM)
+        for group in self.adamw.param_groups:
+            group["lr"] = share * group["peak"]
+        self.adamw.step()
+        self.adamw.zero_grad()
+
+    def state(self) -> dict[str, Tensor]:
+        return adamw_state(self.adamw)
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        restore_adamw(self.adamw, state)
+
+
+def stream(documents: Sequences, start: int, tokens: int, seed: int) -> np.ndarray:
+    """So many ids: the documents in a seeded order, each after `start`, and in a new order on every pass."""
+    random, parts, left = np.random.default_rng(seed), [], tokens
+    while left > 0:
+        order = random.permutation(len(documents))
+        taken = documents.take(order[: np.searchsorted(np.cumsum(documents.lengths[order] + 1), left) + 1])
+        parts.append(np.insert(taken.ids, taken.offsets[:-1], start))
+        left -= len(parts[-1])
+    return np.concatenate(parts)[:tokens]
+
+
+def train(
+    model: Any, changes: Changes, plan: RowPlan, documents: Sequences, run: AdaptRun, checkpoints: Path, every: float
+) -> Training:
+    """Train from the checkpoint, or else from the start, with a new one about `every` seconds."""
+    context = min(run.context, window(model))
+    steps, optimizer = math.ceil(run.tokens / (run.batch * context)), _Adam(model, changes, run)
+    ids = stream(documents, plan.start, steps * run.batch * context + 1, run.seed)
+    # Shuffled again, or a long document would be all that many steps in a row see.
+    starts = context * np.random.default_rng(run.seed).permutation(steps * run.batch).reshape(steps, run.batch)
+    resumed_at, saved = (load_checkpoint(checkpoints, changes, optimizer) or {"step": 0})["step"], time.monotonic()
+    for step in range(resumed_at, steps):
+        rows = torch.from_numpy(ids[starts[step][:, None] + np.arange(context + 1)]).long().to(model.device)
+        logits = model(input_ids=rows[:, :-1], use_cache=False).logits
+        loss = functional.cross_entropy(logits.flatten(0, 1).float(), rows[:, 1:].flatten())
+        if not loss.isfinite():
+            raise TokenstudyError("The adaptation diverged. Set a lower adapt.rate or adapt.other_rate.")
+        loss.backward()
+        changes.take_gradients()
+        optimizer.step(rate_share(step, steps))
+        changes.apply()
+        if time.monotonic() - saved >= every and step + 1 < steps:
+            save_checkpoint(checkpoints, changes, optimizer, {"step": step + 1})
+            saved = time.monotonic()
+        progress.advance(step + 1, steps)
+    return Training(steps, len(ids) / (len(documents.ids) + len(documents)), resumed_at)

@@ -1,0 +1,52 @@
+"""An adaptation's training with every default worked out, and how an arm's ids relate to the model's rows."""
+
+import math
+from typing import Self
+
+from tokenstudy.study.adapt import AdaptSpec, Trained
+from tokenstudy.study.fields import Section
+from tokenstudy.training.runs import Runtime
+
+LONG_RUN_TOKENS = 1_000_000
+
+
+class RowPlan(Section):
+    """For each of an arm's ids, the model's old ids that spell it: one if it is kept, and its pieces if it is new."""
+
+    sources: list[list[int]]
+    new: list[int]  # the ids that have no old row
+    old_size: int  # the entries of the model's own tokenizer; any rows after those are padding
+    start: int  # the id that stands before each document
+
+    @property
+    def moved(self) -> dict[int, int]:
+        """Each old id that is kept, with the id that it has now."""
+        new = set(self.new)
+        return {old[0]: each for each, old in enumerate(self.sources) if each not in new}
+
+
+class AdaptRun(Section):
+    """All that shapes the training, apart from the model and the ids. `batch` counts sequences."""
+
+    train: Trained
+    tokens: int
+    context: int
+    batch: int
+    rate: float | None
+    other_rate: float | None
+    lora_rank: int | None
+    seed: int
+    runtime: Runtime
+
+    @classmethod
+    def of(cls, spec: AdaptSpec) -> Self:
+        """A short run takes small steps, so that it has enough of them."""
+        context = spec.context or (128 if spec.tokens < LONG_RUN_TOKENS else 1024)
+        return cls(
+            **spec.model_dump(include={"train", "tokens", "rate", "seed"}),
+            context=context,
+            batch=spec.batch or max(1, min(2**13, math.isqrt(spec.tokens)) // context),
+            other_rate=spec.other_rate if spec.has_control else None,
+            lora_rank=spec.lora_rank if spec.train == "lora" else None,
+            runtime=Runtime.of(spec),
+        )

@@ -1,0 +1,64 @@
+"""A published model's loss on each token of some documents, and how long it takes to write one token."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from tokenstudy import progress
+from tokenstudy.training.adapting.causal_model import window
+from tokenstudy.training.devices import wait_for
+from tokenstudy.training.ids import Sequences
+
+BATCH_TOKENS = {"cpu": 512, "cuda": 4096}
+PROMPT_TOKENS, WRITTEN_TOKENS = 32, 8
+
+
+@torch.no_grad()
+def token_nats(model: Any, documents: Sequences, start: int) -> np.ndarray:
+    """Each document is read whole after `start`. In a longer one, each token has half a window before it at least."""
+    nats = np.zeros(len(documents.ids))
+    waiting = sorted(_windows(documents, start, window(model)), key=lambda each: len(each[0]))
+    total = len(waiting)
+    while waiting:
+        count = max(BATCH_TOKENS[model.device.type] // len(waiting[-1][0]), 1)
+        batch, waiting = waiting[-count:], waiting[:-count]
+        # No token looks ahead, so padding on the right needs no mask.
+        rows = torch.from_numpy(Sequences.of([ids.tolist() for ids, _ in batch]).padded(start)).to(model.device)
+        logits = model(input_ids=rows[:, :-1], attention_mask=torch.ones_like(rows[:, 1:]), use_cache=False).logits
+        for own, row, (ids, places) in zip(logits, rows, batch, strict=True):
+            end = len(ids) - 1
+            pairs = zip(
+                own[end - len(places) : end].split(256), row[len(ids) - len(places) : len(ids)].split(256), strict=True
+            )
+            losses = [functional.cross_entropy(part.float(), targets, reduction="none") for part, targets in pairs]
+            nats[places.start : places.stop] = torch.cat(losses).cpu().numpy()
+        progress.advance(total - len(waiting), total)
+    return nats
+
+
+def _windows(documents: Sequences, start: int, size: int) -> Iterator[tuple[np.ndarray, range]]:
+    """Runs of ids, each with the places among all the tokens of those at its end that it is scored on."""
+    for number in range(len(documents)):
+        ids, offset, done = np.insert(documents[number], 0, start), int(documents.offsets[number]), 0
+        while done < len(ids) - 1:
+            end = min(done + size // 2 if done else size, len(ids) - 1)
+            yield ids[max(end - size, 0) : end + 1], range(offset + done, offset + end)
+            done = end
+
+
+@torch.no_grad()
+def token_seconds(model: Any) -> list[float]:
+    """The time of each of a few steps of greedy writing, for one sequence with a cache, after a short prompt."""
+    prompt = min(PROMPT_TOKENS, window(model) - WRITTEN_TOKENS)
+    ids, cache, seconds = torch.arange(prompt, device=model.device)[None], None, []
+    for _ in range(WRITTEN_TOKENS + 1):
+        began = time.perf_counter()
+        said = model(input_ids=ids, past_key_values=cache, use_cache=True)
+        ids, cache = said.logits[:, -1:].argmax(-1), getattr(said, "past_key_values", None)
+        wait_for(model.device)
+        seconds.append(time.perf_counter() - began)
+    return seconds[1:]
