@@ -23,7 +23,7 @@ def adaptation_tables(bits: pl.DataFrame, sizes: Sequence[Row], spec: DecisionSp
         key: Measured.of({0: [influence.ratio(own["bits"].to_numpy(), own["bytes"].to_numpy())]})
         for key, own in bits.group_by(*MODEL, "corpus", maintain_order=True)
     }
-    rows = []
+    rows: list[Row] = []
     for row in sizes:
         own, base = measured[*(row[column] for column in MODEL), row["corpus"]], sizes[0]["arm"]
         figures = {"bits_per_byte": own.mean, **bounds(own.mean, alone(own, 0).margin(spec.alpha))}

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from tokenstudy import progress
 from tokenstudy.api.loose_files import Corpora, Notify, frozen
 from tokenstudy.api.tokenizers import Tokenizers, open_all
+from tokenstudy.api.undertrained import undertrained
 from tokenstudy.corpora.morphemes import Gold, read_morphemes
 from tokenstudy.errors import InputError
 from tokenstudy.measure.audits.suite import Audited, Supplied, audit_tokenizer, stacked
@@ -27,12 +28,15 @@ from tokenstudy.study.problems import Problems
 from tokenstudy.study.sources import Location
 
 
-def audit(tokenizers: Tokenizers, corpora: Corpora = (), *, examples: bool = False, **options: Any) -> pl.DataFrame:
+def audit(
+    tokenizers: Tokenizers, corpora: Corpora = (), *, examples: bool = False, weights: bool = False, **options: Any
+) -> pl.DataFrame:
     """The `audits` table, or with `examples` the `audit_examples` table. Some audits need no corpus.
 
     Args:
         tokenizers: as in `compare`.
         corpora: as in `compare`.
+        weights: in place of either table, the least trained entries of each model, which is a hub id or a folder.
         parallel: the corpora are translations of each other, row for row, and the first is the reference.
         sample: characters of each corpus, for the audits that look at every token's span.
         code: the corpora's programming language, such as `python`. Files are then read whole.
@@ -41,6 +45,11 @@ def audit(tokenizers: Tokenizers, corpora: Corpora = (), *, examples: bool = Fal
         notify: is told whatever the readers guessed or skipped.
         options: also keys of a study's corpus, such as `text="body"`, or `words="words"` for gold segmentation.
     """
+    if weights:
+        notify = options.pop("notify", warnings.warn)
+        if examples or options or not (isinstance(corpora, list | tuple) and not corpora):
+            raise InputError("--weights reads only a model's rows. Leave out the text and the other options.")
+        return undertrained(tokenizers, notify)
     with progress.shown_in_notebook("Auditing"):
         return stacked(run_audits(tokenizers, corpora, **options), "examples" if examples else "figures")
 

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tokenstudy.api.adapted import adapted_model
 from tokenstudy.api.predict import export_task_model
 from tokenstudy.arms.base import Origin, Tokenizer
 from tokenstudy.arms.export.folder import TRANSFORMERS, Export, export_folder
@@ -34,6 +35,8 @@ def export(
     seed: int | None = None,
     replace: bool = False,
     format: str = "transformers",
+    model: bool = False,
+    init: str | None = None,
 ) -> Export:
     """Write an arm as a folder that `AutoTokenizer.from_pretrained` loads, with a card of what the study found.
 
@@ -42,16 +45,25 @@ def export(
 
     `format` may also be `gguf`, `tiktoken` or `sentencepiece`. A path that ends in `.gguf`, `.tiktoken` or `.model`
     then names the file itself. A format that cannot give the arm's ids is refused.
+
+    `model` adds the study's adapted model, for `AutoModelForCausalLM`. `init` chooses among its ways of starting.
     """
     if task is None and (budget is not None or seed is not None):
         raise InputError("--budget and --seed choose a task model. Add --task, or leave them out.")
     if task is not None and format != TRANSFORMERS:
         raise InputError(f"A task model goes only with --as {TRANSFORMERS}. Leave out --task or --as.")
+    if model and (task is not None or format != TRANSFORMERS):
+        raise InputError(f"--model goes only with --as {TRANSFORMERS}, and with no --task. Leave one out.")
+    if init is not None and not model:
+        raise InputError("--init chooses an adapted model. Add --model, or leave it out.")
     results = Results(study)
     tokenizer = arm_of(results, arm)
     if not results.study.arms[arm].has_vocabulary:
         raise InputError(f"{arm} is a rule and has no vocabulary to export. Use a word arm with that segmenter.")
     figures = {name: _figures(results, name, arm) for name in _FIGURES if name in results.wiring.assets}
+    if model:
+        tokenizer, write = adapted_model(results, arm, init, tokenizer)
+        return export_folder(tokenizer, folder, replace, figures, write)
     add_model = None if task is None else partial(export_task_model, results.study, arm, task, budget=budget, seed=seed)
     return export_folder(tokenizer, folder, replace, figures, add_model, format)
 
@@ -67,6 +79,7 @@ def arm_of(results: Results, arm: str) -> Tokenizer:
         facts["training text"] = {"mix": train.mix, "bytes": text.summary["bytes"], "hash": text.content_hash}
         facts["files"] = model_content(artefact.folder)
         facts |= {"like": artefact.recipe.source} if as_kind(spec).reads_source else {}
+        facts |= {"made from": results.study.lineage(arm)[1:]} if spec.made_from else {}
     else:
         facts["source"] = artefact.recipe.source
     facts |= {"fingerprint": artefact.recipe.fingerprint, "versions": artefact.recipe.libraries}

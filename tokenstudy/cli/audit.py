@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tokenstudy.cli.output import Format, FormatOption, console, print_table, warn
+from tokenstudy.cli.output import Format, FormatOption, console, print_table, say, warn
 from tokenstudy.cli.reader_options import with_reader_options
 from tokenstudy.inert import visible
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from tokenstudy.measure.audits.suite import Audited
 
 
@@ -39,23 +41,40 @@ def audit(
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="CHARACTERS", help="How much of each file the slow audits read.")
     ] = None,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="List the model's under-trained entries, from its embeddings.")
+    ] = False,
     format: FormatOption = Format.TABLE,
     *,
     reader: dict[str, Any],
 ) -> None:
     """Show what each tokenizer does to case, digits, Chinese and code, and what it loses or wastes."""
-    from tokenstudy.api.audit import run_audits
+    from tokenstudy.api import audit as api
     from tokenstudy.measure.audits.suite import stacked
     from tokenstudy.study.measures import SAMPLE_CHARACTERS
 
+    if weights:
+        others = {"parallel": parallel, "code": code, "morphemes": morphemes, "training": training, "sample": sample}
+        given = {key: value for key, value in others.items() if value}
+        return _print_undertrained(api.audit(tokenizers, files or (), weights=True, notify=warn, **given), format)
     sample = sample or SAMPLE_CHARACTERS
     options = {"parallel": parallel, "code": code, "morphemes": morphemes, "training": training or (), **reader}
-    audited = run_audits(tokenizers, files or (), sample=sample, notify=warn, words=gold, **options)
+    audited = api.run_audits(tokenizers, files or (), sample=sample, notify=warn, words=gold, **options)
     if figures or examples or format is not Format.TABLE:
         print_table(stacked(audited, "examples" if examples else "figures"), format)
     else:
         for arm, result in audited.items():
             _print_digest(arm, result)
+    return None
+
+
+def _print_undertrained(found: "pl.DataFrame", format: Format) -> None:
+    if format is not Format.TABLE:
+        return print_table(found, format)
+    for (arm, indicator, median), rows in found.group_by("arm", "indicator", "median", maintain_order=True):
+        say(f"{arm}: the score is the {indicator}, and the median entry has {median:.3g}.", on=console())
+        print_table(rows.select("rank", "id", "piece", "text", "score"), format)
+    return None
 
 
 def _print_digest(arm: str, audited: "Audited") -> None:

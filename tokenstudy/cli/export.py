@@ -28,12 +28,27 @@ def export(
     seed: Annotated[int | None, typer.Option(help="With --task: which seed's model. Default: the first.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an earlier export in the folder.")] = False,
     format: Annotated[Consumer, typer.Option("--as", help="The library that will read it.")] = Consumer.TRANSFORMERS,
+    model: Annotated[bool, typer.Option("--model", help="Include the model that `adapt` put it into.")] = False,
+    init: Annotated[str | None, typer.Option(help="With --model: which start's model. Default: the first.")] = None,
 ) -> None:
     """Write an arm for transformers, llama.cpp, tiktoken or SentencePiece, with a card of where it came from."""
     from tokenstudy.api import export as api
 
-    exported = api.export(study, arm, folder, task=task, budget=budget, seed=seed, replace=replace, format=format.value)
+    exported = api.export(
+        study,
+        arm,
+        folder,
+        task=task,
+        budget=budget,
+        seed=seed,
+        replace=replace,
+        format=format.value,
+        model=model,
+        init=init,
+    )
     say(f"Reloaded with {exported.reloaded_with}: the same ids on {exported.compared_texts:,} texts.")
+    if model:
+        say("Reloaded with AutoModelForCausalLM: the study's bits per byte.")
     for notice in exported.notices:
         say(notice)
     if exported.needs_preparation:

@@ -22,18 +22,31 @@ def init(
     target: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The model that you will train: a size such as 1B, or a hub id.")
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="HUB_ID", help="A model that you have, to adapt to these files.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="With --model: text that must not get worse. Repeat it.")
+    ] = None,
     *,
     reader: dict[str, Any],
 ) -> None:
     """Write a commented study file for these files, and say what was guessed."""
-    from tokenstudy.starter.draft import draft_study
+    from tokenstudy.starter.draft import draft_adaptation, draft_study
     from tokenstudy.store.files import write_atomically
 
     if output.is_dir():
         output /= "study.yaml"
     if output.exists() and not force:
         raise InputError(f"{output}: exists already. Choose another place with --output, or replace it with --force.")
-    draft = draft_study(files, output.absolute().parent, reader, label, target)
+    if model is None and keep:
+        raise InputError("--keep names text that an adapted model must not get worse on. Add --model.")
+    if model is not None and (target or label not in (None, "none")):
+        raise InputError("--model is the target too, and is scored on text alone. Leave out --target and --label.")
+    if model is None:
+        draft = draft_study(files, output.absolute().parent, reader, label, target)
+    else:
+        draft = draft_adaptation(files, output.absolute().parent, reader, model, keep or ())
     write_atomically(output, draft.text.encode())
     for line in [*draft.guesses, "", f"Wrote {output}. Next: tokenstudy run {shlex.quote(str(output))}"]:
         say(line, on=console())

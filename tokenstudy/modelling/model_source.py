@@ -10,6 +10,7 @@ from typing import Any, Self
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.modelling.target_source import CONFIG, is_local
 from tokenstudy.store.hashing import file_digest
+from tokenstudy.study.fields import as_list
 
 WEIGHTS, INDEX, CARD = "model.safetensors", "model.safetensors.index.json", "README.md"
 LEGAL_FILES = ("LICENSE", "LICENSE.txt", "LICENSE.md", "NOTICE")
@@ -78,8 +79,8 @@ class ModelSource:
             header = (card := self.file(CARD, needed=False)) and metadata_load(card)
         except (ValueError, yaml.YAMLError):
             return None
-        named = header and (header.get("license_name") or header.get("license"))
-        return ", ".join(map(str, named)) if isinstance(named, list) else named and str(named)
+        named = header.get("license_name") or header.get("license") if isinstance(header, dict) else None
+        return ", ".join(map(str, as_list(named))) or None
 
     def file(self, name: str, *, needed: bool = True) -> Path | None:
         """None if the model has no such file; or, unless it is `needed`, if that cannot be found out."""

@@ -36,17 +36,18 @@ def _entries(tables: Tables, corpora: Corpora) -> Iterator[str]:
         counts = [f"{main[key]:,} entries {key}" for key in ("dropped", "added") if main[key]]
         price = ""
         if added := main["parameters_added"]:
-            price = f", for {short(abs(added))} {'more' if added > 0 else 'fewer'} parameters ({main['parameters_share']:+.1%})"
+            size = f"{short(abs(added))} {'more' if added > 0 else 'fewer'}"
+            price = f", with {size} parameters ({main['parameters_share']:+.1%})"
         yield (
-            f"{main['arm']}, with {listed(counts)}, takes {_more(main['tax'], 'tokens')} than {main['base']} "
+            f"{main['arm']} ({listed(counts)}) takes {_more(main['tax'], 'tokens')} than {main['base']} "
             f"on {corpus_name(main['corpus'])}{price}."
         )
-        if dearer := [row for row in rows if row is not main and row["tax"] >= NOTABLE_TAX]:
-            yield f"It makes {listed(f'''{corpus_name(row['corpus'])} {percent(row['tax'])}''' for row in dearer)} dearer."
+        dearer = [row for row in rows if row is not main and row["tax"] >= NOTABLE_TAX]
+        if taxes := [f"{corpus_name(row['corpus'])} {percent(row['tax'])}" for row in dearer]:
+            yield f"It makes {listed(taxes)} dearer."
     if len(by_arm) > MAX_ARMS_TOLD:
         yield "The table entries has the other arms."
-    others = [row for rows in by_arm for row in rows[1:]]
-    if others and all(row["tax"] < NOTABLE_TAX for rows in by_arm for row in rows):
+    if any(len(rows) > 1 for rows in by_arm) and all(row["tax"] < NOTABLE_TAX for rows in by_arm for row in rows):
         yield "No corpus gets dearer."
     if by_arm and "adaptation" not in tables:
         yield "What this does to the model's quality is not known until an `adapt` section puts an arm into it."
@@ -70,9 +71,10 @@ def _in_the_model(tables: Tables, rows: list[Row]) -> Iterator[str]:
     if own["stage"] == TRAINED:
         start = next(row for row in alike if (row["init"], row["stage"]) == (own["init"], INITIALISED))
         verdict = ": that much quality is not yet recovered" * ((own["change_low"] or own["change"]) > 0)
-        yield f"It started at {_more(start['change'], 'bits')} than the base, and after training needs {_bits(own)}{verdict}."
+        before = _more(start["change"], "bits")
+        yield f"It started at {before} than the published model, and after training needs {_bits(own)}{verdict}."
     else:
-        yield f"With no training it needs {_bits(own)} than the base."
+        yield f"With no training it needs {_bits(own)} than the published model."
     if own["over_control"] is not None:
         yield f"Against the control it needs {_bits(own, 'over_control')}."
     if others:
@@ -85,7 +87,8 @@ def _control(tables: Tables) -> Iterator[str]:
     if rows := tables.rows("adaptation", init=None, stage=TRAINED):
         changes = listed(f"{_bits(row)} on {corpus_name(row['corpus'])}" for row in rows)
         yield f"The same training, with no new entry, leaves {rows[0]['arm']} needing {changes}."
-        yield f"So the {'trained' if rows[0]['stands'] else 'untouched'} model stands for {rows[0]['arm']} in the answer."
+        which = "trained" if rows[0]["stands"] else "untouched"
+        yield f"So the {which} model stands for {rows[0]['arm']} in the answer."
 
 
 def _what_would_help(tables: Tables) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from tokenstudy.errors import InputError
 from tokenstudy.modelling.target_source import is_local, read_config
 from tokenstudy.readers.notes import first_few, shown
 from tokenstudy.starter import sizing
+from tokenstudy.starter.adapting import STAND_IN, Adapting, adapting_sections, checked_model, choose_adapting
 from tokenstudy.starter.recipe import Recipe, choose_recipe
 from tokenstudy.starter.sample import Sample, take_sample
 from tokenstudy.starter.sources import Sources, sort_sources
@@ -47,13 +48,29 @@ class _Plan:
     arms: sizing.Arms
     recipe: Recipe
     target: dict[str, Any] | None
+    adapting: Adapting | None = None
+
+
+def draft_adaptation(
+    files: Sequence[str], folder: Path, reader: dict[str, Any], model: str, keep: Sequence[str] = ()
+) -> Draft:
+    """A study that adapts `model` to the text of `files`. The text of `keep` must not get worse."""
+    source, skeleton = checked_model(model)
+    plan, kept = _planned(files, reader, "none", None), sort_sources(keep, {}, "none") if keep else Sources(STAND_IN)
+    apart = {f"{name}-kept" if name in plan.sources.corpora else name: entry for name, entry in kept.corpora.items()}
+    plan = replace(plan, adapting=choose_adapting(source, skeleton, plan.sample, apart, plan.machine))
+    return Draft(_as_yaml(plan, folder), [*plan.sources.remarks, *kept.remarks, *_guesses(plan)])
 
 
 def draft_study(
     files: Sequence[str], folder: Path, reader: dict[str, Any], label: str | None = None, target: str | None = None
 ) -> Draft:
     """`folder` is where the study file will lie. The rest is what the user has said about the files and the model."""
-    aim = _target(target) if target is not None else None
+    plan = _planned(files, reader, label, _target(target) if target is not None else None)
+    return Draft(_as_yaml(plan, folder), [*plan.sources.remarks, *_guesses(plan)])
+
+
+def _planned(files: Sequence[str], reader: dict[str, Any], label: str | None, aim: dict[str, Any] | None) -> _Plan:
     machine = sizing.this_machine()
     sources = sort_sources(files, reader, label)
     corpora = {name: CorpusSpec(**entry) for name, entry in sources.corpora.items()}
@@ -72,8 +89,7 @@ def draft_study(
             sources.tasks[name]["max_train_rows"] = machine.task_rows
         if name in recipe.max_test_rows:
             sources.tasks[name]["max_test_rows"] = recipe.max_test_rows[name]
-    plan = _Plan(sources, sample, tasks, machine, arms, recipe, aim)
-    return Draft(_as_yaml(plan, folder), [*sources.remarks, *_guesses(plan)])
+    return _Plan(sources, sample, tasks, machine, arms, recipe, aim)
 
 
 def _target(written: str) -> dict[str, Any]:
@@ -105,7 +121,8 @@ def _sections(plan: _Plan) -> Iterator[tuple[str, dict[str, Any]]]:
     """The study's keys, in groups that each have a comment."""
     share = min(max(round(_HELD_OUT_BYTES / plan.sample.bytes, 2), 0.02), 0.1)
     name = re.sub(r"[^A-Za-z0-9]+", "-", next(iter(plan.sources.corpora))).strip("-")
-    corpora = {name: _short(entry) for name, entry in plan.sources.corpora.items()}
+    entries = plan.sources.corpora | (plan.adapting.kept if plan.adapting else {})
+    corpora = {name: _short(entry) for name, entry in entries.items()}
     yield (
         "Written by `tokenstudy init`. Paths are relative to this file.",
         {"name": f"{name or 'first'}-study", "corpora": corpora},
@@ -116,6 +133,9 @@ def _sections(plan: _Plan) -> Iterator[tuple[str, dict[str, Any]]]:
         "# Each group of near duplicates stays on one side of every split.",
         text | {"near_duplicates": _NEAR_DUPLICATES},
     )
+    if plan.adapting:
+        yield from adapting_sections(plan.adapting)
+        return
     example = "gpt2: {kind: pretrained, source: openai-community/gpt2}"
     yield f"The candidates. To add an existing one:  {example}", {"arms": plan.arms}
     yield (
@@ -176,6 +196,9 @@ def _guesses(plan: _Plan) -> Iterator[str]:
         )
     scripts = ", ".join(f"{name} {share:.0%}" for name, share in plan.sample.scripts.items())
     yield f"Scripts: {scripts or 'no letters'}."
+    if plan.adapting:
+        yield from plan.adapting.guesses
+        return
     measure = "their scores on the labels" if plan.tasks else "bits per byte, as there are no labels"
     yield f"Arms: {', '.join(plan.arms)}. They are compared by {measure}, with sizes for {plan.machine.description}."
     yield from _untrained(plan)

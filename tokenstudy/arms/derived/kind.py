@@ -57,7 +57,7 @@ def inherited_specials(base: Base, observed: Any, notices: list[str]) -> Special
     if isinstance(base.tokenizer, SpecialTokenizer):
         return replace(base.tokenizer.specials, inherited=True)
     original = base.spec if isinstance(base.spec, Pretrained) else None
-    commit = (observed or {}).get("commit") or (original and original.revision)
+    commit = (observed or {}).get("commit") or (original.revision if original else None)
     found = specials_of(base.tokenizer, original, commit, "base", notices)
     return replace(with_stops(found), inherited=True)
 

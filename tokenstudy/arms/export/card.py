@@ -1,5 +1,6 @@
 """The README.md of an export: how to use the tokenizer, where it came from, and what the study found."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,13 +21,47 @@ Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
+class ModelCard:
+    """What a card says of a published model that was adapted. `commit` is None for one from a folder."""
+
+    base: str
+    commit: str | None
+    licence: str | None
+    compared: int  # the documents on which the reloaded model gave the stored bits
+    facts: dict[str, Any]
+    scores: Rows
+
+    def header(self) -> str:
+        """What the hub reads of a card."""
+        keys = {"library_name": "transformers", "base_model": self.commit and self.base, "license": self.licence}
+        return "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in keys.items() if value), "---"])
+
+    def blocks(self) -> Iterator[str]:
+        """Its section."""
+        yield "## Model"
+        at = f" at commit {self.commit}" if self.commit else ""
+        terms = (
+            f"Its licence, {_cell(self.licence)}, applies"
+            if self.licence
+            else "Its card names no licence. Its terms apply"
+        )
+        yield f"This is {_cell(self.base)}{at}, with this tokenizer. {terms} to these weights too."
+        yield code(
+            "from transformers import AutoModelForCausalLM\n\nmodel = AutoModelForCausalLM.from_pretrained(folder)"
+        )
+        yield _facts(self.facts)
+        yield f"Reloaded from this folder, it gave the study's bits on {self.compared:,} documents."
+        yield _table(self.scores)
+
+
+@dataclass(frozen=True)
 class Card:
-    """What is known about an export: the tokenizer, the study's figures for it, and its task model if it has one."""
+    """What is known about an export: the tokenizer, the study's figures for it, and its model if it has one."""
 
     tokenizer: Tokenizer
     figures: dict[str, Rows | None]  # by table; None where it was not up to date
     use: str  # that section, as Markdown
-    model: dict[str, Any] | None
+    model: dict[str, Any] | ModelCard | None
 
     def markdown(self) -> str:
         """The text of the README.md, with the user's own strings escaped."""
@@ -34,13 +69,16 @@ class Card:
 
     def _blocks(self) -> Iterator[str]:
         origin = self.tokenizer.origin
+        adapted = self.model if isinstance(self.model, ModelCard) else None
+        yield from [adapted.header()] if adapted else ()
         yield f"# {_cell(origin.name)}"
+        yield from adapted.blocks() if adapted else ()
         yield "## Use"
         yield self.use
         if isinstance(self.tokenizer, SpecialTokenizer) and self.tokenizer.ids:
             yield "## Special tokens"
             yield _table(_special_rows(self.tokenizer))
-        if self.model:
+        if isinstance(self.model, dict):
             yield "## Task model"
             yield "`tokenstudy predict FOLDER TEXT` gives an option and the probability of each."
             yield _facts(self.model)

@@ -13,7 +13,7 @@ from tokenstudy.arms.base import ARM_FILE, Tokenizer
 from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.export import pretrained_fast
-from tokenstudy.arms.export.card import CARD_FILE, Card, Rows
+from tokenstudy.arms.export.card import CARD_FILE, Card, ModelCard, Rows
 from tokenstudy.arms.export.form import FileFormat, Written
 from tokenstudy.arms.published.layouts import CONFIG_FILE
 from tokenstudy.arms.specials.record import SPECIALS_FILE, SpecialTokenizer
@@ -54,7 +54,7 @@ def export_folder(
     folder: str | Path,
     replace: bool,
     figures: dict[str, Rows | None] | None = None,
-    add_model: Callable[[Path], dict[str, Any]] | None = None,
+    add_model: Callable[[Path], dict[str, Any] | ModelCard] | None = None,
     format: str = TRANSFORMERS,
 ) -> Export:
     """Nothing appears unless all is written. `add_model` writes a task model too, and gives facts for the card.

@@ -33,8 +33,8 @@ def specials_of(
 
 def with_roles_of(theirs: Any, tokenizer: Tokenizer) -> SpecialTokenizer:
     """`tokenizer`, which was copied from the transformers object `theirs`, with what only that object knows."""
-    specials, pipeline = with_stops(_specials(tokenizer, theirs, "base", [])), tokenizer.to_fast()
-    wrapped = SpecialTokenizer(tokenizer, specials, {token: pipeline.token_to_id(token) for token in specials.tokens})
+    specials, ids = with_stops(_specials(tokenizer, theirs, "base", [])), tokenizer.to_fast().get_vocab()
+    wrapped = SpecialTokenizer(tokenizer, specials, {token: ids[token] for token in specials.tokens})
     wrapped.origin = tokenizer.origin
     return wrapped
 

@@ -27,7 +27,7 @@ def adaptation(tables: Tables) -> Section:
         stage = {BASE: "as published", TRAINED: "trained" if own["init"] else "trained: the control"}
         return [
             Cell(own["arm"], own["init"] or ""),
-            Cell(stage.get(own["stage"], own["stage"]), "in the answer" * own["stands"]),
+            Cell(stage.get(own["stage"]) or own["stage"], "in the answer" * own["stands"]),
             *map(bits, rows),
             own["tokens"],
             number(own["characters_per_second"], ",.0f"),

@@ -20,7 +20,7 @@ CHANGES_FILE = "changes.safetensors"
 class Part:
     """A weight, or some of its `rows`. The optimiser moves `master`, which is in float32 whatever the model is in."""
 
-    weight: nn.Parameter
+    weight: Tensor
     rows: Tensor | None
     master: Tensor
     is_new: bool

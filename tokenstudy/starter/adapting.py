@@ -1,0 +1,115 @@
+"""The sections of a first study that adapts a published model, sized for this machine."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tokenstudy.errors import InputError
+from tokenstudy.modelling.model_source import ModelSource
+from tokenstudy.modelling.target_source import is_local
+from tokenstudy.starter.sample import Sample
+from tokenstudy.starter.sizing import Arms, Machine, rounded
+from tokenstudy.study.adapt import AdaptSpec
+from tokenstudy.study.text import HELD_OUT
+
+# With no text of the user's to protect: documentation that comes with a dependency.
+STAND_IN = {"english": {"package": "sklearn", "path": "datasets/descr/*.rst", "document": "paragraph"}}
+
+_SIZES = (100, 250, 500, 1000, 2000, 4000, 8000, 16000, 32000)
+_WORDS_AN_ENTRY = 4  # distinct words
+_TOKENS_A_ROW = 50  # of training; with fewer, most new rows are hardly met
+_BYTES_A_TOKEN = 3
+_FLOPS = {False: 1.4e13, True: 1e17}  # for one model's training, on a core and on a GPU: about five minutes
+_LORA_TOKENS = 1_000_000  # in a shorter run, the layers have too little to learn from
+
+
+@dataclass(frozen=True)
+class Adapting:
+    """The `arms` and `adapt` sections, and the sentences that explain them."""
+
+    arms: Arms
+    adapt: dict[str, Any]
+    kept: dict[str, dict[str, Any]]  # the corpora that must not get worse
+    guesses: list[str]
+
+
+def checked_model(written: str) -> tuple[ModelSource, Any]:
+    """The model with no weights. It is looked at first, so that a name that will not do costs no reading."""
+    from tokenstudy.api.tokenizers import open_tokenizer
+    from tokenstudy.arms.derived.extending import check_can_extend
+    from tokenstudy.arms.derived.vocabulary import Vocabulary
+    from tokenstudy.training.adapting.causal_model import skeleton
+
+    name, _, revision = written.strip().partition("@")
+    if (folder := Path(written).expanduser()).is_dir():
+        name, revision = str(folder.resolve()), ""
+    source = ModelSource(name, revision or None, "--model").pinned()
+    model = skeleton(source.config(), source.label)
+    if is_local(name):
+        source.weight_files()
+    try:
+        check_can_extend(Vocabulary(open_tokenizer(f"{name}@{source.revision}" if source.revision else name)))
+    except InputError as error:
+        raise InputError(f"{source.label}: {str(error).replace('its base', 'its tokenizer')}") from error
+    return source, model
+
+
+def choose_adapting(
+    source: ModelSource, model: Any, sample: Sample, kept: dict[str, dict[str, Any]], machine: Machine
+) -> Adapting:
+    """Several sizes are counted, and the largest that the machine can train well enough is put into the model."""
+    parameters = model.num_parameters()
+    # A step is a forward pass, and a backward pass that needs no gradient of the frozen weights.
+    affordable = _FLOPS[machine.has_gpu] / (4 * parameters)
+    tokens = max(rounded(min(affordable, sample.bytes / _BYTES_A_TOKEN)), 1000)
+    sizes = [size for size in _SIZES if size <= sample.words / _WORDS_AN_ENTRY] or [
+        max(sample.words // _WORDS_AN_ENTRY, 1)
+    ]
+    adapted = max((size for size in sizes if size * _TOKENS_A_ROW <= tokens), default=sizes[0])
+    sizes = sizes[max(sizes.index(adapted) - 1, 0) :][:5]
+    pinned = {"revision": source.revision} if source.revision else {}
+    name = Path(source.name) if is_local(source.name) else source.name
+    arms: Arms = {
+        "base": {"kind": "pretrained", "source": name, **pinned},
+        "plus": {"kind": "extended", "base": "base", "add": sizes},
+    }
+    adapt = {
+        "model": name,
+        "arms": [f"plus-{adapted}"],
+        "train": "lora" if tokens >= _LORA_TOKENS else "new-rows",
+        "tokens": tokens,
+        "corpora": [HELD_OUT, *kept],
+        "max_bytes": f"{max(rounded(min(affordable, 500_000)) // 1000, 5)}kB",
+    }
+    guesses = [
+        f"Model: {parameters / 1e6:,.0f}M parameters. {', '.join(map(str, sizes))} new entries are counted, and "
+        f"{adapted} are put into the model and trained for {tokens:,} tokens, which suits {machine.description}."
+    ]
+    if not machine.has_gpu:
+        _check_fits(model, adapt, source.label)
+    if [*kept.values()] == [*STAND_IN.values()]:
+        guesses.append("English documentation stands for the text that must not get worse. Name your own with --keep.")
+    return Adapting(arms, adapt, kept, guesses)
+
+
+def _check_fits(model: Any, adapt: dict[str, Any], label: str) -> None:
+    import torch
+
+    from tokenstudy.training.adapting.causal_model import check_fits
+    from tokenstudy.training.adapting.run import AdaptRun
+
+    check_fits(model, AdaptRun.of(AdaptSpec(**adapt | {"model": str(adapt["model"])})), torch.device("cpu"), label)
+
+
+def adapting_sections(chosen: Adapting) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The keys in groups, each with its comment."""
+    example = "slim: {kind: pruned, base: base, vocab_size: 20000}"
+    yield f"The model's tokenizer, and it with more entries. To try fewer:  {example}", {"arms": chosen.arms}
+    yield "Tokens are counted on text that no arm has seen.", {"atlas": {"corpora": chosen.adapt["corpora"]}}
+    yield (
+        "These arms are put into the model. The first corpus decides, and the others must not get worse.\n"
+        "# More `tokens` recover more quality. `train` is new-rows, embeddings, lora or all.",
+        {"adapt": chosen.adapt},
+    )
+    yield "The share of its quality, in bits per byte, that you would give for speed.", {"decision": {"margin": 0.01}}

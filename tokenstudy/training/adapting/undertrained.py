@@ -1,0 +1,58 @@
+"""Which rows of a published model look as if training never touched them (Land and Bartolo, 2024).
+
+A token that never occurs is only ever pushed away from, so all such output rows end up pointing the same way. Its
+input row, if that is a table of its own, gets no gradient and only decays.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+from torch.nn import functional
+from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoModelForSeq2SeqLM
+
+from tokenstudy.errors import InputError
+from tokenstudy.training.adapting.causal_model import built_in_config
+
+COSINE, NORM, CENTRE = "cosine distance to unused rows", "norm of the input row", "distance to the mean row"
+
+
+def table_names(written: dict[str, Any], label: str) -> list[list[str]]:
+    """Every name of the embeddings, and then of the output layer unless it is the same table."""
+    config = built_in_config(written, label)
+    for auto in (AutoModelForSeq2SeqLM, AutoModelForMaskedLM, AutoModelForCausalLM):
+        if type(config) in auto._model_mapping:
+            with torch.device("meta"):
+                model = auto.from_config(config, trust_remote_code=False)
+            layers = model.get_input_embeddings(), model.get_output_embeddings()
+            tables = {id(layer.weight): list[str]() for layer in layers}
+            for name, weight in model.named_parameters(remove_duplicate=False):
+                tables.get(id(weight), []).append(name)
+            return list(tables.values())
+    raise InputError(f"{label}: it is no language model, so it has no rows for a vocabulary.")
+
+
+def read_table(files: Sequence[Path], names: Sequence[str], label: str) -> Tensor | None:
+    """That tensor alone. A file may leave out the first part of its name, as GPT-2's does."""
+    try:
+        for path in files:
+            with safe_open(path, "pt") as file:
+                for key in file.keys():  # noqa: SIM118 (it is not a dict)
+                    if any(key in (name, name.partition(".")[2]) for name in names):
+                        return file.get_tensor(key).float()
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{label}: its weights cannot be read ({error}).") from error
+    return None
+
+
+def indicator(embeddings: Tensor, output: Tensor | None, unused: Sequence[int]) -> tuple[str, Tensor]:
+    """What is measured, and its value for each row. Lower is less trained. `unused` are rows known never to occur."""
+    if unused:
+        rows = embeddings if output is None else output
+        return COSINE, 1 - functional.cosine_similarity(rows, rows[list(unused)].mean(0, keepdim=True))
+    if output is not None:
+        return NORM, embeddings.norm(dim=1)
+    return CENTRE, (embeddings - embeddings.mean(0)).norm(dim=1)
