@@ -6,6 +6,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from tokenstudy_tests.studies import sentences, write_text
 
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEMPLATE = "{% for m in messages %}<|user|>{{ m.content }}<|end|>{% endfor %}"
 _POLISH = "zażółć gęślą jaźń źdźbło trawy rośnie nad rzeką pacjent choroba leczenie badanie który się nie jest oraz przez"
 

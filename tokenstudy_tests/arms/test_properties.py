@@ -13,7 +13,8 @@ RESERVED_IN_EXPORTS = dict.fromkeys(range(0xFDD0, 0xFDF0))
 
 
 def test_every_kind_that_learns_is_covered():
-    assert {options["kind"] for options in ARMS.values()} == {name for name, kind in KINDS.items() if kind.learns}
+    covered = {options["kind"] for options in ARMS.values()} | {"extended", "pruned"}  # in test_derived
+    assert covered == {name for name, kind in KINDS.items() if kind.learns}
 
 
 @pytest.mark.parametrize("name", LOSSLESS)

@@ -18,7 +18,7 @@ from tokenstudy.orchestration.planning.results import Results
 from tokenstudy_tests.release.tiny_studies import built_in_scratch
 
 GOLDEN = Path(__file__).with_name("golden.json")
-TIMINGS = ("seconds", "tokens_per_second", "minutes")
+TIMINGS = ("seconds", "tokens_per_second", "characters_per_second", "minutes")
 # Of the mean of a file's numbers. Training rounds differently on each kind of processor.
 TOLERANCE = {False: 1e-9, True: 1e-5}
 
@@ -38,7 +38,7 @@ def as_text(path):
     if path.suffix == ".safetensors":
         weights = sorted(load_file(path).items())
         return json.dumps([[name, each.shape, float(abs(each).mean())] for name, each in weights])
-    if path.suffix == ".svg" or (path.parent.name == "tables" and path.stem != "atlas"):
+    if path.suffix == ".svg" or path.name == "seconds.json" or (path.parent.name == "tables" and path.stem != "atlas"):
         return ""
     if path.suffix in (".model", ".ids", ".npy"):
         return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
+from tokenstudy_tests import published_model
 from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.studies import write_encoder, write_study, write_task, write_text
 
@@ -92,6 +93,7 @@ STUDIES = {
         "training": _MODEL | {"objective": "causal", "tokens": 300, "robustness": True, "ladder": [{"tokens": 900}]},
         "decision": {"max_pretrain_seeds": 2},
     },
+    "adapt": published_model.STUDY | {"adapt": published_model.STUDY["adapt"] | {"train": "embeddings", "tokens": 200}},
 }
 
 
@@ -100,6 +102,8 @@ def write_lab(folder):
     write_text(folder / "prose.txt")
     write_task(folder / "task.jsonl")
     write_encoder(folder / "encoder")
+    published_model.write_model(folder / "model")
+    published_model.write_texts(folder)
     (folder / "morphemes.tsv").write_text("horses\thorse @@s\nunder\tunder\nblackest\tblack @@est\n")
     (folder / "mixed.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in MIXED))
     return {name: write_study(folder, {"name": name} | study, f"{name}.yaml") for name, study in STUDIES.items()}

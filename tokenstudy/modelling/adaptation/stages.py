@@ -74,6 +74,7 @@ def seconds_a_token(source: ModelSource, ids: Mapping[str, Path], run: AdaptRun)
     folder, seconds = source.folder(), dict[int, list[float]]()
     with causal_model.room_for(folder, run, source.label) as device:
         model = causal_model.load(folder, run.runtime.precision, source.label).to(device)
+        model.get_input_embeddings().padding_idx = None  # a smaller table may have no such row
         tables = [(weight, weight.data) for weight in causal_model.vocabulary_weights(model)]
         sizes = {arm: rows.table_size(len(tables[0][1]), read_plan(each)) for arm, each in ids.items()}
         for size in [*dict.fromkeys(sizes.values())] * TIMING_ROUNDS:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn import functional
+from transformers import GenerationConfig
 
 from tokenstudy import progress
 from tokenstudy.training.adapting.causal_model import window
@@ -50,15 +51,17 @@ def _windows(documents: Sequences, start: int, size: int) -> Iterator[tuple[np.n
             done = end
 
 
-@torch.no_grad()
 def token_seconds(model: Any) -> list[float]:
-    """The time of each of a few steps of greedy writing, for one sequence with a cache, after a short prompt."""
-    prompt = min(PROMPT_TOKENS, window(model) - WRITTEN_TOKENS)
-    ids, cache, seconds = torch.arange(prompt, device=model.device)[None], None, []
-    for _ in range(WRITTEN_TOKENS + 1):
-        began = time.perf_counter()
-        said = model(input_ids=ids, past_key_values=cache, use_cache=True)
-        ids, cache = said.logits[:, -1:].argmax(-1), getattr(said, "past_key_values", None)
+    """The time of each of a few steps of greedy writing by `generate`, for one sequence after a short prompt."""
+    prompt = torch.arange(min(PROMPT_TOKENS, window(model) - WRITTEN_TOKENS - 1), device=model.device)[None]
+    moments: list[float] = []
+
+    def note_the_time(ids: torch.Tensor, scores: Any, **others: Any) -> torch.Tensor:
         wait_for(model.device)
-        seconds.append(time.perf_counter() - began)
-    return seconds[1:]
+        moments.append(time.perf_counter())
+        return torch.zeros_like(ids[:, 0], dtype=torch.bool)
+
+    # The publisher's may sample, or stop early.
+    model.generation_config = GenerationConfig(max_new_tokens=WRITTEN_TOKENS + 1, do_sample=False, use_cache=True)
+    model.generate(prompt, attention_mask=torch.ones_like(prompt), stopping_criteria=[note_the_time])
+    return np.diff(moments).tolist()
