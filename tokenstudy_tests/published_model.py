@@ -8,7 +8,9 @@ from tokenstudy_tests.studies import sentences, write_text
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEMPLATE = "{% for m in messages %}<|user|>{{ m.content }}<|end|>{% endfor %}"
-_POLISH = "zażółć gęślą jaźń źdźbło trawy rośnie nad rzeką pacjent choroba leczenie badanie który się nie jest oraz przez"
+_POLISH = (
+    "zażółć gęślą jaźń źdźbło trawy rośnie nad rzeką pacjent choroba leczenie badanie który się nie jest oraz przez"
+)
 
 
 def polish(count, seed=0):
@@ -27,7 +29,9 @@ def byte_level_tokenizer():
     pipeline = Tokenizer(models.BPE())
     pipeline.pre_tokenizer, pipeline.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
-    pipeline.train_from_iterator(english(300), trainers.BpeTrainer(vocab_size=320, initial_alphabet=alphabet, show_progress=False))
+    pipeline.train_from_iterator(
+        english(300), trainers.BpeTrainer(vocab_size=320, initial_alphabet=alphabet, show_progress=False)
+    )
     pipeline.add_special_tokens(["<|endoftext|>", "<|user|>", "<|end|>"])
     return PreTrainedTokenizerFast(
         tokenizer_object=pipeline, eos_token="<|end|>", pad_token="<|endoftext|>", chat_template=TEMPLATE
@@ -43,7 +47,10 @@ def write_model(folder, kind="llama", padding=0, steps=0, **options):
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
     ids = {"bos_token_id": None, "eos_token_id": tokenizer.eos_token_id, "pad_token_id": tokenizer.pad_token_id}
     keys = {"vocab_size": len(tokenizer) + padding, "max_position_embeddings": 64, "tie_word_embeddings": True}
-    model, rng = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes | ids | keys | options)), random.Random(0)
+    model, rng = (
+        AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes | ids | keys | options)),
+        random.Random(0),
+    )
     for name, weight in model.named_parameters():
         if weight.ndim == 2 or name == "lm_head.bias":
             weight.data = torch.tensor([rng.uniform(-0.2, 0.2) for _ in range(weight.numel())]).view_as(weight)

@@ -99,7 +99,8 @@ def test_an_extension_keeps_old_ids_and_reaches_new_ones(base, add):
     assert old.items() <= new.items()
     assert ours.vocab_size == theirs.vocab_size + add
     assert merged_from_characters(ours) - merged_from_characters(theirs) == new.keys() - old.keys()
-    assert count(ours, foreign()) < 0.9 * count(theirs, foreign()) or base == "bpe-lossy"
+    if base != "bpe-lossy":  # it spends one unknown token on a whole run of characters
+        assert count(ours, foreign()) < 0.9 * count(theirs, foreign())
 
 
 @pytest.mark.parametrize(("base", "add"), EXTENSIONS[:2])

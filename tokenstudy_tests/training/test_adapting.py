@@ -18,7 +18,9 @@ from tokenstudy_tests.arms.making import GPT2
 from tokenstudy_tests.published_model import write_model
 
 OLD = 323  # the tiny model's entries
-PLUS = RowPlan(sources=[*([each] for each in range(OLD)), [5, 9], [7, 7, 8]], new=[OLD, OLD + 1], old_size=OLD, start=320)
+PLUS = RowPlan(
+    sources=[*([each] for each in range(OLD)), [5, 9], [7, 7, 8]], new=[OLD, OLD + 1], old_size=OLD, start=320
+)
 SLIM = RowPlan(sources=[[each] for each in range(OLD) if not 280 <= each < 320], new=[], old_size=OLD, start=280)
 MODELS = {
     "tied": {},
@@ -93,6 +95,7 @@ def test_every_token_of_a_document_longer_than_the_context_is_scored_once(folder
 def trained(folder, run, checkpoints, device="cpu"):
     model = loaded(folder, PLUS, precision=run.runtime.precision).to(device)
     changes = Changes(model, PLUS, run)
+    checkpoints.mkdir(exist_ok=True)
     return model, changes, loop.train(model, changes, PLUS, DOCUMENTS, run, checkpoints, 0)
 
 
@@ -158,7 +161,11 @@ def test_bfloat16_learns_as_float32_does(folders, device, tmp_path):
 
 def test_a_planted_untrained_row_is_listed_first(tmp_path):
     model = loaded(folder := write_model(tmp_path / "model"))
-    never = [each for piece, each in json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"].items() if piece in "ÀÁõö÷øùúûüýþÿ"]
+    never = [
+        each
+        for piece, each in json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"].items()
+        if piece in "ÀÁõö÷øùúûüýþÿ"
+    ]
     model.lm_head.weight[[*never, 300]] = 0.1 + 0.01 * model.lm_head.weight[[*never, 300]]
     model.save_pretrained(folder)
     listed = audit(folder, weights=True, notify=lambda notice: None)["id"].to_list()

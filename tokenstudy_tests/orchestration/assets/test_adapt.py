@@ -62,7 +62,12 @@ def table(lab):
 
 def test_the_table_has_every_stage_and_the_control(lab):
     found = table(lab)
-    models = [(arm, init, stage) for arm in ("plus-40", "swap") for init in ("pieces", "mean") for stage in ("initialised", "trained")]
+    models = [
+        (arm, init, stage)
+        for arm in ("plus-40", "swap")
+        for init in ("pieces", "mean")
+        for stage in ("initialised", "trained")
+    ]
     models += [("base", None, "base"), ("base", None, "trained")]
     assert set(found) == {(*model, corpus) for model in models for corpus in ("held-out", "english")}
     base = found["base", None, "base", "english"]
@@ -82,7 +87,8 @@ def test_the_table_has_every_stage_and_the_control(lab):
 
 
 def test_the_export_loads_with_transformers_alone_and_gives_the_tables_bits(lab, tmp_path):
-    assert cli("export", lab.file, "swap", out := tmp_path / "out", "--model", "--init", "mean").exit_code == 0
+    out = tmp_path / "out"
+    assert cli("export", lab.file, "swap", out, "--model", "--init", "mean").exit_code == 0
     stored = table(lab)["swap", "mean", "trained", "english"]["bits_per_byte"]
     assert bits_per_byte(out, english(40, 7)) == pytest.approx(stored, rel=1e-4)
     tokenizer = AutoTokenizer.from_pretrained(out)
@@ -144,7 +150,10 @@ def test_a_backfill_may_start_anywhere_and_a_list_of_sizes_is_trained_once(unbui
     for arm in ("plus-20", "swap", "plus-40"):
         list(execute(wiring, wiring.assets["tokenizer"][arm]))
     assert asked == [40, 23]
-    small, large = (json.loads((Results(file).artefact("tokenizer", arm) / "new_entries.json").read_bytes()) for arm in ("plus-20", "plus-40"))
+    small, large = (
+        json.loads((Results(file).artefact("tokenizer", arm) / "new_entries.json").read_bytes())
+        for arm in ("plus-20", "plus-40")
+    )
     assert small == large[:20]
 
 
