@@ -56,7 +56,7 @@ def test_the_tax_interval_agrees_with_scipys_paired_bootstrap(block, monkeypatch
 def test_pooled_intervals_agree_with_scipy_resampling_each_corpus_apart(measure):
     corpora = {"code": corpus(1, 40, 0.4, 2.0), "prose": corpus(2, 200, 0.1, 0.3)}
     spec = EndpointSpec(measure=measure, arm="one", against="other", corpora=list(corpora))
-    (ours,) = estimate(spec, measurements(by_arm(corpora), resamples=RESAMPLES), None)
+    (ours,) = estimate(spec, measurements(by_arm(corpora), resamples=RESAMPLES), None, [])
 
     def statistic(code, prose, axis):
         base, one, other = (

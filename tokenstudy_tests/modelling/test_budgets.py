@@ -46,7 +46,9 @@ def test_the_plan_shows_what_each_budget_holds_equal():
 
 
 def test_minutes_follow_from_the_measured_speed():
-    (row,) = cost_rows([{"arm": "char", "tokens": 6000}], {"char": [{"tokens_per_second": 50}]})
+    (row,) = cost_rows(
+        [{"arm": "char", "budget": "equal-tokens", "tokens": 6000}], {"char": [{"tokens_per_second": 50}]}
+    )
     assert row["minutes"] == 2
 
 
@@ -56,7 +58,7 @@ def test_a_model_that_only_knows_frequencies_is_warned_about():
 
 
 def test_models_that_differ_outside_their_embeddings_stop_the_study():
-    rows = [{"arm": "a", "non_embedding_parameters": 10}, {"arm": "b", "non_embedding_parameters": 11}]
+    rows = [{"arm": arm, "budget": "2x", "non_embedding_parameters": size} for arm, size in [("a", 10), ("b", 11)]]
     assert [check.stops for check in identical_models(rows)] == [True, True]
     assert [check.passed for check in identical_models(rows[:1])] == [True]
 

@@ -25,7 +25,9 @@ TOLERANCE = {False: 1e-9, True: 1e-5}
 _DECIMAL = re.compile(r"[-+]?\d+\.\d+(?:e[-+]?\d+)?|[-+]?\d+e[-+]\d+")
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 # Plots depend on the machine's fonts, and the downloads repeat the tables, timings included.
-_LEFT_OUT_OF_PAGE = re.compile(r"<svg.*?</svg>|base64,[^\"]*|<h3>Training time</h3>.*?</table>", re.DOTALL)
+_LEFT_OUT_OF_PAGE = re.compile(
+    r"<svg.*?</svg>|base64,[^\"]*|(?:<h3>Training time</h3>|>seconds</th>).*?</table>", re.DOTALL
+)
 
 
 def as_text(path):

@@ -31,7 +31,7 @@ def test_identical_arms_tie_in_a_real_run(tmp_path, quick_steps):
     printed, results = " ".join(run.stdout.split()), Results(load_study(path))
 
     assert results.table("recommendation")["standing"].to_list() == ["tied", "tied"]
-    assert printed.startswith("The evidence cannot tell one and two apart.")
+    assert printed.startswith("Use one for now: the study is undecided. Each arm had only one pretraining seed")
     assert "TF-IDF beats every model on topic" in printed
     assert "The probe missed a recorded score" in printed
 
