@@ -10,7 +10,9 @@ import typer
 _PANEL = "Reading files"
 # Reading key -> what its value is called, and its help.
 _OPTIONS = {
-    "text": ("COLUMN", "The text column: its name, or its number from 1."),
+    "text": ("COLUMN", "The text column: its name, or its number from 1. Repeat it for several."),
+    "messages": ("COLUMN", "A column of conversations."),
+    "records": ("PATH", "The list of records inside a JSON object, such as data.train."),
     "encoding": ("NAME", "Such as gb18030 or cp1250."),
     "separator": ("CHARACTER", "One character, or tab, comma, semicolon or space."),
     "header": ("true|false|LINE", "Whether a table has a header, or its line."),
@@ -30,12 +32,13 @@ def with_reader_options(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [each for each in signature(command).parameters.values() if each.name != "reader"]
     for name, (metavar, help) in _OPTIONS.items():
         option = typer.Option(None, f"--{name}", metavar=metavar, help=help, rich_help_panel=_PANEL, show_default=False)
-        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=str | None))
+        kind = list[str] | None if name == "text" else str | None
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=kind))
     reading.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return reading
 
 
-def _checked(options: dict[str, str | None]) -> dict[str, Any]:
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
     from pydantic import ValidationError
 
     from tokenstudy.errors import InputError
@@ -48,4 +51,5 @@ def _checked(options: dict[str, str | None]) -> dict[str, Any]:
         return ReaderSpec(**given).model_dump(exclude_unset=True)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(f"--{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from error
+        option = problem["loc"][0] if problem["loc"] else "messages"
+        raise InputError(f"--{option}: {problem['msg'].removeprefix('Value error, ')}.") from error

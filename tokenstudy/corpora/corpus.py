@@ -1,15 +1,17 @@
 """Freezing a corpus: its documents as one Parquet file, whatever they came from."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokenstudy import progress
+from tokenstudy.corpora.conversations import CONVERSATIONS, set_conversations_aside
 from tokenstudy.corpora.documents import DOCUMENTS, TextSize, read_documents, write_documents
 from tokenstudy.corpora.reading import Document, read_corpus
+from tokenstudy.errors import InputError
 from tokenstudy.readers.locating import AbsentError
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.sources import CorpusSpec
@@ -23,15 +25,21 @@ def freeze_corpus(spec: CorpusSpec, commit: str | None, out: Path, *, spread: bo
     notices: list[str] = []
     documents = read_corpus(spec, notices, commit, spread=spread)
     try:
-        if spec.words:
-            size = _write_segmented(out / DOCUMENTS, documents)
+        first = next(documents)
+        with_text = set_conversations_aside(chain([first], documents), out / CONVERSATIONS)
+        if spec.words or first.words:
+            size = _write_segmented(out / DOCUMENTS, with_text)
         else:
-            size = write_documents(out / DOCUMENTS, _texts(documents, spec.max_bytes))
+            size = write_documents(out / DOCUMENTS, _texts(with_text, spec.max_bytes))
     except AbsentError as error:
         if not spec.optional:
             raise
         (out / DOCUMENTS).unlink(missing_ok=True)
         return Outcome(unavailable=str(error))
+    if not size.documents:
+        raise InputError(
+            f"{first.place}: no conversation has any contents. Point the corpus at a file with text in it."
+        )
     origin = {"hub": spec.hub, "revision": commit} if commit else {}
     return Outcome({**vars(size), **origin, "first documents": preview(out / DOCUMENTS)}, notices=notices)
 
@@ -43,7 +51,7 @@ def preview(documents: Path) -> list[dict[str, str]]:
 
 def _texts(documents: Iterator[Document], expected_bytes: int | None) -> Iterator[str]:
     done = 0
-    for count, (text, _) in enumerate(documents):
+    for count, (text, *_) in enumerate(documents):
         if expected_bytes:
             done += len(text.encode())
             if count % 1000 == 0:
@@ -55,7 +63,9 @@ def _write_segmented(path: Path, documents: Iterator[Document]) -> TextSize:
     count = characters = size = 0
     with pq.ParquetWriter(path, _SEGMENTED, compression="zstd", write_statistics=False) as writer:
         while batch := list(islice(documents, _SEGMENTED_BATCH)):
-            writer.write_table(pa.Table.from_pylist([document._asdict() for document in batch], _SEGMENTED))
+            writer.write_table(
+                pa.Table.from_pylist([{"text": each.text, "words": each.words} for each in batch], _SEGMENTED)
+            )
             count += len(batch)
             characters += sum(len(document.text) for document in batch)
             size += sum(len(document.text.encode()) for document in batch)

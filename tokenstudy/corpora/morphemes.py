@@ -8,6 +8,7 @@ from random import Random
 from typing import Any
 
 from tokenstudy.errors import InputError
+from tokenstudy.readers.archives import local_file
 from tokenstudy.readers.columns import Columns, fold
 from tokenstudy.readers.locating import find_files
 from tokenstudy.readers.notes import Notes, shown
@@ -40,8 +41,12 @@ def read_morphemes(spec: MorphemesSpec, notices: list[str]) -> Gold:
 
 
 def _words(path: Path, spec: MorphemesSpec, notes: Notes) -> list[list[str]]:
-    file, words = InputFile.local(path), dict[str, list[str]]()
-    wanted = [spec.text, spec.morphemes] if spec.text or spec.morphemes else _named_columns(file, spec)
+    file, words = local_file(path), dict[str, list[str]]()
+    wanted = (
+        [next(iter(spec.text_columns), None), spec.morphemes]
+        if spec.text or spec.morphemes
+        else _named_columns(file, spec)
+    )
     if spec.header is None and all(column is None or column.isdecimal() for column in wanted):
         spec = spec.model_copy(update={"header": False})  # two words side by side never show whether they are one
     with open_columns(file, spec, [column or str(at) for at, column in enumerate(wanted, 1)], notes) as columns:

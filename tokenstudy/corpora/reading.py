@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from tokenstudy.corpora.draws import spread_order
 from tokenstudy.errors import InputError
+from tokenstudy.readers.archives import with_archives_opened
 from tokenstudy.readers.columns import TEXT
+from tokenstudy.readers.conversations import Conversation
 from tokenstudy.readers.notes import Notes, first_few, shown
 from tokenstudy.readers.opening import InputFile
 from tokenstudy.readers.rows import RowReader, TextRow
@@ -18,16 +20,18 @@ FILES_AT_ONCE = 16  # each holds a block of its download in memory
 
 
 class Document(NamedTuple):
-    """A document as it is read. `words` is None unless the corpus has the key `words`."""
+    """A document as it is read. `words` is None unless the corpus has the key `words`, or is CoNLL-U."""
 
     text: str
     words: list[str] | None  # gold segmentation
+    conversation: Conversation | None = None  # whose contents are the text, which may then be blank
+    place: str = ""  # of a conversation, without the file's folder
 
 
 def read_texts(spec: CorpusSpec, notices: list[str]) -> Iterator[str]:
     """The documents. What was guessed, skipped or changed is added to `notices` when they end."""
     with closing(read_corpus(spec, notices)) as documents:
-        yield from (document.text for document in documents)
+        yield from (document.text for document in documents if document.text.strip())
 
 
 def read_corpus(
@@ -45,7 +49,7 @@ def read_corpus(
             if cap := _cap_reached(spec, count, words, size):
                 notices.append(f"Reading stopped at {cap}, after {count:,} documents. The source has more.")
                 break
-            document = _segmented(row, spec) if spec.words else Document(row.text, None)
+            document = _segmented(row, spec) if spec.words or row.extra else _document(row, notes)
             yield document
             count += 1
             words += len(document.text.split()) if spec.max_words else 0
@@ -70,6 +74,7 @@ def _rows(spec: CorpusSpec, notes: Notes, commit: str | None, spread: bool) -> I
     from tokenstudy.readers.hub import hub_files, resolve_commit
 
     files = hub_files(spec, commit or resolve_commit(spec))
+    files = with_archives_opened(files)
     return _in_turns(reader, list(files), notes) if spread else reader.read(files)
 
 
@@ -103,7 +108,16 @@ def _cap_reached(spec: CorpusSpec, count: int, words: int, size: int) -> str | N
     return None
 
 
+def _document(row: TextRow, notes: Notes) -> Document:
+    if row.conversation is None:
+        return Document(row.text, None)
+    notes.count("Conversations with no contents, which only `lengths` counts", not row.text.strip())
+    return Document(row.text, None, row.conversation, f"{row.columns.file.name}, {row.columns.unit} {row.number}")
+
+
 def _segmented(row: TextRow, spec: CorpusSpec) -> Document:
+    if row.columns.has_gold_words and row.extra is None:
+        return Document(row.text, None)
     if spec.words == (spec.text or TEXT):
         return Document("".join(row.text.split()), row.text.split())
     words: Any = row.extra.split() if isinstance(row.extra, str) else row.extra

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
@@ -12,6 +12,7 @@ from tokenstudy.readers.opening import InputFile
 
 TEXT = "text"
 LABEL = "label"
+WORDS = "words"
 
 # The names that people give these columns, likeliest first.
 TEXT_NAMES = (
@@ -23,6 +24,8 @@ LABEL_NAMES = (
     *(LABEL, "labels", "class", "category", "intent", "sentiment", "polarity", "target", "topic", "mood", "rating"),
     *("etykieta", "kategoria", "标签", "標籤", "类别", "類別", "分类", "情感", "正负面", "ラベル"),
 )
+
+ABSENT = object()
 
 Row = tuple[int, Sequence[Any]]  # the line or row number, and the values
 
@@ -36,6 +39,20 @@ class Columns:
     select: Callable[[list[int]], Iterator[Row]]  # the rows, with the columns at these positions; call it once
     unit: str = "line"  # what the rows' numbers count
     plain: bool = False  # running text, already cut into documents
+    has_gold_words: bool = False  # in the column `words`, by the format's own definition
+    defaults: Mapping[str, int] = field(default_factory=dict)  # where `text` and `label` are if no column is so named
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column: the labels that its numbers mean
+    select_some: Callable[[list[int], int], Iterator[Row]] | None = None  # for formats whose rows can lack a column
+
+    def rows(self, required: list[int], optional: Sequence[int] = ()) -> Iterator[Row]:
+        """`select`, with further columns that are `ABSENT` in a record that lacks them."""
+        positions = [*required, *optional]
+        return self.select_some(positions, len(required)) if self.select_some else self.select(positions)
+
+    def find(self, *names: str) -> int | None:
+        """Where the first of these is that the table has, whatever its case."""
+        folded = [fold(name) for name in self.names]
+        return next((folded.index(name) for name in names if name in folded), None)
 
     def position(self, column: str, key: str) -> int:
         """Where `column` is. `key` is the option that the user would change."""
@@ -50,6 +67,8 @@ class Columns:
                 return found[0]
         if column.isdecimal() and 1 <= int(column) <= len(self.names):
             return int(column) - 1
+        if column == key and key in self.defaults:
+            return self.defaults[key]
         if key == TEXT and len(self.names) == 1 and (column == TEXT or (self.plain and not column.isdecimal())):
             return 0
         if self.plain:

@@ -43,7 +43,7 @@ class Text:
     """Decoded text, to be read once. U+2028, form feed and NEL are ordinary characters, not line ends."""
 
     def __init__(self, content: Content, encoding: str | None, notes: Notes) -> None:
-        self.file, self.is_whole = content.file, content.is_whole
+        self.file, self.is_whole, self._notes = content.file, content.is_whole, notes
         encoding = _encoding_of(content, encoding, notes)
         head = content.head.decode(encoding, "ignore")
         # A lone CR ends a line only in a file that starts with no other line end.
@@ -61,6 +61,7 @@ class Text:
         line = 1
         try:
             while piece := self._stream.readline(size):
+                self._notes.characters += len(piece)
                 yield piece
                 line += piece[-1] == "\n"
         except UnicodeDecodeError as error:

@@ -6,16 +6,20 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from tokenstudy.readers.columns import LABEL_NAMES, TEXT_NAMES, Columns, Row, fold, numbered
+from tokenstudy.readers.conversations import CONVERSATION_NAMES
 from tokenstudy.readers.notes import Notes, first_few, shown
 from tokenstudy.readers.reader import OpenFile
 
 SAMPLE_ROWS = 500
 TITLE_ROWS = 20  # how far down a header is looked for
 
+_TITLES = 5
+_ROWS_TO_TELL = 5
+
 Cells = tuple[int, list[str]]
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,:/-]*")
-_USUAL_NAMES = frozenset((*TEXT_NAMES, *LABEL_NAMES, "id"))
+_USUAL_NAMES = frozenset((*TEXT_NAMES, *LABEL_NAMES, *CONVERSATION_NAMES, "id"))
 _SENTENCE = re.compile(r".{41}|(\S+\s+){4}\S|[\u3040-\u9fff\uac00-\ud7af].{11}|\w\s?[.!?。！？]$")
 
 
@@ -33,6 +37,19 @@ def row_naming(rows: Sequence[Cells], names: set[str]) -> int | None:
     """The first of the top rows that holds most of `names`."""
     held = [len(names.intersection(fold(cell) for cell in cells if len(cell) < 200)) for _, cells in rows[:TITLE_ROWS]]
     return held.index(max(held)) if any(held) else None
+
+
+def has_header(rows: list[list[str]]) -> bool:
+    """Whether one of the top rows names the columns, and those under it have as many. Prose is not to pass."""
+    for at, cells in enumerate(rows[:_TITLES]):
+        below = rows[at + 1 :]
+        if len(cells) < 2 or not below or sum(len(row) == len(cells) for row in below) < 0.9 * len(below):
+            continue
+        if any(_SENTENCE.search(cell.strip()) for cell in cells):
+            return False
+        usual = sum(fold(cell) in _USUAL_NAMES for cell in cells)
+        return usual > 1 or (len(below) >= _ROWS_TO_TELL and bool(_is_header(cells, list(enumerate(below)))))
+    return False
 
 
 def grid_columns(opened: OpenFile, grid: Iterator[Cells], *, unit: str, ragged: str | None) -> Columns:

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tokenstudy.errors import InputError
+from tokenstudy.readers.saved_datasets import without_bookkeeping
+from tokenstudy.readers.zip_listing import in_archive, is_archive, matching_members, members
 from tokenstudy.store.hashing import file_digest, json_digest
 from tokenstudy.store.home import home_folder
 from tokenstudy.study.sources import Location
@@ -42,7 +44,10 @@ def find_files(locations: Sequence[Location], package: str | None = None) -> lis
 
 def names_one_file(location: Location, package: str | None = None) -> bool:
     """False for a folder or a glob, even one that holds a single file."""
-    return ((package_folder(package) if package else location.folder) / location.pattern).is_file()
+    path = (package_folder(package) if package else location.folder) / location.pattern
+    if inside := in_archive(path):
+        return inside[1] in members(inside[0])
+    return path.is_file() and not is_archive(path)
 
 
 def observe_files(locations: Sequence[Location], package: str | None = None) -> str:
@@ -50,7 +55,8 @@ def observe_files(locations: Sequence[Location], package: str | None = None) -> 
     seen = []
     for path in find_files(locations, package):
         try:
-            seen.append([format_suffix(path.name), file_digest(path)])
+            archive, member = in_archive(path) or (path, "")
+            seen.append([format_suffix(path.name), file_digest(archive), *[member] * bool(member)])
         except OSError as error:
             raise unreadable(str(path), error) from error
     return json_digest(seen)
@@ -69,9 +75,11 @@ def unreadable(place: str, error: OSError) -> InputError:
 
 def _expand(folder: Path, pattern: str) -> list[Path]:
     path = folder / pattern
-    if path.is_file():
+    if is_archive(path) or in_archive(path):
+        files, problem = matching_members(path), "the archive holds no such files"
+    elif path.is_file():
         return [path]
-    if path.is_dir():
+    elif path.is_dir():
         files = list(_walk(path))
         problem = "the folder holds no files"
     elif path.exists():
@@ -79,8 +87,10 @@ def _expand(folder: Path, pattern: str) -> list[Path]:
     else:
         matches = (folder / match for match in glob.iglob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
         files = [match for match in matches if match.is_file() and match.parent.name != "__pycache__"]
+        if pattern.lower().endswith(".zip"):
+            files = [member for file in files for member in (matching_members(file) if is_archive(file) else [file])]
         problem = "no file matches" if glob.has_magic(pattern) else "there is no such file or folder"
-    files = _outside_the_home(files, path)
+    files = without_bookkeeping(_outside_the_home(files, path))
     if not files:
         raise AbsentError(f"{path}: {problem}. Correct the path; in a study it is relative to the study file.")
     return sorted(files, key=Path.as_posix)

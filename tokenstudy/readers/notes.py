@@ -24,6 +24,7 @@ class Notes:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.guesses: dict[str, object] = {}  # as the options that would settle them
+        self.characters = 0  # decoded so far, from the files that are text
         self._files: dict[str, list[str]] = {}
 
     def count(self, what: str, number: int = 1) -> None:

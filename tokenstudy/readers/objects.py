@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from tokenstudy.errors import InputError
-from tokenstudy.readers.columns import TEXT
+from tokenstudy.readers.columns import ABSENT, TEXT
+from tokenstudy.readers.conversations import COMPANIONS, MESSAGES
 from tokenstudy.readers.opening import InputFile
 from tokenstudy.readers.records import record_columns
+from tokenstudy.readers.rows import implied_conversations
 from tokenstudy.study.fields import as_list
 
 # Reading keys that describe a file's bytes, and so cannot apply to an object.
-FILE_KEYS = ("package", "format", "encoding", "separator", "quotes", "header", "sheet")
+FILE_KEYS = ("package", "format", "encoding", "separator", "quotes", "header", "sheet", "records")
 
 
 def holds_paths(value: Any) -> bool:
@@ -23,18 +25,22 @@ def holds_paths(value: Any) -> bool:
     return bool(items := as_list(value)) and all(isinstance(item, Path) for item in items)
 
 
-def save_rows(name: str, given: Any, keys: Mapping[str, Any], out: IO[str], label: str | None = None) -> dict[str, Any]:
+def save_rows(name: str, given: Any, keys: Mapping[str, Any], out: IO[str], label: Any = None) -> dict[str, Any]:
     """Write the columns that the reading `keys` ask for, and `label`. Returns the keys that read them back."""
     file = InputFile(name, name, open=lambda: None)  # type: ignore[arg-type, return-value]
     columns = record_columns(file, enumerate(_records(name, given), 1), "row")
     keys = {key: value for key, value in keys.items() if key not in FILE_KEYS} | {"format": "json", "encoding": "utf-8"}
     if columns.names == [TEXT]:
         keys.pop(TEXT, None)  # it names a column of the frames that were given beside these texts
-    asked = [(TEXT, keys.get(TEXT) or TEXT), ("label", label), ("words", keys.get("words"))]
+    implied = implied_conversations(columns)
+    texts = as_list(keys.get(MESSAGES) or keys.get(TEXT) or (TEXT if implied is None else columns.names[implied]))
+    asked = [*((MESSAGES if keys.get(MESSAGES) else TEXT, each) for each in texts), ("words", keys.get("words"))]
+    asked += [("label", each) for each in as_list(label)]
     asked += [("column", each.get("column")) for each in as_list(keys.get("filters")) if isinstance(each, dict)]
     chosen = {str(column): columns.position(str(column), key) for key, column in asked if column and columns.names}
-    for number, values in columns.select(list(chosen.values())):
-        row = {column: None if _is_missing(value) else value for column, value in zip(chosen, values, strict=True)}
+    beside = {key: at for key in COMPANIONS if key not in chosen and (at := columns.find(key)) is not None}
+    for number, values in columns.rows(list(chosen.values()), list(beside.values())):
+        row = {key: None if _is_missing(value) else value for key, value in zip(chosen | beside, values, strict=True)}
         try:
             out.write(json.dumps(row, default=_plain) + "\n")
         except (TypeError, UnicodeDecodeError) as error:
@@ -66,7 +72,11 @@ def _records(name: str, given: Any) -> Iterator[Any]:
 
 def _is_missing(value: Any) -> bool:
     """pandas has three ways to say so."""
-    return (isinstance(value, float) and value != value) or type(value).__name__ in ("NAType", "NaTType")
+    return (
+        value is ABSENT
+        or (isinstance(value, float) and value != value)
+        or type(value).__name__ in ("NAType", "NaTType")
+    )
 
 
 def _plain(value: Any) -> Any:

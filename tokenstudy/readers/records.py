@@ -4,34 +4,49 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from tokenstudy.readers.columns import TEXT, Columns, Row, numbered
-from tokenstudy.readers.notes import shown
+from tokenstudy.readers.columns import ABSENT, LABEL, TEXT, Columns, Row, numbered
+from tokenstudy.readers.conversations import COMPANIONS, MESSAGES, are_turns
+from tokenstudy.readers.notes import Notes, shown
 from tokenstudy.readers.opening import InputFile
 
 Record = tuple[int, Any]  # with its line or number
 
 _NAMING_RECORDS = 100
-_MISSING = object()
 
 
-def record_columns(file: InputFile, records: Iterator[Record], unit: str) -> Columns:
+def record_columns(file: InputFile, records: Iterator[Record], unit: str, notes: Notes | None = None) -> Columns:
     """The first records name the columns. A nested field is named like `meta.body`."""
     sample = list(islice(records, _NAMING_RECORDS))
-    paths = list(dict.fromkeys(path for _, record in sample for path in key_paths(_as_object(record))))
+    objects = [_as_object(record) for _, record in sample]
+    paths = list(dict.fromkeys(path for record in objects for path in key_paths(record)))
+    if any(are_turns(value) for record in objects for value in record.values()):
+        paths += [(key,) for key in COMPANIONS if (key,) not in paths]  # only later records may have them
 
-    def select(positions: list[int]) -> Iterator[Row]:
+    def select_some(positions: list[int], required: int) -> Iterator[Row]:
         chosen = [paths[position] for position in positions]
         for number, record in chain(sample, records):
-            values = [_value_at(_as_object(record), path) for path in chosen]
-            if _MISSING in values:
+            fields = _as_object(record)
+            values = [_value_at(fields, path) for path in chosen]
+            if ABSENT in values[:required]:
                 raise file.error(
-                    f"this record has no {shown('.'.join(chosen[values.index(_MISSING)]))}. "
+                    f"this record has no {shown('.'.join(chosen[values.index(ABSENT)]))}. "
                     "Add it (null counts as empty), or remove the record.",
                     f"{unit} {number}",
                 )
             yield number, values
 
-    return Columns(file, [".".join(path) for path in paths], select, unit)
+    def select(positions: list[int]) -> Iterator[Row]:
+        return select_some(positions, len(positions))
+
+    names, defaults = [".".join(path) for path in paths], {}
+    if names == numbered(2) and all(isinstance(record, list) for _, record in sample):
+        first, second = (sum(len(str(record.get(name, ""))) for record in objects) for name in names)
+        defaults = {TEXT: int(second > first), LABEL: int(second <= first)}
+        if notes:
+            notes.tell(
+                file.name, f"read as pairs, whose text is item {defaults[TEXT] + 1} unless `text` says otherwise."
+            )
+    return Columns(file, names, select, unit, defaults=defaults, select_some=select_some)
 
 
 def key_paths(record: dict[str, Any], depth: int = 4) -> Iterator[tuple[str, ...]]:
@@ -46,12 +61,14 @@ def key_paths(record: dict[str, Any], depth: int = 4) -> Iterator[tuple[str, ...
 def _as_object(record: Any) -> dict[str, Any]:
     if isinstance(record, dict):
         return record
+    if are_turns(record):
+        return {MESSAGES: record}
     return dict(zip(numbered(len(record)), record, strict=True)) if isinstance(record, list) else {TEXT: record}
 
 
 def _value_at(value: Any, path: tuple[str, ...]) -> Any:
     for key in path:
         if not isinstance(value, dict):
-            return None if value is None else _MISSING
-        value = value.get(key, _MISSING)
+            return None if value is None else ABSENT
+        value = value.get(key, ABSENT)
     return value

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from tokenstudy import plugins
 from tokenstudy.readers.columns import Columns
-from tokenstudy.readers.formats import delimited, json_records, parquet, plain, workbook
+from tokenstudy.readers.formats import arrow, conllu, delimited, fasttext, json_records, parquet, plain, workbook
 from tokenstudy.readers.locating import find_files, format_suffix
 from tokenstudy.readers.notes import Notes
 from tokenstudy.readers.opening import InputFile, open_content
@@ -18,7 +18,10 @@ READERS: plugins.Registry[Reader] = plugins.Registry(
     Reader,
     {
         "parquet": parquet.READER,
+        "arrow": arrow.READER,
         "xlsx": workbook.READER,
+        "fasttext": fasttext.READER,
+        "conllu": conllu.READER,
         "json": json_records.READER,
         "table": delimited.READER,
         "text": plain.READER,
@@ -62,6 +65,6 @@ def _reader_of(opened: OpenFile) -> Reader:
         return binary[0]
     if spec.format:
         return READERS[spec.format]
-    if spec.document == "docstring" or (spec.document == "file" and spec.text is None):
+    if spec.document == "docstring" or (spec.document == "file" and not spec.text_columns):
         return plain.READER
     return next(reader for reader in built_in if reader.recognises(opened))

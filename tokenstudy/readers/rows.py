@@ -6,15 +6,28 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenstudy import progress
-from tokenstudy.readers.columns import TEXT, Columns
+from tokenstudy.readers.archives import local_file
+from tokenstudy.readers.cells import are_strings, joined
+from tokenstudy.readers.columns import ABSENT, TEXT, WORDS, Columns, fold
+from tokenstudy.readers.conversations import (
+    COMPANIONS,
+    CONVERSATION_NAMES,
+    MESSAGES,
+    Conversation,
+    are_turns,
+    parse_conversation,
+    unpacked,
+)
 from tokenstudy.readers.decoding import MAX_DOCUMENT_CHARACTERS, NotTextError, too_long
 from tokenstudy.readers.formats.plain import paragraphs
 from tokenstudy.readers.locating import find_files, names_one_file
 from tokenstudy.readers.notes import HALF_SURROGATES, Notes, shown
 from tokenstudy.readers.opening import InputFile
 from tokenstudy.readers.registry import open_columns
-from tokenstudy.study.sources import Location, ReaderSpec
+from tokenstudy.study.fields import as_list
+from tokenstudy.study.sources import Location, ReaderSpec, TaskSpec
 
+_OPENS_TURNS = re.compile(r"\s*\[\s*(\{\s*[\"']|\]\s*$)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -23,9 +36,11 @@ class TextRow:
     """One document, and where it was read."""
 
     text: str
-    extra: Any  # the label or the gold words, as the file has it
+    extra: Any  # the label or the gold words, as the file has it; a list if several columns were asked for
     columns: Columns
     number: int
+    conversation: Conversation | None = None  # whose contents are the text, which may then be blank
+    parts: tuple[str, ...] = ()  # of a row with several text columns, which are the text with line breaks between
 
     @property
     def place(self) -> str:
@@ -34,15 +49,19 @@ class TextRow:
 
 
 class RowReader:
-    """Reads `spec`'s text column and, if given, one more: `extra` is its option's name and its value."""
+    """Reads `spec`'s text columns and, if given, more: `extra` is their option's name and its value."""
 
-    def __init__(self, spec: ReaderSpec, notes: Notes, extra: tuple[str, str] | None = None, skip: int = 0) -> None:
+    def __init__(
+        self, spec: ReaderSpec, notes: Notes, extra: tuple[str, str | list[str]] | None = None, skip: int = 0
+    ) -> None:
         self._spec = spec
         self._notes = notes
         self._to_skip = skip
-        self._has_extra = extra is not None
-        text = spec.text or TEXT
-        self._columns = [(TEXT, text), *([extra] if extra else [])]
+        self._extra = extra
+        self._columns = [(MESSAGES if spec.messages else TEXT, column) for column in spec.text_columns or [TEXT]]
+        self._texts = len(self._columns)
+        self._columns += [(extra[0], column) for column in as_list(extra[1])] if extra else []
+        self._first_filtered = len(self._columns)
         self._columns += [("column", each.column) for each in spec.filters if each.column]
         self._replacements = [(re.compile(each.pattern), each.replacement) for each in spec.replace]
 
@@ -54,7 +73,7 @@ class RowReader:
         for done, path in enumerate(paths):
             progress.advance(done, len(paths))
             try:
-                yield from self.read([InputFile.local(path)])
+                yield from self.read([local_file(path)])
             except NotTextError:
                 if path in named:
                     raise
@@ -62,7 +81,7 @@ class RowReader:
                 self._notes.tell(path.name, f"skipped, as not {kind}.")
 
     def read(self, files: Iterable[InputFile]) -> Iterator[TextRow]:
-        """The rows of each file in turn, after `skip`, `filters` and `replace`. None of them is blank."""
+        """The rows of each file in turn, after `skip`, `filters` and `replace`. Only a conversation can be blank."""
         for file in files:
             with open_columns(file, self._spec, [column for _, column in self._columns], self._notes) as columns:
                 if columns.names:
@@ -71,18 +90,80 @@ class RowReader:
     def _rows(self, columns: Columns) -> Iterator[TextRow]:
         blank = "Empty files skipped" if self._spec.document == "file" else "Blank lines skipped"
         blank = blank if columns.plain else "Rows with no text skipped"
-        for number, values in columns.select([columns.position(column, key) for key, column in self._columns]):
-            for text in self._documents(self._checked(values[0], columns, number), columns):
-                if not text or text.isspace():
+        implied = None if self._spec.text_columns else implied_conversations(columns)
+        positions = [columns.position(column, key) for key, column in self._columns[implied is not None :]]
+        positions = positions if implied is None else [implied, *positions]
+        if not self._spec.text_columns and implied is None and (at := columns.find(*CONVERSATION_NAMES)) is not None:
+            unread = shown(columns.names[at])
+            self._notes.tell(columns.file.name, f"`text` was read, and not {unread}. Set `messages` to read that.")
+        is_chat = bool(self._spec.messages) or fold(columns.names[positions[0]]) in CONVERSATION_NAMES
+        optional = {key: at for key in COMPANIONS if (at := columns.find(key)) is not None and at not in positions}
+        if columns.has_gold_words and not (self._extra or self._replacements or self._spec.document):
+            optional[WORDS] = columns.position(WORDS, WORDS)
+        for number, values in columns.rows(positions, list(optional.values())):
+            beside = {k: v for k, v in zip(optional, values[len(positions) :], strict=True) if v is not ABSENT}
+            extra = beside.get(WORDS)
+            if self._extra:
+                extras = values[self._texts : self._first_filtered]
+                extra = extras if isinstance(self._extra[1], list) else extras[0]
+            for row in self._units(values[: self._texts], beside, is_chat, columns, number):
+                if _is_blank(row):
                     self._notes.count(blank)
                 elif self._to_skip:
                     self._to_skip -= 1
                     self._notes.count("Documents passed over by `skip`")
-                elif self._passes(text, values, columns, number) and (text := self._replaced(text)):
-                    yield TextRow(text, values[1] if self._has_extra else None, columns, number)
+                elif self._passes(row.text, values, columns, number) and self._rewrite(row):
+                    row.extra = extra
+                    yield row
+
+    def _units(
+        self, cells: Sequence[Any], beside: dict[str, Any], is_chat: bool, columns: Columns, number: int
+    ) -> list[TextRow]:
+        """A document for each cell, or in a task one row of them all."""
+        rows = []
+        for cell in cells:
+            chat = self._conversation(cell, beside, is_chat, columns, number)
+            text = self._checked(chat.text if chat else cell, columns, number)
+            whole = chat if chat and chat.turns and self._spec.document not in ("line", "paragraph") else None
+            rows += [TextRow(each, None, columns, number, whole) for each in self._documents(text, columns)]
+        if len(cells) == 1 or not isinstance(self._spec, TaskSpec):
+            return rows
+        parts = tuple(row.text for row in rows)
+        return [TextRow("\n".join(parts), None, columns, number, parts=parts)]
+
+    def _conversation(
+        self, cell: Any, beside: dict[str, Any], is_chat: bool, columns: Columns, number: int
+    ) -> Conversation | None:
+        """None for a cell of another sort, which only `messages` makes an error."""
+        if type(cell) is str and not (is_chat and cell.strip()):
+            return None
+        value = unpacked(cell)
+        spells_turns = isinstance(cell, str) and _OPENS_TURNS.match(cell)
+        holds_objects = is_chat and isinstance(value, list) and not are_strings(value)
+        if value is None or not (self._spec.messages or spells_turns or holds_objects or are_turns(value)):
+            return None
+        try:
+            return parse_conversation(value, beside, self._notes)
+        except (ValueError, RecursionError) as error:
+            raise columns.file.error(f"{error}.", f"{columns.unit} {number}") from error
+
+    def _rewrite(self, row: TextRow) -> bool:
+        """Apply `replace`. False if it leaves nothing."""
+        if not self._replacements:
+            return True
+        if row.conversation:
+            row.conversation = row.conversation.rewritten(self._replaced)
+            row.text = self._checked(row.conversation.text, row.columns, row.number)
+            return True
+        texts = tuple(map(self._replaced, row.parts or (row.text,)))
+        row.text, row.parts = "\n".join(texts), row.parts and texts
+        return all(texts)
 
     def _checked(self, value: Any, columns: Columns, number: int) -> str:
-        text = value if type(value) is str else cell_text(value, columns, number)
+        if type(value) is str:
+            text = value
+        else:
+            text = joined(value, self._notes) if are_strings(value) else cell_text(value, columns, number)
         if len(text) > MAX_DOCUMENT_CHARACTERS:
             raise too_long(columns.file, number)
         if not text.isascii() and _SURROGATE.search(text):
@@ -99,7 +180,7 @@ class RowReader:
     def _passes(self, text: str, values: Sequence[Any], columns: Columns, number: int) -> bool:
         if not self._spec.filters:
             return True
-        cells = iter(values[1 + self._has_extra :])
+        cells = iter(values[self._first_filtered :])
         for rule in self._spec.filters:
             value = cell_text(next(cells), columns, number) if rule.column else text
             wanted = rule.include is None or re.search(rule.include, value)
@@ -116,6 +197,17 @@ class RowReader:
             self._notes.count("Documents left blank by `replace`, and skipped")
             return ""
         return text
+
+
+def implied_conversations(columns: Columns) -> int | None:
+    """Where a table with no `text` has a column under one of the usual names for conversations."""
+    return columns.find(*CONVERSATION_NAMES) if columns.find(TEXT) is None else None
+
+
+def _is_blank(row: TextRow) -> bool:
+    if row.parts:
+        return not all(map(str.strip, row.parts))
+    return (not row.text or row.text.isspace()) and not row.conversation
 
 
 def cell_text(value: Any, columns: Columns, number: int) -> str:

@@ -11,14 +11,27 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    GetPydanticSchema,
     PlainSerializer,
     PlainValidator,
+    ValidationError,
     WrapValidator,
     model_validator,
 )
 
 from tokenstudy import plugins
-from tokenstudy.study.fields import Bytes, Count, Name, Section, Seed, Unhashed, as_list, expand_variables, folder_of
+from tokenstudy.study.fields import (
+    Bytes,
+    Count,
+    Distinct,
+    Name,
+    Section,
+    Seed,
+    Unhashed,
+    as_list,
+    expand_variables,
+    folder_of,
+)
 
 ALL_ROWS = "all"  # the slice that every task has
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -76,6 +89,19 @@ Locations = Annotated[
 ]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Column = Annotated[str, Field(min_length=1)]  # a name, or a number counted from 1
+
+
+def _one_or_several(columns: list[str]) -> str | list[str]:
+    return columns[0] if len(columns) == 1 else columns
+
+
+SomeColumns = Annotated[
+    Annotated[list[Column], Field(min_length=1), Distinct],
+    BeforeValidator(as_list),
+    AfterValidator(_one_or_several),
+    PlainSerializer(lambda columns: columns),
+]
+OneOrSeveral = Annotated[str | list[str] | None, GetPydanticSchema(lambda _, handler: handler(SomeColumns | None))]
 DocumentUnit = Literal["line", "paragraph", "file", "docstring"]
 
 
@@ -112,8 +138,12 @@ class ReaderSpec(Section):
     """How files are read. What is left out is worked out from each file."""
 
     package: Annotated[str | None, Unhashed] = None  # paths are then relative to this installed package
-    format: Annotated[Literal["text", "table", "json"], WrapValidator(_or_added_reader)] | None = None
-    text: Column | None = None
+    format: (
+        Annotated[Literal["text", "table", "json", "fasttext", "conllu"], WrapValidator(_or_added_reader)] | None
+    ) = None
+    text: OneOrSeveral = None  # several columns are a document each, or in a task the parts of one row
+    messages: Column | None = None  # a column of conversations
+    records: Annotated[str, Field(min_length=1)] | None = None  # the list inside a JSON object, such as `data.train`
     document: DocumentUnit | None = None  # default: a line of a text file, a row of anything else
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     separator: Annotated[str, AfterValidator(_separator)] | None = None
@@ -122,6 +152,17 @@ class ReaderSpec(Section):
     sheet: str | None = None
     filters: Annotated[list[Filter], BeforeValidator(as_list)] = []
     replace: Annotated[list[Replacement], BeforeValidator(as_list)] = []
+
+    @property
+    def text_columns(self) -> list[str]:
+        """Those that `text` or `messages` names, if any."""
+        return as_list(self.messages or self.text)
+
+    @model_validator(mode="after")
+    def _has_text_or_messages(self) -> Self:
+        if self.text and self.messages:
+            raise ValueError("give either `text` or `messages`")
+        return self
 
 
 class CorpusSpec(ReaderSpec):
@@ -157,6 +198,8 @@ class CorpusSpec(ReaderSpec):
             raise ValueError("`revision`, `files`, `subset` and `split` go with `hub`. A `path` may itself be a glob")
         if self.files and (self.subset or self.split):
             raise ValueError("give either `files`, or `subset` and `split`")
+        if self.words and (self.messages or len(self.text_columns) > 1):
+            raise ValueError("`words` spells one column of text. Give `text` one column, or remove `words`")
         if self.words and self.replace:
             raise ValueError("`replace` would change the text but not its `words`. Remove one of them")
         return self
@@ -168,7 +211,14 @@ class TaskSpec(ReaderSpec):
     train: Annotated[Locations, Unhashed] = []
     test: Annotated[Locations, Unhashed] = []
     by_label: Annotated[dict[str, Locations], Unhashed] = {}  # in place of `train`: label -> the files of its rows
-    label: Column | None = None
+    hub: str | None = None  # `train` and `test` then name its splits or its files
+    revision: Annotated[str | None, Unhashed] = None
+    files: Annotated[list[str], BeforeValidator(as_list)] = []
+    subset: str | None = None
+    split: str | None = None
+    test_records: Annotated[str, Field(min_length=1)] | None = None  # default: as `records`
+    label: OneOrSeveral = None  # several columns each say whether a row has the label of their name
+    labels: Literal["one", "many"] = "one"  # to a row
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2  # without `test`
     seed: Seed = 0
     max_train_rows: Count | None = None
@@ -179,19 +229,51 @@ class TaskSpec(ReaderSpec):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if bool(self.train) == bool(self.by_label):
-            raise ValueError("a task needs either `train` or `by_label`")
-        if self.test and "test_share" in self.model_fields_set:
+        if self.hub:
+            self._check_hub()
+        elif bool(self.train) == bool(self.by_label):
+            raise ValueError("a task needs either `train` or `by_label`, or else `hub`")
+        elif self.revision or self.files or self.subset or self.split:
+            raise ValueError("`revision`, `files`, `subset` and `split` go with `hub`")
+        if isinstance(self.label, list) and self.labels == "one":
+            raise ValueError("several `label` columns give a row several labels. Add `labels: many`")
+        if len(self.text_columns) > 1 and self.document:
+            raise ValueError("`document` would cut the parts of a row apart. Remove it, or give `text` one column")
+        if (self.test or self.test_records) and "test_share" in self.model_fields_set:
             raise ValueError("give either `test` or `test_share`")
         if ALL_ROWS in self.slices:
             raise ValueError("the slice `all` is every row, and always exists. Choose another name")
         return self
 
+    def _check_hub(self) -> None:
+        if self.by_label or self.package:
+            raise ValueError("`by_label` and `package` go with files on this machine, not with `hub`")
+        if self.train and (self.split or self.files):
+            raise ValueError("`train` already names the training rows. Remove `split` and `files`")
+        try:
+            self.on_hub(self.train), self.on_hub(self.test)
+        except ValidationError as error:
+            raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+    def on_hub(self, named: list[Location]) -> CorpusSpec:
+        """The part of the dataset that `train` or `test` names: files if it has a dot or a wildcard, else a split."""
+        names, keys = [each.pattern for each in named], {"hub": self.hub, "revision": self.revision}
+        if any(re.search(r"[./*?]", name) for name in names):
+            return CorpusSpec.model_validate(keys | {"files": names})
+        if len(names) > 1:
+            raise ValueError("`train` and `test` each name one split of `hub`, or any of its files")
+        part = {"split": names[0]} if names else {"split": self.split, "files": self.files}
+        return CorpusSpec.model_validate(keys | part | {"subset": self.subset})
+
     @property
     def locations(self) -> list[Location]:
-        """Its files, folders and globs."""
+        """Its local files, folders and globs."""
+        if self.hub:
+            return []
         return [*self.train, *self.test, *(each for files in self.by_label.values() for each in files)]
 
     def row_settings(self) -> dict[str, Any]:
         """The settings that decide the rows, without those that only say how a model is asked and scored."""
-        return self.settings(without=("instruction", "options", "slices"))
+        parts = {key: [each.pattern for each in getattr(self, key)] for key in ("train", "test") if self.hub}
+        drawn = {"drawn_test": True} if "test_share" in self.model_fields_set else {}
+        return self.settings(without=("instruction", "options", "slices")) | parts | drawn

@@ -225,7 +225,7 @@ def test_half_a_surrogate_pair_is_replaced_and_counted(tmp_path):
         ("a.jsonl", '{"text": "a"}\n{"text": "cut\n{"text": "c"}\n', ["line 2", "not valid JSON"]),
         ("a.jsonl", '{"text": "a"}\n{"body": "b"}\n', ["line 2", "no “text”"]),
         ("a.txt", '{"text": "a\n{"text": "b"}\n{"text": "c"}\n', ["line 1", "not valid JSON"]),
-        ("a.jsonl", '{"id": 1, "text": ["a", "b"]}\n', ["line 1", "one value"]),
+        ("a.jsonl", '{"id": 1, "text": [["a"], "b"]}\n', ["line 1", "one value"]),
         ("a.json", '[\n{"text": "a"},\n{"text": "b"}\n', ["line 4", "ends inside an array"]),
         ("a.json", '[{"text": "a"}\n{"text": "b"}]', ["line 2", "comma"]),
         ("a.json", "[" * 100_000, ["line 1", "nested too deeply"]),

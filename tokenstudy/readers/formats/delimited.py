@@ -3,11 +3,21 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 
 from tokenstudy.readers.columns import TEXT, Columns
 from tokenstudy.readers.decoding import MAX_DOCUMENT_CHARACTERS, Text, too_long
-from tokenstudy.readers.header import SAMPLE_ROWS, TITLE_ROWS, Cells, filled, grid_columns, named, row_naming
+from tokenstudy.readers.header import (
+    SAMPLE_ROWS,
+    TITLE_ROWS,
+    Cells,
+    filled,
+    grid_columns,
+    has_header,
+    named,
+    row_naming,
+)
 from tokenstudy.readers.notes import Notes, shown
 from tokenstudy.readers.reader import OpenFile, Reader
 
@@ -59,9 +69,33 @@ def _recognises(opened: OpenFile) -> bool:
         return True
     if text.is_whole and not text.head.strip():
         return True  # of no columns, so that none is missed
+    if not opened.wanted:  # nothing is known of the file, and prose is full of commas
+        return _has_tabbed_columns(opened) or bool(_under_a_header(opened))
     if set(opened.wanted) != {TEXT}:
         return bool(separators(opened))
     return any(each in _sniffed(text.head_lines()[: SAMPLE_ROWS * 4]) for each in _naming(opened))
+
+
+def _has_tabbed_columns(opened: OpenFile) -> bool:
+    lines = [line for line in opened.text.head_lines()[: SAMPLE_ROWS * 4] if line.strip()]
+    indented = sum(line.startswith("\t") for line in lines) > len(lines) / 2
+    if len(lines) < 2 or indented or "\t" not in _sniffed(lines):
+        return False
+    # A title may stand above the columns, and a spreadsheet's quoted fields may hold line breaks.
+    rows = _QUOTED_FIELD.sub("a", "\n".join(lines)).split("\n")
+    body = rows[min(len(rows) // 4, 5) : None if opened.text.is_whole and len(lines) < SAMPLE_ROWS else -20] or rows
+    return len({row.count("\t") for row in body}) == 1 and "\t" in body[0]
+
+
+def _under_a_header(opened: OpenFile) -> list[str]:
+    """The separators under which a line near the top names the columns of all that follow."""
+    lines, found = [line + "\n" for line in opened.text.head_lines()[:SAMPLE_ROWS]], []
+    for separator in _SEPARATORS:
+        with suppress(csv.Error):
+            rows = [cells for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True) if filled(cells)]
+            is_cut = not opened.text.is_whole or len(lines) == SAMPLE_ROWS
+            found += [separator] * has_header(rows[:-1] if is_cut else rows)
+    return found
 
 
 def _read(opened: OpenFile) -> Columns:
@@ -92,6 +126,8 @@ def _read(opened: OpenFile) -> Columns:
 
 def _guess_separator(opened: OpenFile) -> str:
     found = separators(opened)
+    if len(found) != 1 and len(headed := _under_a_header(opened)) == 1:
+        found = headed
     if len(found) > 1:
         choices = " or ".join(map(shown, found))
         raise opened.file.error(f"the separator could be {choices}. Say which with `separator`.", "line 1")

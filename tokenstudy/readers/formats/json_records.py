@@ -2,26 +2,29 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import accumulate, chain, islice
 from typing import Any
 
 from tokenstudy.errors import InputError
-from tokenstudy.readers.columns import Columns, fold
+from tokenstudy.readers.columns import TEXT, Columns
+from tokenstudy.readers.conversations import Number, are_turns, is_turn
 from tokenstudy.readers.decoding import MAX_DOCUMENT_CHARACTERS, Text, too_long
 from tokenstudy.readers.formats import delimited
-from tokenstudy.readers.notes import HALF_SURROGATES, Notes, shown
+from tokenstudy.readers.nesting import each_at, unwrapped
+from tokenstudy.readers.notes import HALF_SURROGATES, Notes
 from tokenstudy.readers.opening import CHUNK_BYTES
 from tokenstudy.readers.reader import OpenFile, Reader
-from tokenstudy.readers.records import Record, key_paths, record_columns
+from tokenstudy.readers.records import Record, record_columns
 
-# Numbers stay as they were written, so that the label 1.0 is not 1.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda name: None, strict=False)
+_DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=lambda name: None, strict=False)
 _STARTS_A_RECORD = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|\[\s*["\d]|"))')
 _MAX_DEPTH = 1000
-# Between strings: those numbers again, Python's words for a missing value, a last comma, and arrays joined by `cat`.
+_NUMBER_MARK = "\ufdd0"  # a noncharacter. It takes a number through ijson as a string
+_MARKED_NUMBER = re.compile(rf"{_NUMBER_MARK}-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
+# Between strings: numbers as written, Python's words for a missing value, a last comma, and arrays joined by `cat`.
 _BETWEEN_STRINGS = (
-    (re.compile(r"-?\d[\d.eE+-]*"), r'"\g<0>"'),
+    (re.compile(r"-?\d[\d.eE+-]*"), rf'"{_NUMBER_MARK}\g<0>"'),
     (re.compile("NaN|-?Infinity"), "null"),
     (re.compile(r",(?=\s*\])|\ufeff"), ""),
     (re.compile(r"\](\s*)\["), r",\1"),
@@ -34,7 +37,9 @@ def _recognises(opened: OpenFile) -> bool:
     top = [line.strip() for line in text.head_lines()[:20] if line.strip()]
     if sum(line.startswith('{"') and line.endswith("}") for line in top) > len(top) / 2:
         return True
-    if opened.file.suffix in READER.suffixes:  # lines of strings, or an error that says where it is broken
+    if (
+        opened.file.suffix in READER.suffixes or opened.spec.records
+    ):  # lines of strings, or an error that says where it is broken
         return any(line.startswith(("{", "[")) for line in top) or not delimited.READER.recognises(opened)
     if not _STARTS_A_RECORD.match(text.head):
         return False
@@ -55,26 +60,37 @@ def _read(opened: OpenFile) -> Columns:
         records = _streamed(opened.text, opened.notes)
     else:
         # `["a", "b"]` on each of several lines is a row a line; `[{...}]` on each is an array a line.
-        records = _by_line(opened.text, len(top) > 1 and all(re.match(r'\[\s*["\d-]', line) for line in top[:2]))
-    unit = "line"
-    first = list(islice(records, 2))
-    if len(first) == 1 and (key := _wrapping_key(first[0][1], opened.wanted)):
-        opened.tell(f"the records were read from the array {shown(key)}.")
-        first, unit = list(enumerate(first[0][1][key], 1)), "record"
-    elif len(first) == 1 and (rows := _rows_of_columns(first[0][1])):
-        opened.tell("read as one object of columns.")
-        first, unit = list(enumerate(rows, 1)), "row"
-    return record_columns(opened.file, chain(first, records), unit)
+        rows_are_lists = len(top) > 1 and all(re.match(r'\[\s*["\d-]', line) for line in top[:2])
+        records = _by_line(opened.text, rows_are_lists, turns_are_rows=opened.spec.text is not None)
+    if opened.spec.records:
+        inner = enumerate(each_at(opened, records, opened.spec.records), 1)
+        return record_columns(opened.file, inner, "record", _if_unasked(opened))
+    unit, first = "line", list(islice(records, 2))
+    if first and is_turn(first[0][1], and_no_more=True) and _is_one_conversation(opened):
+        first = [(first[0][0], [turn for _, turn in chain(first, records)])]
+    elif len(first) == 1 and (found := unwrapped(opened, first[0][1])):
+        first, unit = list(enumerate(found, 1)), "record"
+    return record_columns(opened.file, chain(first, records), unit, _if_unasked(opened))
 
 
-def _by_line(text: Text, rows_are_lists: bool) -> Iterator[Record]:
+def _if_unasked(opened: OpenFile) -> Notes | None:
+    return opened.notes if TEXT in opened.wanted else None
+
+
+def _is_one_conversation(opened: OpenFile) -> bool:
+    """An array of turns, unless a column of them was asked for."""
+    return opened.text.head.lstrip().startswith("[") and opened.spec.text is None
+
+
+def _by_line(text: Text, rows_are_lists: bool, *, turns_are_rows: bool) -> Iterator[Record]:
     for number, line in enumerate(text.lines(), 1):
         while line := line.lstrip(" \t\r\ufeff"):  # `cat` can leave two records on a line
             try:
                 value, end = _DECODER.raw_decode(line)
             except (json.JSONDecodeError, RecursionError) as error:
                 raise _broken(text, number, getattr(error, "msg", "it is nested too deeply")) from error
-            for record in value if isinstance(value, list) and not rows_are_lists else (value,):
+            is_record = rows_are_lists or (not turns_are_rows and are_turns(value, and_no_more=True))
+            for record in value if isinstance(value, list) and not is_record else (value,):
                 yield number, record
             line = line[end:]
 
@@ -91,7 +107,7 @@ def _streamed(text: Text, notes: Notes) -> Iterator[Record]:
             start, length = start or line * bool(piece.strip(b"[], \t\r\n")), length + len(piece)
             parser.send(piece)
             if found:
-                yield from ((start or line, record) for record in found)
+                yield from ((start or line, _unmarked(record)) for record in found)
                 start, length, found[:] = 0, 0, []
             elif length > 4 * MAX_DOCUMENT_CHARACTERS:
                 raise OverflowError
@@ -102,6 +118,16 @@ def _streamed(text: Text, notes: Notes) -> Iterator[Record]:
     except (ijson.JSONError, RecursionError) as error:
         problem = str(error).partition("\n")[0].replace("premature EOF", "the file ends inside an array or object")
         raise _broken(text, start or line, problem.replace("','", "a comma")) from error
+
+
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, str):
+        if not value.startswith(_NUMBER_MARK):
+            return value
+        return Number(value[1:]) if _MARKED_NUMBER.fullmatch(value) else value[1:]
+    if isinstance(value, dict):
+        return {key.removeprefix(_NUMBER_MARK): _unmarked(item) for key, item in value.items()}
+    return list(map(_unmarked, value)) if isinstance(value, list) else value
 
 
 def _split_at_quotes(text: Text) -> Iterator[list[str]]:
@@ -147,26 +173,6 @@ def _broken(text: Text, line: int, problem: str) -> InputError:
         "Mend or remove it, or set `format` to text if the file is not JSON.",
         f"line {line}",
     )
-
-
-def _wrapping_key(record: Any, wanted: Sequence[str]) -> str | None:
-    """`data`, for `{"version": 1, "data": [{...}, ...]}`."""
-    if not isinstance(record, dict) or (wanted and fold(wanted[0]) in {fold(".".join(p)) for p in key_paths(record)}):
-        return None
-    keys = [key for key, value in record.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
-    return keys[0] if len(keys) == 1 else None
-
-
-def _rows_of_columns(record: Any) -> list[dict[str, Any]]:
-    """The rows of `{"text": [...], ...}`, or of `{"text": {"0": ..., "1": ...}, ...}` as pandas writes by default."""
-    if not isinstance(record, dict) or not record:
-        return []
-    columns = list(record.values())
-    if all(isinstance(each, dict) and list(each) == list(columns[0]) and "".join(each).isdecimal() for each in columns):
-        columns = [list(each.values()) for each in columns]
-    if not all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns):
-        return []
-    return [dict(zip(record, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
 READER = Reader(_read, (".json", ".jsonl", ".ndjson"), recognises=_recognises)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from tokenstudy.readers.columns import Columns, Row
+from tokenstudy.readers.formats.arrow import class_names, field_paths, values_at
 from tokenstudy.readers.opening import CHUNK_BYTES
 from tokenstudy.readers.reader import OpenFile, Reader
 
@@ -20,7 +20,7 @@ def _read(opened: OpenFile) -> Columns:
     with damage():
         # With a buffer, a column is read a page at a time rather than a row group at a time.
         parquet = pq.ParquetFile(opened.binary, buffer_size=CHUNK_BYTES, pre_buffer=False)
-    paths = [path for field in parquet.schema_arrow for path in _paths(field)]
+    paths = field_paths(parquet.schema_arrow)
 
     def select(positions: list[int]) -> Iterator[Row]:
         chosen = [paths[position] for position in positions]
@@ -28,24 +28,13 @@ def _read(opened: OpenFile) -> Columns:
         number = 1
         with damage():
             for batch in parquet.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
-                yield from enumerate(zip(*(_values(batch, path) for path in chosen), strict=True), number)
+                yield from enumerate(zip(*(values_at(batch, path) for path in chosen), strict=True), number)
                 number += batch.num_rows
 
-    return Columns(file, [".".join(path) for path in paths], select, "row")
-
-
-def _paths(field: Any) -> Iterator[tuple[str, ...]]:
-    if hasattr(field.type, "names"):
-        yield from ((field.name, *path) for inner in field.type for path in _paths(inner))
-    else:
-        yield (field.name,)
-
-
-def _values(batch: Any, path: tuple[str, ...]) -> list[Any]:
-    values: list[Any] = batch.column(path[0]).to_pylist()
-    for key in path[1:]:
-        values = [value and value[key] for value in values]
-    return values
+    classes = class_names(parquet.schema_arrow)
+    if not file.is_remote:  # studies of local files name these labels by their numbers
+        classes = {column: list(map(str, range(len(names)))) for column, names in classes.items()}
+    return Columns(file, [".".join(path) for path in paths], select, "row", classes=classes)
 
 
 READER = Reader(_read, signature=b"PAR1\x15")

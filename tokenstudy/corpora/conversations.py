@@ -1,0 +1,50 @@
+"""A corpus's conversations on disk, beside the documents that hold their contents."""
+
+import gzip
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from tokenstudy.corpora.reading import Document
+from tokenstudy.readers.conversations import Conversation
+
+CONVERSATIONS = "conversations.jsonl.gz"  # only a corpus that has some has the file
+
+
+class Stored(NamedTuple):
+    """A conversation, and where it was read."""
+
+    document: int | None  # the row of its contents among the documents, if it has any
+    place: str
+    conversation: Conversation
+
+
+def set_conversations_aside(documents: Iterator[Document], path: Path) -> Iterator[Document]:
+    """Pass on the documents that have text, and write those that are conversations to `path` on the way."""
+    with ExitStack() as closing:
+        file, row = None, 0
+        for document in documents:
+            has_text = document.conversation is None or bool(document.text.strip())
+            if chat := document.conversation:
+                # With no time in its header, the same conversations give the same bytes.
+                file = file or closing.enter_context(gzip.GzipFile(path, "wb", compresslevel=1, mtime=0))
+                record = [row if has_text else None, document.place, chat.turns, chat.tools]
+                file.write(_without_half_surrogates(json.dumps(record, ensure_ascii=False, default=str)) + b"\n")
+            if has_text:
+                row += 1
+                yield document
+
+
+def read_conversations(documents: Path) -> Iterator[Stored]:
+    """Those beside a documents file, one in memory at a time."""
+    if (path := documents.with_name(CONVERSATIONS)).exists():
+        with gzip.open(path, "rb") as file:
+            for row, place, turns, tools in map(json.loads, file):
+                yield Stored(row, place, Conversation(turns, tools))
+
+
+def _without_half_surrogates(text: str) -> bytes:
+    """They become U+FFFD, as in the documents."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()

@@ -1,0 +1,82 @@
+"""The files inside zip archives, opened as any other file is."""
+
+import io
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from lzma import LZMAError
+from pathlib import Path
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile
+
+from tokenstudy.readers.opening import InputFile
+from tokenstudy.readers.zip_listing import in_archive, listed, members, open_archive
+
+_READ_BACKWARDS = (".parquet", ".xlsx", ".arrow", ".feather")  # each step back would decompress from the start
+
+
+def local_file(path: Path) -> InputFile:
+    """The file at a path that `find_files` gave, which may lead into an archive."""
+    if inside := in_archive(path):
+        return _member(open_archive(inside[0]), members(inside[0])[inside[1]], str(path))
+    return InputFile.local(path)
+
+
+def size_of(path: Path) -> int:
+    """In bytes, once it is out of any archive."""
+    if inside := in_archive(path):
+        return open_archive(inside[0]).getinfo(members(inside[0])[inside[1]]).file_size
+    return path.stat().st_size
+
+
+def with_archives_opened(files: Iterable[InputFile]) -> Iterator[InputFile]:
+    """A hub's files, with each archive's own in its place."""
+    for file in files:
+        if file.suffix != ".zip":
+            yield file
+            continue
+        with file.damaged("the zip archive", BadZipFile):
+            archive = ZipFile(file.open())
+        for name, stored in listed(archive).items():
+            yield _member(archive, stored, f"{file.place}/{name}", is_remote=True)
+
+
+def _member(archive: ZipFile, stored: str, place: str, *, is_remote: bool = False) -> InputFile:
+    def opened() -> IO[bytes]:
+        try:
+            with damage():
+                stream = io.BufferedReader(_Member(archive.open(stored), damage))
+        except (RuntimeError, NotImplementedError) as error:
+            raise file.error("it is encrypted, or packed by a rare method. Unpack the archive first.") from error
+        if file.suffix not in _READ_BACKWARDS:
+            return stream
+        shutil.copyfileobj(stream, copy := tempfile.TemporaryFile())  # noqa: SIM115  (the caller closes it)
+        copy.seek(0)
+        return copy
+
+    file = InputFile(place, place.rpartition("/")[2], opened, is_remote)
+    damage = partial(file.damaged, "the zip archive", BadZipFile, zlib.error, LZMAError, EOFError)
+    return file
+
+
+class _Member(io.RawIOBase):
+    """Without the name that xopen would trust, and with the archive's damage reported as such."""
+
+    def __init__(self, packed: Any, damage: Any) -> None:
+        self._packed, self._damage = packed, damage
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with self._damage():
+            return int(self._packed.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        with self._damage():
+            return int(self._packed.readinto(buffer))

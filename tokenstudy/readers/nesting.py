@@ -1,0 +1,121 @@
+"""Finding the records inside a JSON object."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tokenstudy.readers.columns import fold
+from tokenstudy.readers.conversations import CONVERSATION_NAMES, are_turns
+from tokenstudy.readers.notes import first_few, shown
+from tokenstudy.readers.reader import OpenFile
+from tokenstudy.readers.records import key_paths
+
+TRAINING_NAMES = ("train", "training")
+TEST_NAMES = ("test", "testing", "validation", "valid", "val", "dev", "eval")  # the likeliest first
+
+_DEEPEST = 8
+
+
+def records_at(value: Any, path: str) -> list[Any] | None:
+    """The list that `data.paragraphs` names, or None. Where the way leads through a list, those of all its items."""
+    if isinstance(value, list) and path:
+        found = [inner for item in value if (inner := records_at(item, path)) is not None]
+        return [record for inner in found for record in inner] if found or not value else None
+    if not path:
+        return value if isinstance(value, list) else _keyed_records(value) or _rows_of_columns(value) or None
+    keys = (key for key in value if f"{path}.".startswith(f"{key}.")) if isinstance(value, dict) else ()
+    return None if (key := max(keys, key=len, default=None)) is None else records_at(value[key], path[len(key) + 1 :])
+
+
+def lists_in(record: Any) -> dict[str, list[Any]]:
+    """An object's lists by their paths, without the empty ones."""
+    found = ((".".join(path), path) for path in key_paths(record)) if isinstance(record, dict) else ()
+    return {name: items for name, path in found if isinstance(items := _at(record, path), list) and items}
+
+
+def characters_in(value: Any, depth: int = _DEEPEST) -> int:
+    """Of all its values, however they are nested."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return sum(characters_in(item, depth - 1) for item in items) if depth else 0
+    return 0 if value is None else len(value if isinstance(value, str | bytes) else str(value))
+
+
+def unwrapped(opened: OpenFile, record: Any) -> list[Any] | None:
+    """The records in a file's only object, or None where that is itself a record."""
+    lists = lists_in(record)
+    if not isinstance(record, dict) or any(
+        are_turns(items, and_no_more=fold(name) not in CONVERSATION_NAMES) for name, items in lists.items()
+    ):
+        return None
+    if train := next((name for name in lists if name.rpartition(".")[2].lower() in TRAINING_NAMES), None):
+        return _one_of(opened, lists, train)
+    if isinstance(names := record.get("columns"), list) and all(
+        isinstance(row, list) for row in lists.get("data", [0])
+    ):
+        return [dict(zip(map(str, names), row, strict=False)) for row in lists["data"]]  # pandas' `split`
+    is_asked_for = opened.wanted and fold(opened.wanted[0]) in {fold(".".join(path)) for path in key_paths(record)}
+    nested = [name for name, items in lists.items() if isinstance(items[0], dict | list)]
+    if (is_asked_for or len(nested) < len(lists) or not lists) and (rows := _rows_of_columns(record)):
+        opened.tell("read as one object of columns.")
+        return rows
+    if is_asked_for:
+        return None
+    if rows := _keyed_records(record):
+        opened.tell("each value of the object was read as a record.")
+        return rows
+    sizes = {name: characters_in(items) for name, items in lists.items()}
+    if 2 * sum(sizes.values()) <= characters_in(record) and not (nested and opened.wanted):
+        return None
+    if not nested and len(lists) > 1:
+        opened.tell(f"the texts were read from the lists {first_few([*map(shown, lists)])}.")
+        return [text for items in lists.values() for text in items]
+    return _one_of(opened, lists, max(nested or lists, key=sizes.__getitem__)) if lists else None
+
+
+def _one_of(opened: OpenFile, lists: dict[str, list[Any]], chosen: str) -> list[Any]:
+    folder, dot, last = chosen.rpartition(".")
+    beside = {name.lower(): name for name in lists} if last.lower() in TRAINING_NAMES else {}
+    test = next(filter(None, (beside.get(f"{folder}{dot}{name}".lower()) for name in TEST_NAMES)), None)
+    sentence = f"the records were read from the array {shown(chosen)}"
+    sentence += f", and a task's test rows are {shown(test)}." if test else "."
+    if others := [f"{shown(name)} ({len(items):,})" for name, items in lists.items() if name not in (chosen, test)]:
+        sentence += f" Its other lists were left out: {first_few(others)}. `records` names another."
+    opened.tell(sentence, records=chosen, **({"test_records": test} if test else {}))
+    return lists[chosen]
+
+
+def _at(record: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        record = record[key]
+    return record
+
+
+def _keyed_records(record: Any) -> list[dict[str, Any]]:
+    """The values of `{"a1": {...}, "a2": {...}, ...}`."""
+    values = list(record.values()) if isinstance(record, dict) else []
+    alike = len(values) > 2 and all(isinstance(each, dict) and each.keys() & values[0].keys() for each in values)
+    return values if alike else []
+
+
+def _rows_of_columns(record: Any) -> list[dict[str, Any]]:
+    """The rows of `{"text": [...], ...}`, or of `{"text": {"0": ..., "1": ...}, ...}` as pandas writes by default."""
+    if not isinstance(record, dict) or not record:
+        return []
+    columns = list(record.values())
+    if all(isinstance(each, dict) and list(each) == list(columns[0]) and "".join(each).isdecimal() for each in columns):
+        columns = [list(each.values()) for each in columns]
+    if not all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns):
+        return []
+    return [dict(zip(record, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def each_at(opened: OpenFile, records: Iterator[tuple[int, Any]], path: str) -> Iterator[Any]:
+    """The records that `records: PATH` names, in each of a file's objects."""
+    for line, record in records:
+        if (found := records_at(record, path)) is None:
+            names = first_few([*map(shown, lists_in(record))])
+            remedy = f"Set `records` to one of {names}." if names else "It has no lists, so remove `records`."
+            raise opened.file.error(f"there is no list {shown(path)}. {remedy}", f"line {line}")
+        if path.rpartition(".")[2].lower() in TRAINING_NAMES and path in (lists := lists_in(record)):
+            _one_of(opened, lists, path)  # for its notice of the other lists
+        yield from found
