@@ -28,7 +28,7 @@ def changed_evidence(tables: Tables, labels: Mapping[str, Sequence[str]], metric
     """A contest for each task and change, which stands in the place of its variant."""
     found: Evidence = {}
     if "changed_predictions" in tables:
-        tasks = {name: TaskRows(each, task_metric(metric, len(each)), {}) for name, each in labels.items()}
+        tasks = {name: TaskRows(each, task_metric(metric, each), {}) for name, each in labels.items()}
         found |= task_evidence(tables["changed_predictions"].rename({"change": "variant"}), tasks)
     if "changed_bits" in tables:
         for (change,), rows in tables["changed_bits"].group_by("change", maintain_order=True):

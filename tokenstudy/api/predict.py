@@ -14,24 +14,37 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def predict(folder: str | Path, texts: str | Sequence[str]) -> "pl.DataFrame":
+def predict(folder: str | Path, texts: str | Sequence[str | Sequence[str]]) -> "pl.DataFrame":
     """A row for each text: text, option, probabilities (a field for each option), truncated and unknown_tokens.
 
-    `folder` is what `export` wrote with a task.
+    `folder` is what `export` wrote with a task. For a task of pairs, each text is a tuple, or a string with a tab
+    between its parts, and the second part is the column text_2. With several labels to a row, `options` lists those
+    that the model chooses, and `option` is the likeliest.
     """
     import polars as pl
 
     from tokenstudy.modelling.export import Predictor
 
-    texts = [texts] if isinstance(texts, str) else list(texts)
-    if not texts:
+    given = [texts] if isinstance(texts, str) else list(texts)
+    if not given:
         raise InputError("There is no text to predict from. Give at least one.")
-    for number, text in enumerate(texts, 1):
-        if not text.strip():
+    predictor = Predictor(Path(folder))
+    rows = [_parts(text, number, predictor.prompt.parts) for number, text in enumerate(given, 1)]
+    listed = {"options": pl.List(pl.String)} if predictor.prompt.fewest_labels is not None else None
+    return pl.DataFrame(predictor.predict(rows), schema_overrides=listed)
+
+
+def _parts(text: str | Sequence[str], number: int, count: int) -> list[str]:
+    parts = (text.split("\t") if count > 1 else [text]) if isinstance(text, str) else list(text)
+    if len(parts) != count:
+        remedy = "Give a tuple, or put a tab between them" if count > 1 else "Give a string"
+        raise InputError(f"Text {number} has {len(parts)} part(s), and this model reads {count}. {remedy}.")
+    for part in parts:
+        if not isinstance(part, str) or not part.strip():
             raise InputError(f"Text {number} is blank. Leave it out.")
-        if any("\ud800" <= character <= "\udfff" for character in text):
+        if any("\ud800" <= character <= "\udfff" for character in part):
             raise InputError(f"Text {number} is not valid Unicode. Convert it to UTF-8.")
-    return pl.DataFrame(Predictor(Path(folder)).predict(texts))
+    return parts
 
 
 def export_task_model(
@@ -58,6 +71,9 @@ def export_task_model(
 
     export_model(model, rows, folder)
     prompt = Prompt.read(model.folder)
-    scores = {metric: model.summary[metric] for metric in ("accuracy", "macro_f1", "auc") if metric in model.summary}
+    metrics = ("micro_f1", "accuracy", "macro_f1", "auc")
+    scores = {metric: model.summary[metric] for metric in metrics if metric in model.summary}
     facts = {"head": prompt.head, "context": prompt.context, "labels": prompt.labels, "scores": scores}
+    facts |= {"parts": prompt.parts} if prompt.parts > 1 else {}
+    facts |= {"fewest_labels": prompt.fewest_labels} if prompt.fewest_labels is not None else {}
     return {**keys[0].without("arm", "variant"), **facts}

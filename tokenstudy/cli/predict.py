@@ -12,22 +12,31 @@ from tokenstudy.cli.output import Format, FormatOption, print_table, warn
 def predict(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="What `export --task` wrote.")],
     texts: Annotated[
-        list[str], typer.Argument(metavar="TEXT...", help="Texts, or - for one a line on standard input.")
+        list[str],
+        typer.Argument(
+            metavar="TEXT...",
+            help="Texts, or - for one a line on standard input. A pair is two texts, or a line with a tab.",
+        ),
     ],
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Choose an option for each text with an exported task model."""
     from tokenstudy.api.predict import predict as predict_options
+    from tokenstudy.modelling.export import parts_read_by
 
+    given: list[str] | list[list[str]] = texts
+    if len(texts) > 1 and (parts := parts_read_by(folder)) > 1 and not any("\t" in text for text in texts):
+        given = [texts[start : start + parts] for start in range(0, len(texts), parts)]
     if texts == ["-"]:
         lines = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").split("\n")
-        texts = [line.removesuffix("\r") for line in lines if line.strip()]
-    rows = predict_options(folder, texts).to_dicts()
+        given = [line.removesuffix("\r") for line in lines if line.strip()]
+    rows = predict_options(folder, given).to_dicts()
     if cut := sum(row["truncated"] for row in rows):
         warn(f"{cut} of {len(rows)} texts are longer than the model's context, and lost their ends.")
     if unknown := sum(row["unknown_tokens"] > 0 for row in rows):
         warn(f"{unknown} of {len(rows)} texts hold something that the tokenizer has no entry for.")
     if format is not Format.JSON:
         for row in rows:
+            row |= {"options": ", ".join(row["options"])} if "options" in row else {}
             row |= {f"p({label})": value for label, value in row.pop("probabilities").items()}
     print_table(rows, format)

@@ -1,4 +1,4 @@
-"""The three scores of a classifier, the same for the probe and for task models."""
+"""The scores of a classifier, the same for the probe and for task models."""
 
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
@@ -6,10 +6,24 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 def classifier_scores(labels: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
     """AUC is the mean over the labels present of each against the rest. It is left out where only one is present."""
+    if labels.ndim == 2:
+        return _set_scores(labels, predicted, probabilities)
     scores = {
         "accuracy": float(np.mean(labels == predicted)),
         "macro_f1": float(f1_score(labels, predicted, average="macro", zero_division=0)),
     }
     if len(present := np.unique(labels)) > 1:
         scores["auc"] = float(np.mean([roc_auc_score(labels == label, probabilities[:, label]) for label in present]))
+    return scores
+
+
+def _set_scores(marks: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    """For rows with several labels. Accuracy is the share of rows whose whole set is right."""
+    hits, mentions = (marks & predicted).sum(0), marks.sum(0) + predicted.sum(0)
+    scores = {"accuracy": float(np.mean((marks == predicted).all(1)))}
+    if mentions.any():
+        f1 = 2 * hits[mentions > 0] / mentions[mentions > 0]
+        scores = {"micro_f1": float(2 * hits.sum() / mentions.sum()), "macro_f1": float(f1.mean()), **scores}
+    if len(varied := np.flatnonzero(marks.any(0) & ~marks.all(0))):
+        scores["auc"] = float(np.mean([roc_auc_score(marks[:, at], probabilities[:, at]) for at in varied]))
     return scores

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,14 @@ from safetensors import SafetensorError
 from tokenstudy.arms.export.folder import ARM_FOLDER
 from tokenstudy.arms.registry import load_tokenizer
 from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.modelling.fine_tuned import choices_of
 from tokenstudy.modelling.prompt import PROMPT_FILE, Prompt
 from tokenstudy.modelling.scores import DIVERGED, PREDICTIONS
+from tokenstudy.modelling.task_tokens import encode_parts, parts_of
 from tokenstudy.store.artefact import Artefact
+from tokenstudy.tasks.labels import LabelSets, chosen_by
 from tokenstudy.training.ids import Sequences
-from tokenstudy.training.task_model import Choices, TaskModel
+from tokenstudy.training.task_model import TaskModel
 
 MODEL_FOLDER = "model"
 CHECKED_ROWS = 256
@@ -34,26 +38,36 @@ class Predictor:
         try:
             self.prompt = Prompt.read(folder / MODEL_FOLDER)
             self.tokenizer = load_tokenizer(folder / ARM_FOLDER)
-            choices = Choices(len(self.prompt.labels), self.prompt.option_positions)
-            self.model = TaskModel.load(folder / MODEL_FOLDER, choices, self.prompt.context)
+            self.model = TaskModel.load(folder / MODEL_FOLDER, choices_of(self.prompt), self.prompt.context)
         except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"{folder}: its task model cannot be read ({reason}). Export it again.") from error
 
-    def predict(self, texts: Sequence[str]) -> list[dict[str, Any]]:
-        """For each text: the likeliest `option`, every option's probability, and what the model could not read."""
-        labels, encoded = self.prompt.labels, self.tokenizer.encode_batch(texts)
-        probabilities = self.model.probabilities(Sequences.of([self.prompt.sequence(ids) for ids in encoded]))
+    def predict(self, texts: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
+        """For each text, as its parts: the likeliest `option`, every option's probability, and what was not read."""
+        labels, encoded = self.prompt.task_labels, encode_parts(texts, self.tokenizer.encode_batch)
+        probabilities = self.model.probabilities(Sequences.of([self.prompt.sequence(*parts) for parts in encoded]))
         return [
             {
-                "text": text,
+                **{f"text_{number}".removesuffix("_1"): part for number, part in enumerate(text, 1)},
                 "option": labels[row.argmax()],
+                **({"options": list(compress(labels, chosen))} if isinstance(labels, LabelSets) else {}),
                 "probabilities": dict(zip(labels, row.tolist(), strict=True)),
-                "truncated": len(ids) > self.prompt.text_tokens,
-                "unknown_tokens": sum(token == self.tokenizer.unknown_id for token in ids),
+                "truncated": sum(map(len, parts)) > self.prompt.text_tokens,
+                "unknown_tokens": sum(token == self.tokenizer.unknown_id for ids in parts for token in ids),
             }
-            for text, ids, row in zip(texts, encoded, probabilities, strict=True)
+            for text, parts, row, chosen in zip(
+                texts, encoded, probabilities, chosen_by(labels, probabilities), strict=True
+            )
         ]
+
+
+def parts_read_by(folder: Path) -> int:
+    """How many texts make one row for the model in an export. `Predictor` says what is wrong with a faulty one."""
+    try:
+        return Prompt.read(folder / MODEL_FOLDER).parts
+    except (OSError, ValueError, TypeError):
+        return 1
 
 
 def export_model(fine_tuned: Artefact, task: Artefact, folder: Path) -> None:
@@ -64,7 +78,7 @@ def export_model(fine_tuned: Artefact, task: Artefact, folder: Path) -> None:
     target.mkdir(exist_ok=True)
     for name in fine_tuned.files.keys() - {PREDICTIONS}:
         shutil.copyfile(fine_tuned / name, target / name)
-    texts = pl.read_parquet(task / "test.parquet")["text"].head(CHECKED_ROWS).to_list()
+    texts = parts_of(pl.read_parquet(task / "test.parquet").head(CHECKED_ROWS))
     stored = pl.read_parquet(fine_tuned / PREDICTIONS)["probabilities"].head(CHECKED_ROWS).to_list()
     found = [list(row["probabilities"].values()) for row in Predictor(folder).predict(texts)]
     if not (gap := np.abs(np.array(found) - np.array(stored)).max()) <= TOLERANCE:

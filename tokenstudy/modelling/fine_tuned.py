@@ -11,6 +11,7 @@ from tokenstudy.modelling.prompt import Prompt
 from tokenstudy.modelling.scores import DIVERGED, PREDICTIONS, metrics_of
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
+from tokenstudy.tasks.labels import chosen_by, column_of
 from tokenstudy.training.bodies import load_encoder
 from tokenstudy.training.finetuning import Labelled, fine_tune, try_rates
 from tokenstudy.training.ids import Sequences
@@ -20,17 +21,25 @@ from tokenstudy.training.task_model import Choices
 RATE = "rate.json"
 
 
+def choices_of(prompt: Prompt) -> Choices:
+    """What a model that reads this prompt chooses among."""
+    return Choices(len(prompt.labels), prompt.option_positions, many=prompt.fewest_labels is not None)
+
+
 def read_split(ids: Path, split: str) -> Labelled:
     """The `train` or `test` rows from the folder that `EncodedTask.write` wrote."""
     answers, prompt = np.load(ids / f"{split}.answers.npy"), Prompt.read(ids)
-    return Labelled(Sequences.read(ids, split), answers, Choices(len(prompt.labels), prompt.option_positions))
+    return Labelled(Sequences.read(ids, split), answers, choices_of(prompt))
 
 
 def tune_rate(body_folder: Path, ids: Path, runs: Sequence[FinetuneRun], validation_share: float, out: Path) -> Outcome:
-    """Try each run on validation rows, and write the rate with the best accuracy. Loss settles a tie."""
+    """Try each run on validation rows, and write the rate with the best accuracy. Loss settles a tie.
+
+    With several labels to a row, loss alone decides.
+    """
     context = Prompt.read(ids).context
     trials = try_rates(lambda: load_encoder(body_folder, context), read_split(ids, "train"), runs, validation_share)
-    rate = max(trials, key=lambda trial: (trial["accuracy"], -trial["loss"]))["rate"]
+    rate = max(trials, key=lambda trial: (trial.get("accuracy", 0), -trial["loss"]))["rate"]
     # The trials stay out of the files, so a wider search that ends on the same rate retrains nothing.
     write_json(out / RATE, rate)
     rates = sorted(run.rate for run in runs)
@@ -54,7 +63,7 @@ def predict_test_rows(body: PreTrainedModel, ids: Path, run: FinetuneRun, out: P
 
     A model that diverged knows nothing, so it is recorded as giving every label the same probability.
     """
-    train, test, labels = read_split(ids, "train"), read_split(ids, "test"), pl.Series(Prompt.read(ids).labels)
+    train, test, labels = read_split(ids, "train"), read_split(ids, "test"), Prompt.read(ids).task_labels
     probabilities, notices = fine_tune(body, train, test.rows, run, out if keep_weights else None), []
     if probabilities is None:
         probabilities = np.full((len(test.rows), len(labels)), 1 / len(labels))
@@ -63,11 +72,11 @@ def predict_test_rows(body: PreTrainedModel, ids: Path, run: FinetuneRun, out: P
     predictions = pl.DataFrame(
         {
             "row": np.arange(len(probabilities)),
-            "label": labels.gather(test.answers),
-            "predicted": labels.gather(probabilities.argmax(1)),
+            "label": column_of(labels, test.answers),
+            "predicted": column_of(labels, chosen_by(labels, probabilities)),
             "probabilities": pl.Series(probabilities).arr.to_list(),
         }
     )
     predictions.write_parquet(out / PREDICTIONS)
     summary = {"rate": run.rate, "steps": run.steps(len(train.rows)), "test_rows": len(test.rows)}
-    return Outcome(metrics_of(predictions, labels.to_list()) | summary, notices=notices)
+    return Outcome(metrics_of(predictions, labels) | summary, notices=notices)

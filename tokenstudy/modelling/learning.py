@@ -8,11 +8,13 @@ from pathlib import Path
 from statistics import fmean, median_high
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from tokenstudy.modelling.scores import DIVERGED, PREDICTIONS, metrics_of
 from tokenstudy.store.outcome import Check
 from tokenstudy.study.training import DEFAULT_VARIANT
+from tokenstudy.tasks.labels import LabelSets, answers_of
 
 LEARNED = "learned"
 # In standard errors over the test rows. A model that guesses gets past the first once in twenty times.
@@ -21,7 +23,8 @@ FAR_UNDER = 4
 SMALLEST_FALL = 0.03
 NAMED = 5
 
-_METRIC_NAMES = {"auc": "AUC", "accuracy": "accuracy"}
+_METRIC_NAMES = {"auc": "AUC", "accuracy": "accuracy", "micro_f1": "micro F1"}
+_GUESSES = {"auc": "by chance", "micro_f1": "for always giving the commonest labels"}
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,15 @@ class Attempt:
 
     @classmethod
     def of(cls, run: Mapping[str, Any], model: Path, labels: Sequence[str], metric: str | None) -> Self:
-        """Judged by AUC where that decides, which for two labels is the default, and otherwise by accuracy."""
+        """Judged by micro F1 with several labels to a row, by AUC where that decides, and otherwise by accuracy."""
         predictions, diverged = pl.read_parquet(model / PREDICTIONS), (model / DIVERGED).exists()
         scores, counts = metrics_of(predictions, labels), Counter(predictions["label"])
         total = predictions.height
+        if isinstance(labels, LabelSets):
+            # The best that one answer for every row can do is the k commonest labels, for some k.
+            hits = np.cumsum(np.sort(answers_of(labels, predictions["label"]).sum(0))[::-1])
+            guessing = (2 * hits / (hits[-1] + total * np.arange(1, len(labels) + 1))).max()
+            return cls(run, "micro_f1", scores.get("micro_f1", 0), float(guessing), total, diverged)
         if "auc" in scores and (metric == "auc" or (metric is None and len(labels) == 2)):
             # Mann and Whitney's variance, for each label against the rest.
             variance = fmean((total + 1) / (12 * n * (total - n)) for n in counts.values()) / (len(counts) - 1)
@@ -62,7 +70,7 @@ class Attempt:
         if self.diverged:
             return "diverged, and is scored as giving every label the same probability"
         if self.value <= self.guessing + CLEAR_OF_GUESSING * self.error_at(self.guessing) and self.value < 1:
-            guess = "by chance" if self.metric == "auc" else "for always giving the commonest label"
+            guess = _GUESSES.get(self.metric, "for always giving the commonest label")
             return f"{scored}, against {self.guessing:.3f} {guess}"
         # The higher of two, so that two bad seeds in three do not vouch for each other.
         usual = median_high(others or [self.value])

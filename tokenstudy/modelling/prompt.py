@@ -2,6 +2,8 @@
 
 options: [CLS] instruction [SEP] [MASK] option [MASK] option ... [SEP] text [SEP]
 pooled:  [CLS] text [SEP]
+
+The text of a pair is `first [SEP] second`.
 """
 
 from collections import Counter
@@ -12,6 +14,7 @@ from typing import Self
 
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.study.training import Head
+from tokenstudy.tasks.labels import task_labels
 from tokenstudy.training.ids import SpecialIds
 
 PROMPT_FILE = "layout.json"
@@ -30,6 +33,8 @@ class Question:
     min_text_tokens: int
     clip_options: bool
     head: Head = "options"
+    parts: int = 1  # of a row's text
+    fewest_labels: int | None = None  # None with one label to a row
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,13 @@ class Prompt:
     option_positions: list[int]  # none for the pooled head
     sep: int
     context: int
+    parts: int = 1
+    fewest_labels: int | None = None
+
+    @property
+    def task_labels(self) -> list[str]:
+        """`labels`, as the functions that score and choose take them."""
+        return task_labels(self.labels, self.fewest_labels)
 
     @property
     def head(self) -> Head:
@@ -50,20 +62,26 @@ class Prompt:
     @property
     def header_tokens(self) -> int:
         """Every position that is not text."""
-        return len(self.prefix) + 1
+        return len(self.prefix) + self.parts
 
     @property
     def text_tokens(self) -> int:
         """How many tokens of a text fit in the context."""
         return max(0, self.context - self.header_tokens)
 
-    def sequence(self, text: Sequence[int]) -> list[int]:
-        """A text that is too long loses its end."""
-        return [*self.prefix, *text[: self.text_tokens], self.sep]
+    def sequence(self, *parts: Sequence[int]) -> list[int]:
+        """A text that is too long loses its end. Of a pair the longer part does, until both are as long."""
+        room, kept = self.text_tokens, {}
+        for done, (at, part) in enumerate(sorted(enumerate(parts), key=lambda each: len(each[1]))):
+            kept[at] = part[: room // (len(parts) - done)]
+            room -= len(kept[at])
+        return [*self.prefix, *(token for at in sorted(kept) for token in (*kept[at], self.sep))]
 
     def write(self, folder: Path) -> None:
         """Store it as JSON in `folder`, beside the rows or the model that it belongs to."""
-        write_json(folder / PROMPT_FILE, asdict(self))
+        # Without the defaults, so that what was trained on an earlier release's file stays fresh.
+        usual = (("parts", 1), ("fewest_labels", None))
+        write_json(folder / PROMPT_FILE, dict(item for item in asdict(self).items() if item not in usual))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -90,7 +108,7 @@ def fit_prompt(question: Question, encode: Encode, special: SpecialIds) -> Fit:
     if question.head == "pooled":
         return _fit_text_alone(question, special)
     instruction, *options = encode([question.instruction, *question.options.values()])
-    fixed = MARKERS + len(instruction) + len(options)
+    fixed = MARKERS + question.parts - 1 + len(instruction) + len(options)
     room = question.context - question.min_text_tokens - fixed
     whole = sum(map(len, options))
     # The longest that any option may be, so clipping takes from the long ones first.
@@ -102,7 +120,7 @@ def fit_prompt(question: Question, encode: Encode, special: SpecialIds) -> Fit:
         positions.append(len(prefix))
         prefix += [special.mask, *option]
     return Fit(
-        prompt=Prompt(list(question.options), [*prefix, special.sep], positions, special.sep, question.context),
+        prompt=_prompt(question, [*prefix, special.sep], positions, special),
         fits=whole <= room,
         usable=room >= (0 if question.clip_options else whole),
         whole_header_tokens=fixed + whole,
@@ -112,8 +130,13 @@ def fit_prompt(question: Question, encode: Encode, special: SpecialIds) -> Fit:
     )
 
 
+def _prompt(question: Question, prefix: list[int], positions: list[int], special: SpecialIds) -> Prompt:
+    shape = question.context, question.parts, question.fewest_labels
+    return Prompt(list(question.options), prefix, positions, special.sep, *shape)
+
+
 def _fit_text_alone(question: Question, special: SpecialIds) -> Fit:
-    prompt = Prompt(list(question.options), [special.cls], [], special.sep, question.context)
+    prompt = _prompt(question, [special.cls], [], special)
     needed = prompt.header_tokens + question.min_text_tokens
     fits = needed <= question.context
     return Fit(prompt, fits, fits, prompt.header_tokens, needed, clipped_options=0, colliding_options=0)

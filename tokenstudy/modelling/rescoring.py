@@ -15,8 +15,11 @@ from tokenstudy.measure.changes import CHANGES, changed
 from tokenstudy.modelling.prompt import Prompt
 from tokenstudy.modelling.scored_text import ScoredText, byte_figures
 from tokenstudy.modelling.scores import DIVERGED
+from tokenstudy.modelling.task_tokens import encode_parts, parts_of
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.training import UNCHANGED
+from tokenstudy.tasks.labels import chosen_by, column_of
+from tokenstudy.tasks.rows import PARTS
 from tokenstudy.training.runs import PretrainRun, Runtime
 
 BITS, PREDICTIONS, TEXTS = "bits.parquet", "predictions.parquet", "texts.parquet"
@@ -44,18 +47,18 @@ def write_changed_text(documents: Path, out: Path) -> Outcome:
 
 def write_changed_rows(test: Path, out: Path) -> Outcome:
     """A task's test rows, as they are and under each change that applies."""
-    rows = pl.read_parquet(test, columns=["text", "label"])
+    rows = pl.read_parquet(test)
     chosen = sorted(Random(0).sample(range(len(rows)), min(len(rows), CHANGED_ROWS)))
     return _write_changes(rows[chosen], f"{len(chosen):,} of the {len(rows):,} rows" * (len(chosen) < len(rows)), out)
 
 
 def _write_changes(rows: pl.DataFrame, part: str, out: Path) -> Outcome:
-    versions = {name: pl.Series("text", changed(name, rows["text"])) for name in CHANGES}
-    shares = {name: float(np.mean((texts != rows["text"]).to_numpy())) for name, texts in versions.items()}
-    kept = {UNCHANGED: rows["text"]} | {name: versions[name] for name in CHANGES if shares[name] >= LEAST_CHANGED}
     rows = rows.with_columns(row=pl.int_range(pl.len()))
+    versions = {name: _changed_rows(name, rows) for name in CHANGES}
+    shares = {name: float(np.mean((each["text"] != rows["text"]).to_numpy())) for name, each in versions.items()}
+    kept = {UNCHANGED: rows} | {name: versions[name] for name in CHANGES if shares[name] >= LEAST_CHANGED}
     frames = (
-        rows.with_columns(texts, change=pl.lit(name), altered=texts != rows["text"]) for name, texts in kept.items()
+        each.with_columns(change=pl.lit(name), altered=each["text"] != rows["text"]) for name, each in kept.items()
     )
     pl.concat(frames).write_parquet(out / TEXTS)
     unsuited = ", ".join(name for name in CHANGES if name not in kept)
@@ -64,6 +67,14 @@ def _write_changes(rows: pl.DataFrame, part: str, out: Path) -> Outcome:
         unsuited
     )
     return Outcome({"share changed": shares}, notices=notices)
+
+
+def _changed_rows(name: str, rows: pl.DataFrame) -> pl.DataFrame:
+    if PARTS not in rows.columns:
+        return rows.with_columns(pl.Series("text", changed(name, rows["text"])))
+    columns = (changed(name, column) for column in zip(*parts_of(rows), strict=True))
+    parts = pl.Series(PARTS, list(map(list, zip(*columns, strict=True))))
+    return rows.with_columns(parts, text=parts.list.join("\n"))
 
 
 def model_bits(
@@ -99,23 +110,24 @@ def changed_bits(model: Path, run: PretrainRun, tokenizer: Tokenizer, changes: P
 def changed_predictions(model: Path, runtime: Runtime, tokenizer: Tokenizer, changes: Path) -> pl.DataFrame:
     """What a task model says of each row that `write_changed_rows` stored."""
     rows, prompt = pl.read_parquet(changes / TEXTS), Prompt.read(model)
-    distinct = rows["text"].unique(maintain_order=True)
-    probabilities = _probabilities(model, prompt, runtime, tokenizer.encode_batch(distinct.to_list()))
-    said = {
-        "text": distinct,
-        "predicted": pl.Series(prompt.labels).gather(probabilities.argmax(1)),
-        "probabilities": pl.Series(probabilities).arr.to_list(),
-    }
-    return rows.join(pl.DataFrame(said), "text", maintain_order="left").drop("text", "altered")
+    texts = list(map(tuple, parts_of(rows)))
+    distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    found = _probabilities(model, prompt, runtime, encode_parts(list(distinct), tokenizer.encode_batch))
+    probabilities, labels = found[[distinct[text] for text in texts]], prompt.task_labels
+    return rows.drop("text", "altered", PARTS, strict=False).with_columns(
+        predicted=pl.Series(column_of(labels, chosen_by(labels, probabilities))),
+        probabilities=pl.Series(probabilities).arr.to_list(),
+    )
 
 
-def _probabilities(model: Path, prompt: Prompt, runtime: Runtime, texts: Sequence[list[int]]) -> np.ndarray:
+def _probabilities(model: Path, prompt: Prompt, runtime: Runtime, texts: Sequence[Sequence[list[int]]]) -> np.ndarray:
+    from tokenstudy.modelling.fine_tuned import choices_of
     from tokenstudy.training.devices import claim
     from tokenstudy.training.ids import Sequences
-    from tokenstudy.training.task_model import Choices, TaskModel
+    from tokenstudy.training.task_model import TaskModel
 
     if (model / DIVERGED).exists():
         return np.full((len(texts), len(prompt.labels)), 1 / len(prompt.labels))
     with claim(runtime, if_out_of_memory=_MEMORY_ADVICE) as device:
-        loaded = TaskModel.load(model, Choices(len(prompt.labels), prompt.option_positions), prompt.context)
-        return loaded.to(device).probabilities(Sequences.of([prompt.sequence(ids) for ids in texts]))
+        loaded = TaskModel.load(model, choices_of(prompt), prompt.context)
+        return loaded.to(device).probabilities(Sequences.of([prompt.sequence(*parts) for parts in texts]))

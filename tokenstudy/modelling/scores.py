@@ -9,19 +9,17 @@ from typing import Any, Self
 import polars as pl
 
 from tokenstudy.measure.metrics import classifier_scores
-from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Check
 from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.tasks.labels import answers_of, read_labels
 
 PREDICTIONS = "predictions.parquet"
 DIVERGED = "diverged.json"  # in place of the weights of a model that diverged: its rate
 
 
 def metrics_of(predictions: pl.DataFrame, labels: Sequence[str]) -> dict[str, float]:
-    """Accuracy, macro F1 and AUC. `labels` are in the order of each row's probabilities."""
-    truth, predicted = (
-        predictions[column].replace_strict(labels, range(len(labels))).to_numpy() for column in ("label", "predicted")
-    )
+    """Accuracy, F1 and AUC. `labels` are in the order of each row's probabilities."""
+    truth, predicted = (answers_of(labels, predictions[column].to_list()) for column in ("label", "predicted"))
     return classifier_scores(truth, predicted, predictions["probabilities"].list.to_array(len(labels)).to_numpy())
 
 
@@ -52,7 +50,7 @@ class Scorer:
             name: [row for row, text in enumerate(texts) if re.search(pattern, text)]
             for name, pattern in patterns.items()
         }
-        return cls(read_json(task / "task.json")["labels"], slices)
+        return cls(read_labels(task), slices)
 
     def rows(self, model: Path) -> list[dict[str, Any]]:
         """A row for each slice and metric, from the predictions in a model's folder. An empty slice has none."""

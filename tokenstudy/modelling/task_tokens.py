@@ -1,6 +1,8 @@
 """A task under one tokenizer: how it fits the context, and the id files that fine-tuning reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,8 +12,9 @@ import polars as pl
 from tokenstudy.corpora.documents import batched
 from tokenstudy.errors import InputError
 from tokenstudy.modelling.prompt import Encode, Fit, Question, fit_prompt
-from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
+from tokenstudy.tasks.labels import LabelSets, answers_of, read_labels
+from tokenstudy.tasks.rows import PARTS
 from tokenstudy.training.ids import SpecialIds, write_sequences
 
 SPLITS = ("train", "test")
@@ -20,12 +23,28 @@ FIGURES = "figures.json"
 
 def question_for(task: Path, name: str, settings: dict[str, Any]) -> Question:
     """`settings` holds a question's fields, with only those options that the study rewords."""
-    labels, wording = read_json(task / "task.json")["labels"], settings["options"]
+    labels, wording = read_labels(task), settings["options"]
     if strangers := [label for label in wording if label not in labels]:
         raise InputError(
             f"tasks.{name}.options: no row has the label {strangers[0]!r}. Use the labels {', '.join(labels[:20])}."
         )
-    return replace(Question(**settings), options={label: wording.get(label, label) for label in labels})
+    return replace(
+        Question(**settings),
+        options={label: wording.get(label, label) for label in labels},
+        parts=len(parts_of(pl.read_parquet(task / "test.parquet", n_rows=1))[0]),
+        fewest_labels=labels.fewest if isinstance(labels, LabelSets) else None,
+    )
+
+
+def parts_of(rows: pl.DataFrame) -> list[list[str]]:
+    """Each row's text as its parts: one, or those of a pair."""
+    return rows[PARTS].to_list() if PARTS in rows.columns else [[text] for text in rows["text"]]
+
+
+def encode_parts(rows: Sequence[Sequence[str]], encode: Encode) -> list[tuple[list[int], ...]]:
+    """The ids of each part of each row."""
+    columns = ([ids for batch in batched(column) for ids in encode(batch)] for column in zip(*rows, strict=True))
+    return list(zip(*columns, strict=True))
 
 
 @dataclass(frozen=True)
@@ -33,23 +52,23 @@ class EncodedTask:
     """A task's texts as ids, with the prompt that goes before them and the place of each row's right option."""
 
     fit: Fit
-    texts: dict[str, list[list[int]]]  # by split, whole
+    texts: dict[str, list[tuple[list[int], ...]]]  # by split: each row's parts, whole
     answers: dict[str, np.ndarray]
 
     @classmethod
     def of(cls, splits: dict[str, pl.DataFrame], question: Question, encode: Encode, special: SpecialIds) -> Self:
         """Encode the splits that `read_splits` gives."""
-        places = {label: place for place, label in enumerate(question.options)}
+        fit = fit_prompt(question, encode, special)
         return cls(
-            fit_prompt(question, encode, special),
-            {split: [ids for part in batched(rows["text"]) for ids in encode(part)] for split, rows in splits.items()},
-            {split: np.array([places[label] for label in rows["label"]]) for split, rows in splits.items()},
+            fit,
+            {split: encode_parts(parts_of(rows), encode) for split, rows in splits.items()},
+            {split: answers_of(fit.prompt.task_labels, rows["label"]) for split, rows in splits.items()},
         )
 
     @property
     def all_texts(self) -> list[list[int]]:
         """The ids of the training texts and then of the test texts, before any truncation."""
-        return [ids for texts in self.texts.values() for ids in texts]
+        return [list(chain(*parts)) for texts in self.texts.values() for parts in texts]
 
     def figures(self) -> dict[str, Any]:
         """Over training and test rows together."""
@@ -97,7 +116,7 @@ class EncodedTask:
         prompt = self.fit.prompt
         prompt.write(out)
         for split, texts in self.texts.items():
-            write_sequences(out, split, [[prompt.sequence(ids) for ids in texts]])
+            write_sequences(out, split, [[prompt.sequence(*parts) for parts in texts]])
             np.save(out / f"{split}.answers.npy", self.answers[split])
         mean = prompt.header_tokens + float(np.mean([min(len(ids), prompt.text_tokens) for ids in self.all_texts]))
         return Outcome(self.figures() | {"mean_row_tokens": mean}, notices=self.notices())
@@ -115,5 +134,5 @@ class EncodedTask:
 
 
 def read_splits(task: Path) -> dict[str, pl.DataFrame]:
-    """The `train` and `test` rows in a task's folder, each with the columns `text` and `label`."""
+    """The `train` and `test` rows in a task's folder, each with the columns `text` and `label`, and any `parts`."""
     return {split: pl.read_parquet(task / f"{split}.parquet") for split in SPLITS}

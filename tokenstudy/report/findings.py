@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from tokenstudy.analysis.decision.eligibility import gates_failed
-from tokenstudy.analysis.decision.rankings import probe_scores
+from tokenstudy.analysis.decision.rankings import probe_metric, probe_scores
 from tokenstudy.analysis.decision.weights import Corpora
-from tokenstudy.analysis.decision.wording import counted, listed, some
+from tokenstudy.analysis.decision.wording import METRICS, counted, listed, some
 from tokenstudy.report.answer import Answer, answer
 from tokenstudy.report.caveats import caveats
 from tokenstudy.report.remedies import remedies
@@ -46,8 +46,9 @@ def _probe_alone(tables: Tables) -> Iterator[str]:
     """With no trained model, the probe is all that the tasks have to say."""
     for (task,) in grouped(tables.rows("probe"), "task"):
         if not tables.rows("rankings", task=task):
-            scores = [f"{name} {value:.3f}" for name, value in probe_scores(tables, task, "accuracy").items()]
-            yield f"TF-IDF accuracy on {task}, with no intervals: {', '.join(scores)}."
+            metric = probe_metric(tables, task)
+            scores = [f"{name} {value:.3f}" for name, value in probe_scores(tables, task, metric).items()]
+            yield f"TF-IDF {METRICS[metric]} on {task}, with no intervals: {', '.join(scores)}."
 
 
 def _verdicts(tables: Tables) -> Iterator[str]:

@@ -22,7 +22,7 @@ class DecisionSpec(Section):
     """The `decision` section: the goal, the constraints on an arm, and how sure a lead must be."""
 
     goal: Goal | None = None  # default: the first of these that the study measures
-    metric: Metric | None = None  # default: AUC for a task with two labels, accuracy otherwise
+    metric: Metric | None = None  # default: AUC for two labels, micro F1 for several to a row, accuracy otherwise
     tasks: Annotated[_Some | None, Refers("task")] = None  # default: every task
     corpora: Annotated[_Corpora | None, Refers("corpus")] = None  # where cost and loss are counted, or their weights
     target: Annotated[TargetSpec | None, BeforeValidator(spelled_out)] = None  # the model that cost is counted in

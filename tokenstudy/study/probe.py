@@ -9,7 +9,7 @@ from tokenstudy.study.fields import Count, Name, Refers, Section, Seed, Unhashed
 ARM_FEATURES = "arm:"
 TEXT_FEATURES = ("char", "word")
 
-Metric = Literal["accuracy", "macro_f1", "auc"]
+Metric = Literal["accuracy", "macro_f1", "micro_f1", "auc"]
 
 
 def arm_of(features: str) -> str | None:

@@ -30,21 +30,21 @@ class Kept:
     repeated: Rows = field(default_factory=list)  # test rows that are near another
 
 
-def _keep(spec: TaskSpec, train: Rows, test: Rows) -> Kept:
+def _keep(spec: TaskSpec, train: Rows, test: Rows, is_given: bool) -> Kept:
     kept_train, kept_test = sample(train, spec.max_train_rows, spec.seed), sample(test, spec.max_test_rows, spec.seed)
     return Kept(kept_train, kept_test, len(train) - len(kept_train), len(test) - len(kept_test))
 
 
-def _unscored(spec: TaskSpec, train: Rows, test: Rows) -> Kept:
-    kept, shingler = _keep(spec, train, test), Shingler([_texts(train + test)])
+def _unscored(spec: TaskSpec, train: Rows, test: Rows, is_given: bool) -> Kept:
+    kept, shingler = _keep(spec, train, test, is_given), Shingler([_texts(train + test)])
     leaders = _one_of_each_group(kept.test, shingler, spec.seed)
     _, scored = _separate(kept.train, leaders, shingler, spare=0)
     return replace(kept, test=scored, seen=_without(leaders, scored), repeated=_without(kept.test, leaders))
 
 
-def _group(spec: TaskSpec, train: Rows, test: Rows) -> Kept:
+def _group(spec: TaskSpec, train: Rows, test: Rows, is_given: bool) -> Kept:
     shingler = Shingler([_texts(train + test)])
-    if spec.test:
+    if is_given:
         leaders = _one_of_each_group(test, shingler, spec.seed)
         repeated = _without(test, leaders)
     else:  # split again, by groups. The other rows of a test row's group leave the training rows below
@@ -58,8 +58,8 @@ def _group(spec: TaskSpec, train: Rows, test: Rows) -> Kept:
     return Kept(kept, scored, *sampled_out, len(train) - len(apart), _without(offered, scored), repeated)
 
 
-# By the study's `near_duplicates`: from a task's split to the rows that it keeps.
-RULES: dict[NearDuplicates, Callable[[TaskSpec, Rows, Rows], Kept]] = {
+# By the study's `near_duplicates`: from a task's split, and whether its source gave that, to the rows that it keeps.
+RULES: dict[NearDuplicates, Callable[[TaskSpec, Rows, Rows, bool], Kept]] = {
     "keep": _keep,
     "unscored": _unscored,
     "group": _group,

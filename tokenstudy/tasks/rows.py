@@ -3,9 +3,11 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tokenstudy.errors import InputError
+
+PARTS = "parts"  # a further column of the stored rows, in a task of pairs
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,13 +15,20 @@ class LabelledRow:
     """A labelled row. `place` says where it was read, for error messages."""
 
     text: str
-    label: str
+    label: str  # of a row with several, the rarest: splits and samples keep that one in proportion
     place: str
+    parts: tuple[str, ...] = ()  # of a pair, which `text` has with a line break between them
+    labels: tuple[str, ...] | None = None  # sorted, under `labels: many`
 
     @property
     def identity(self) -> str:
         """Two rows are the same when their texts differ only in the whitespace around them."""
-        return self.text.strip()
+        return "\n".join(map(str.strip, self.parts)) if self.parts else self.text.strip()
+
+    @property
+    def all_labels(self) -> tuple[str, ...]:
+        """Its one label, or its set."""
+        return (self.label,) if self.labels is None else self.labels
 
 
 def draw(seed: int, example: LabelledRow) -> bytes:
@@ -30,6 +39,17 @@ def draw(seed: int, example: LabelledRow) -> bytes:
 def labels_of(examples: Iterable[LabelledRow]) -> Counter[str]:
     """How many rows have each label."""
     return Counter(example.label for example in examples)
+
+
+def uses_of(examples: Iterable[LabelledRow]) -> Counter[str]:
+    """The same, where a row counts for every label that it has."""
+    return Counter(label for example in examples for label in example.all_labels)
+
+
+def under_rarest_labels(examples: list[LabelledRow]) -> list[LabelledRow]:
+    """Most sets of labels are too rare to be split, so a row with a set goes with its rarest label."""
+    uses = uses_of(examples)
+    return [replace(each, label=min(each.labels, key=uses.__getitem__)) if each.labels else each for each in examples]
 
 
 def _first_of_each(examples: Iterable[LabelledRow], quotas: dict[str, int]) -> set[LabelledRow]:

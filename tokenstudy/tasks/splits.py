@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unicodedata import normalize
 
@@ -11,21 +10,23 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokenstudy.errors import InputError
-from tokenstudy.readers.columns import LABEL
 from tokenstudy.readers.notes import Notes, first_few, shown
-from tokenstudy.readers.rows import RowReader, TextRow, cell_text
 from tokenstudy.store.files import write_json
 from tokenstudy.store.outcome import Outcome
-from tokenstudy.study.sources import Location, TaskSpec
+from tokenstudy.study.sources import TaskSpec
 from tokenstudy.study.text import NearDuplicates
+from tokenstudy.tasks.label_cells import are_scores
+from tokenstudy.tasks.labels import TASK_FILE, written
 from tokenstudy.tasks.near_duplicates import RULES
-from tokenstudy.tasks.rows import LabelledRow, draw, labels_of, split
+from tokenstudy.tasks.reading import read_task
+from tokenstudy.tasks.rows import PARTS, LabelledRow, draw, labels_of, split, under_rarest_labels, uses_of
 
 TRAIN = "train.parquet"
 TEST = "test.parquet"
-SET_ASIDE = "set_aside.parquet"  # where some test rows are not scored: all of them, to keep out of training text
+SET_ASIDE = "set_aside.parquet"  # what to keep out of training text, where that is not just the scored test rows
 
 _SCHEMA = pa.schema([("text", pa.large_string()), ("label", pa.large_string())])
+_NOT_CLASSES = "Scores are not classes: use the text as a corpus, or round them into a few."
 _NOTHING_TO_SCORE = {
     "unscored": "too few test rows are left to score, because the others are near duplicates of training rows or of "
     "each other. Write `near_duplicates: group` to split whole groups, or `keep` to score on copies.",
@@ -46,52 +47,68 @@ class Task:
     seen: int = 0  # how many of those are near a training row
 
 
-def build_task(spec: TaskSpec, out: Path, near_duplicates: NearDuplicates = "keep") -> Outcome:
+def build_task(
+    spec: TaskSpec, out: Path, near_duplicates: NearDuplicates = "keep", commit: str | None = None
+) -> Outcome:
     """Write the task into `out`: a Parquet file for each split, and its sorted labels in `task.json`."""
-    task = load_task(spec, near_duplicates)
-    files = {TRAIN: task.train, TEST: task.test}
-    if task.unscored and near_duplicates == "unscored":
-        files[SET_ASIDE] = task.test + task.unscored
-    for file, examples in files.items():
-        columns = [[each.text for each in examples], [each.label for each in examples]]
-        pq.write_table(pa.table(columns, schema=_SCHEMA), out / file, compression="zstd", write_statistics=False)
-    train, test = labels_of(task.train), labels_of(task.test)
-    write_json(out / "task.json", {"labels": sorted(train)})
+    task = load_task(spec, near_duplicates, commit)
+    for file, examples in {TRAIN: task.train, TEST: task.test}.items():
+        _write(examples, out / file)
+    aside = task.test + task.unscored * (near_duplicates == "unscored")
+    if len(aside) > len(task.test) or aside[0].parts:  # a corpus has each part of a pair as a document
+        _write(
+            [replace(row, text=text, parts=()) for row in aside for text in row.parts or [row.text]], out / SET_ASIDE
+        )
+    train, test = uses_of(task.train), uses_of(task.test)
+    labels = sorted(train | test)
+    fewest = {"fewest_labels": int(all(row.labels for row in task.train))} if spec.labels == "many" else {}
+    write_json(out / TASK_FILE, {"labels": labels, **fewest})
     summary = {
         "train_rows": len(task.train),
         "test_rows": len(task.test),
-        "labels": len(train),
+        "labels": len(labels),
         **task.counts,
         "unscored_test_rows": len(task.unscored),
         "test_rows_near_training_rows": task.seen,
-        "by label": [{"label": label, "train": train[label], "test": test[label]} for label in sorted(train)],
-        "first rows": [{"text": each.text[:200], "label": each.label} for each in task.train[:5]],
+        "by label": [{"label": label, "train": train[label], "test": test[label]} for label in labels],
+        "first rows": [{"text": each.text[:200], "label": _label_cell(each)} for each in task.train[:5]],
     }
-    return Outcome(summary, notices=task.notices)
+    return Outcome(summary | ({"hub": spec.hub, "revision": commit} if commit else {}), notices=task.notices)
 
 
-def load_task(spec: TaskSpec, near_duplicates: NearDuplicates = "keep") -> Task:
-    """Read, clean and split the rows. Without `test` files, `test_share` of each label is set aside."""
+def _write(examples: list[LabelledRow], path: Path) -> None:
+    table = pa.table([[each.text for each in examples], list(map(_label_cell, examples))], schema=_SCHEMA)
+    if examples[0].parts:
+        table = table.append_column(PARTS, pa.array([each.parts for each in examples], pa.list_(pa.large_string())))
+    pq.write_table(table, path, compression="zstd", write_statistics=False)
+
+
+def _label_cell(row: LabelledRow) -> str:
+    return row.label if row.labels is None else written(row.labels)
+
+
+def load_task(spec: TaskSpec, near_duplicates: NearDuplicates = "keep", commit: str | None = None) -> Task:
+    """Read, clean and split the rows. Where the source has no test rows, `test_share` of each label is set aside."""
     notes = Notes()
-    sources = spec.train or [location for locations in spec.by_label.values() for location in locations]
-    train_read = list(_by_label(spec, notes) if spec.by_label else _labelled(spec, spec.train, notes))
-    test_read = list(_labelled(spec, spec.test, notes))
+    training, testing = read_task(spec, notes, commit)
+    train_read, test_read = training.rows, testing.rows if testing else []
     (train, train_repeats, train_conflicts), (test, test_repeats, test_conflicts) = map(
         _distinct, (train_read, test_read)
     )
     tested = {each.identity for each in test}
     overlap = sum(each.identity in tested for each in train)
     train = [each for each in train if each.identity not in tested]
+    train, test = under_rarest_labels(train), under_rarest_labels(test)
     train.sort(key=lambda each: draw(spec.seed, each))
-    if not spec.test:
+    if not testing:
         train, test = split(train, spec.test_share)
-    _check(train, test, sources, spec.test)
+    _check(train, test, training.source, testing.source if testing else None)
     notes.count("Repeats of a text dropped", train_repeats + test_repeats)
     notes.count("Texts with conflicting labels dropped", train_conflicts + test_conflicts)
     notes.count("Training rows dropped because the test rows have the same text", overlap)
-    kept = RULES[near_duplicates](spec, train, test)
+    kept = RULES[near_duplicates](spec, train, test, testing is not None)
     if len(labels_of(kept.test)) < min(len(labels_of(test)), 2):
-        raise InputError(f"{_named(spec.test or sources)}: {_NOTHING_TO_SCORE[near_duplicates]}")
+        raise InputError(f"{(testing or training).source}: {_NOTHING_TO_SCORE[near_duplicates]}")
     notes.count("Training rows left out by `max_train_rows`", kept.train_sampled_out)
     notes.count("Test rows left out by `max_test_rows`", kept.test_sampled_out)
     notes.count("Training rows dropped as near duplicates of a test row", kept.untrained)
@@ -109,78 +126,57 @@ def load_task(spec: TaskSpec, near_duplicates: NearDuplicates = "keep") -> Task:
     return Task(kept.train, kept.test, counts, notices, kept.seen + kept.repeated, len(kept.seen))
 
 
-def _by_label(spec: TaskSpec, notes: Notes) -> Iterator[LabelledRow]:
-    for label, locations in spec.by_label.items():
-        examples = [LabelledRow(row.text, label, row.place) for row in RowReader(spec, notes).local(locations)]
-        if not examples:
-            raise InputError(f"{_named(locations)}: there are no rows for the label {shown(label)}. Correct the path.")
-        yield from examples
-
-
-def _labelled(spec: TaskSpec, locations: Sequence[Location], notes: Notes) -> Iterator[LabelledRow]:
-    for row in RowReader(spec, notes, (LABEL, spec.label or LABEL)).local(locations):
-        if label := _label_of(row, notes):
-            yield LabelledRow(row.text, label, row.place)
-        else:
-            notes.count("Rows with no label skipped")
-
-
-def _label_of(row: TextRow, notes: Notes) -> str:
-    written = cell_text(row.extra, row.columns, row.number).encode("utf-8", "backslashreplace").decode()
-    notes.count("Labels with spaces around them trimmed", bool(written.strip()) and written.strip() != written)
-    return written.strip()
-
-
 def _distinct(examples: list[LabelledRow]) -> tuple[list[LabelledRow], int, int]:
     """The first of each text that has one label; the number of repeats; the number of texts with several labels."""
     first: dict[str, LabelledRow] = {}
     conflicting = set()
     for example in examples:
-        if first.setdefault(example.identity, example).label != example.label:
+        if first.setdefault(example.identity, example).all_labels != example.all_labels:
             conflicting.add(example.identity)
     kept = [example for identity, example in first.items() if identity not in conflicting]
     return kept, len(examples) - len(first), len(conflicting)
 
 
-def _named(locations: Sequence[Location]) -> str:
-    return first_few([str(location) for location in locations], 3)
-
-
-def _check(
-    train: list[LabelledRow], test: list[LabelledRow], train_files: Sequence[Location], test_files: Sequence[Location]
-) -> None:
-    labels = sorted(labels_of(train))
+def _check(train: list[LabelledRow], test: list[LabelledRow], source: str, test_source: str | None) -> None:
+    labels = sorted(uses_of(train))
     if not labels:
         raise InputError(
-            f"{_named(train_files)}: no training rows are left once blank, conflicting and test texts are dropped. "
+            f"{source}: no training rows are left once blank, conflicting and test texts are dropped. "
             "Check `text` and `label`, and that `test` is another file."
         )
     if len(labels) == 1:
         raise InputError(
-            f"{_named(train_files)}: every row has the label {shown(labels[0])}, and a task needs at least two. "
+            f"{source}: every row has the label {shown(labels[0])}, and a task needs at least two. "
             "Add rows of another class, or set `label` to another column."
         )
-    if not test:
-        remedy = "Give `test` a file with rows." if test_files else "No label occurs twice; check `label`."
-        raise InputError(f"{_named(test_files or train_files)}: there are no test rows. {remedy}")
+    if not uses_of(test):
+        remedy = "Give `test` a file with labelled rows." if test_source else "No label occurs twice; check `label`."
+        raise InputError(f"{test_source or source}: there are no test rows. {remedy}")
     known = set(labels)
     for example in test:
-        if example.label not in known:
+        # Among many tags some are always new. Those are scored as missed.
+        if example.labels is None and example.label not in known:
+            remedy = "Correct it or add such rows;" if not are_scores(labels) else f"{_NOT_CLASSES} Here"
             raise InputError(
-                f"{example.place}: no training row has the label {shown(example.label)}. Correct it or add such "
-                f"rows; the training labels are {first_few([shown(label) for label in labels])}."
+                f"{example.place}: no training row has the label {shown(example.label)}. {remedy} "
+                f"the training labels are {first_few([shown(label) for label in labels])}."
             )
 
 
 def _label_notices(train: list[LabelledRow], test: list[LabelledRow]) -> list[str]:
     forms = defaultdict(list)
-    for label in sorted(labels_of(train)):
+    trained, tested = uses_of(train), uses_of(test)
+    for label in sorted(trained):
         forms[re.sub(r"(?<=\d)\.0+$|\.$", "", normalize("NFKC", label).casefold())].append(shown(label))
     notices = [
         f"The labels {first_few(alike)} look alike, and were kept as separate classes."
         for alike in forms.values()
         if len(alike) > 1
     ]
-    if untested := sorted(labels_of(train).keys() - labels_of(test).keys()):
+    if untested := sorted(trained.keys() - tested.keys()):
         notices.append(f"No test row has the label {first_few([shown(label) for label in untested])}.")
+    if unlearned := sorted(tested.keys() - trained.keys()):
+        notices.append(f"No training row has the label {first_few([shown(label) for label in unlearned])}.")
+    if are_scores(trained) and train[0].labels is None:
+        notices.append(f"Each of the {len(trained):,} labels is a class, though they look like scores. {_NOT_CLASSES}")
     return notices

@@ -16,6 +16,7 @@ from tokenstudy.training.bodies import embeddings_of
 from tokenstudy.training.devices import autocast, claim
 from tokenstudy.training.ids import Sequences
 from tokenstudy.training.optimizers import Optimizers
+from tokenstudy.training.pooled_head import PooledHead
 from tokenstudy.training.runs import FinetuneRun
 from tokenstudy.training.task_model import Choices, TaskModel
 
@@ -27,7 +28,7 @@ class Labelled:
     """A task's rows with their answers."""
 
     rows: Sequences  # whole sequences, with any instruction and options
-    answers: np.ndarray  # the place of each row's right label
+    answers: np.ndarray  # the place of each row's right label, or rows × labels of marks
     choices: Choices
 
     def take(self, indices: np.ndarray) -> "Labelled":
@@ -54,11 +55,19 @@ def row_batches(rows: int, run: FinetuneRun) -> Iterator[np.ndarray]:
         yield np.fromiter(islice(order, min(run.batch, rows)), np.int64)
 
 
+def _loss(scores: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
+    if answers.ndim == 1:
+        return functional.cross_entropy(scores, answers)
+    return functional.binary_cross_entropy_with_logits(scores, answers.float(), reduction="sum") / len(scores)
+
+
 def fit(model: TaskModel, train: Labelled, run: FinetuneRun, report: Callable[[float], None]) -> None:
     """Train in place. `report` is given the share that is done."""
     device = embeddings_of(model.body).device
     used, renumbered = np.unique(train.rows.ids, return_inverse=True)
     rows, lengths = Sequences(renumbered, train.rows.offsets), train.rows.lengths
+    if train.choices.many and isinstance(model.head, PooledHead):
+        model.head.expect(train.answers)
     learner = _Learner(model, used).train()
     steps = run.steps(len(rows))
     optimizers = Optimizers(learner, run.optimizer, run.rate, steps, boosts={learner.embeddings: run.embedding_boost})
@@ -66,7 +75,7 @@ def fit(model: TaskModel, train: Labelled, run: FinetuneRun, report: Callable[[f
         chosen = chosen[np.argsort(-lengths[chosen], kind="stable")]
         with autocast(run.runtime):
             scores = model(rows.take(chosen), learner.embeddings)
-        functional.cross_entropy(scores, torch.from_numpy(train.answers[chosen]).to(device)).backward()
+        _loss(scores, torch.from_numpy(train.answers[chosen]).to(device)).backward()
         optimizers.step(step)
         report((step + 1) / steps)
     embeddings_of(model.body)[used] = learner.embeddings.detach()
@@ -105,6 +114,11 @@ def try_rates(
         # A rate that diverged gives no probability to any answer, and so comes last.
         if diverged := not np.isfinite(probabilities).all():
             probabilities.fill(0)
+        if rows.choices.many:
+            right = np.where(validation.answers, probabilities, 1 - probabilities) * (not diverged)
+            loss = -np.log(np.maximum(right, 1e-12)).sum(1).mean()
+            trials.append({"rate": run.rate, "loss": float(loss), "diverged": diverged})
+            continue
         right = probabilities[np.arange(len(probabilities)), validation.answers]
         accuracy = np.mean((probabilities.argmax(1) == validation.answers) & (right > 0))
         loss = -np.log(np.maximum(right, 1e-12)).mean()

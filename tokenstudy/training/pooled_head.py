@@ -19,6 +19,12 @@ class PooledHead(nn.Module):
         nn.init.zeros_(self.score.weight)
         nn.init.zeros_(self.score.bias)
 
+    def expect(self, marks: np.ndarray) -> None:
+        """Start from how common each label is. Else a short run spends its steps learning that most are absent."""
+        present = marks.sum(0)
+        with torch.no_grad():
+            self.score.bias.copy_(torch.from_numpy(np.log((present + 0.5) / (len(marks) - present + 0.5))))
+
     def forward(self, body: PreTrainedModel, rows: Sequences, embeddings: Tensor) -> Tensor:
         """The same as `padded_scores`, and sooner, for rows that come longest first."""
         device = embeddings.device

@@ -27,6 +27,7 @@ class Choices:
 
     labels: int
     option_positions: Sequence[int] = ()  # of the options' masks, in every row
+    many: bool = False  # a row has any number of the labels, so each has a probability of its own
 
 
 class TaskModel(nn.Module):
@@ -67,5 +68,6 @@ class TaskModel(nn.Module):
         order = np.argsort(-rows.lengths, kind="stable")
         batches = np.cumsum(rows.lengths[order]) // PREDICTION_TOKENS[embeddings.device.type]
         for chosen in np.split(order, np.flatnonzero(np.diff(batches)) + 1):
-            result[chosen] = self(rows.take(chosen), embeddings).double().softmax(1).cpu().numpy()
+            scores = self(rows.take(chosen), embeddings).double()
+            result[chosen] = (scores.sigmoid() if self.choices.many else scores.softmax(1)).cpu().numpy()
         return result

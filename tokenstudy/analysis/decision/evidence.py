@@ -14,6 +14,7 @@ from tokenstudy.analysis.decision.paired import Measured
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.study.text import HELD_OUT
 from tokenstudy.study.training import DEFAULT_VARIANT
+from tokenstudy.tasks.labels import LabelSets, answers_of
 
 # The names with a space cannot be a task's.
 ALL_TASKS = "all tasks"
@@ -62,9 +63,12 @@ def goal_of(contest: Mapping[str, Any]) -> str:
     return "cost" if contest["metric"] in COSTS else "tasks"
 
 
-def task_metric(chosen: str | None, labels: int) -> str:
-    """Unless one is `chosen`: AUC for a task with two labels, and accuracy for any other."""
-    return chosen or ("auc" if labels == 2 else "accuracy")
+def task_metric(chosen: str | None, labels: Sequence[str]) -> str:
+    """Unless one is `chosen`: micro F1 for several labels to a row, AUC for two labels, and otherwise accuracy."""
+    if isinstance(labels, LabelSets):
+        return chosen or "micro_f1"
+    # With one label to a row, micro F1 is accuracy.
+    return "accuracy" if chosen == "micro_f1" else chosen or ("auc" if len(labels) == 2 else "accuracy")
 
 
 def task_evidence(predictions: pl.DataFrame, tasks: Mapping[str, TaskRows]) -> Evidence:
@@ -80,10 +84,7 @@ def task_evidence(predictions: pl.DataFrame, tasks: Mapping[str, TaskRows]) -> E
 
 
 def _score_slices(rows: pl.DataFrame, task: TaskRows) -> Iterator[tuple[str, Scored]]:
-    labels, predicted = (
-        rows[column].cast(pl.Enum(task.labels)).to_physical().to_numpy().astype(int)
-        for column in ("label", "predicted")
-    )
+    labels, predicted = (answers_of(task.labels, rows[column].to_list()) for column in ("label", "predicted"))
     probabilities = rows["probabilities"].list.to_array(len(task.labels)).to_numpy()
     members = {name: np.isin(rows["row"].to_numpy(), member) for name, member in task.slices.items()}
     for name, chosen in {ALL_ROWS: np.ones(len(rows), bool), **members}.items():
@@ -95,7 +96,11 @@ def score(metric: str, labels: np.ndarray, predicted: np.ndarray, probabilities:
     """Labels are columns of `probabilities`. None where the metric is undefined, as AUC is on a single class."""
     if metric == "auc":
         return influence.auc(labels, probabilities)
-    return {"accuracy": influence.accuracy, "macro_f1": influence.macro_f1}[metric](labels, predicted)
+    if metric == "accuracy":
+        return influence.accuracy(labels, predicted)
+    if labels.ndim == 2 and not (labels.any() or predicted.any()):
+        return None
+    return influence.micro_f1(labels, predicted) if metric == "micro_f1" else influence.macro_f1(labels, predicted)
 
 
 def mean_over_tasks(evidence: Evidence, tasks: Sequence[str]) -> Evidence:

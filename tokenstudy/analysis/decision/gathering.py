@@ -66,7 +66,7 @@ def compare_study(
 def _task_rows(tables: Tables, task: str, labels: Sequence[str], spec: DecisionSpec) -> TaskRows:
     slices = grouped(tables.rows("slice_rows", task=task), "slice")
     members = {name: [row["row"] for row in rows] for (name,), rows in slices.items() if name != ALL_ROWS}
-    return TaskRows(labels, evidence.task_metric(spec.metric, len(labels)), members)
+    return TaskRows(labels, evidence.task_metric(spec.metric, labels), members)
 
 
 def count_rows(folders: Mapping[str, Path], corpora: Sequence[str]) -> pl.DataFrame:

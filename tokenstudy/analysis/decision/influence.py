@@ -22,13 +22,15 @@ class Scored(NamedTuple):
 
 def accuracy(labels: np.ndarray, predicted: np.ndarray) -> Scored:
     """The share of rows that are right, and each row's term."""
-    correct = (labels == predicted).astype(float)
+    correct = (labels == predicted).reshape(len(labels), -1).all(1).astype(float)
     rows = len(correct)
     return Scored(float(correct.mean()), (correct - correct.mean()) / rows, np.full(rows, 1 / rows), counted=True)
 
 
 def macro_f1(labels: np.ndarray, predicted: np.ndarray) -> Scored:
     """Over the classes that occur in either. A class's F1 is twice its hits over its labels plus its predictions."""
+    if labels.ndim == 2:
+        return _macro_f1_of_sets(labels, predicted)
     classes = int(max(labels.max(), predicted.max())) + 1
     hit = labels == predicted
     mentions = np.bincount(labels, minlength=classes) + np.bincount(predicted, minlength=classes)
@@ -41,14 +43,26 @@ def macro_f1(labels: np.ndarray, predicted: np.ndarray) -> Scored:
     return Scored(float(f1.sum() / present), terms / present, weights, counted=True)
 
 
+def micro_f1(marks: np.ndarray, predicted: np.ndarray) -> Scored | None:
+    """For rows with several labels: twice the hits over all labels and predictions. With neither, there is none."""
+    mentions = marks.sum(1) + predicted.sum(1)
+    return ratio(2 * (marks & predicted).sum(1), mentions)._replace(counted=True) if mentions.any() else None
+
+
+def _macro_f1_of_sets(marks: np.ndarray, predicted: np.ndarray) -> Scored:
+    each = [scored for at in range(marks.shape[1]) if (scored := micro_f1(marks[:, [at]], predicted[:, [at]]))]
+    values, terms, weights, _ = zip(*each, strict=True)
+    return Scored(float(np.mean(values)), np.mean(terms, 0), np.mean(weights, 0), counted=True)
+
+
 def auc(labels: np.ndarray, probabilities: np.ndarray) -> Scored | None:
     """The mean of each class against the rest. Rows of a single class have none."""
-    classes = np.unique(labels)
-    if len(classes) < 2:
+    marks = labels if labels.ndim == 2 else labels[:, None] == np.arange(probabilities.shape[1])
+    if not len(classes := np.flatnonzero(marks.any(0) & ~marks.all(0))):
         return None
     values, terms, weights = [], np.zeros(len(labels)), np.zeros(len(labels))
     for label in classes:
-        positive, score = labels == label, probabilities[:, label]
+        positive, score = marks[:, label], probabilities[:, label]
         wins = _share_below(score[positive], score[~positive])
         losses = 1 - _share_below(score[~positive], score[positive])
         values.append(wins.mean())

@@ -1,6 +1,5 @@
 """The `rankings` table: each line-up in order, beside the probe and the majority class."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,15 +11,23 @@ from tokenstudy.analysis.decision.wording import run_name, run_names
 from tokenstudy.study.sources import ALL_ROWS
 from tokenstudy.tables.catalogue import RANKINGS
 from tokenstudy.tables.lookup import Row, Tables, grouped
+from tokenstudy.tasks.labels import answers_of
 
 
-def majority_score(metric: str, train_labels: Sequence[str], test_labels: Sequence[str]) -> float | None:
-    """The score of always answering with the commonest training label."""
-    commonest = Counter(sorted(train_labels)).most_common(1)[0][0]
-    names, codes = np.unique([commonest, *test_labels], return_inverse=True)
-    labels = codes[1:]
-    scored = score(metric, labels, np.full_like(labels, codes[0]), np.zeros((len(labels), len(names))))
+def majority_score(
+    metric: str, train_labels: Sequence[str], test_labels: Sequence[str], labels: Sequence[str] | None = None
+) -> float | None:
+    """The score of always answering with the commonest training label. `labels` are the task's."""
+    labels = labels or sorted({*train_labels, *test_labels})
+    train, test = answers_of(labels, train_labels), answers_of(labels, test_labels)
+    commonest = np.bincount(train).argmax() if train.ndim == 1 else np.arange(len(labels)) == train.sum(0).argmax()
+    scored = score(metric, test, np.broadcast_to(commonest, test.shape), np.zeros((len(test), len(labels))))
     return scored[0] if scored else None
+
+
+def probe_metric(tables: Tables, task: str) -> str:
+    """The one to show where no model was trained. Only a task with several labels to a row has micro F1."""
+    return "micro_f1" if tables.rows("probe", task=task, metric="micro_f1") else "accuracy"
 
 
 def probe_scores(tables: Tables, task: str, metric: str) -> dict[str, float]:

@@ -23,6 +23,7 @@ MAX_NAMED = 6
 METRICS = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
     "auc": "AUC",
     MEAN_SCORE: "mean score",
     BITS_PER_BYTE: "bits per byte",

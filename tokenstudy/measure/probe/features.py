@@ -24,6 +24,19 @@ def cut(texts: Sequence[str], features: str, arm: Path | None) -> tuple[str, Seq
     return rule, segmenter(rule).cut_batch(texts)
 
 
+def cut_pairs(rows: Sequence[Sequence[str]], features: str, arm: Path | None) -> tuple[str, list[list[Hashable]]]:
+    """Each feature with the number of its part, and once more if every part has it: a bag cannot otherwise compare."""
+    width = len(rows[0])
+    rule, cuts = cut([part for row in rows for part in row], features, arm)
+    found: list[list[Hashable]] = []
+    for start in range(0, len(cuts), width):
+        first, *others = parts = cuts[start : start + width]
+        shared = set(first).intersection(*others)
+        numbered = enumerate([[each for each in dict.fromkeys(first) if each in shared], *parts])
+        found.append([(number, each) for number, part in numbered for each in part])
+    return rule, found
+
+
 def character_grams(texts: Sequence[str]) -> list[list[str]]:
     """`同比降` gives `同`, `比`, `降`, `同比` and `比降`."""
     return [[*text, *map(str.__add__, text, text[1:])] for text in texts]

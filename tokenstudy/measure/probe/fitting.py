@@ -13,6 +13,7 @@ from tokenstudy import progress
 from tokenstudy.measure.metrics import classifier_scores
 from tokenstudy.study.probe import ProbeSpec
 from tokenstudy.tables.catalogue import PROBE
+from tokenstudy.tasks.labels import answers_of, chosen_by
 
 TUNING_FOLDS = 5
 # Folds are held out until this many rows have been scored: one slice of a small task would choose C by chance.
@@ -21,7 +22,7 @@ TUNING_ROWS = 1000
 
 @dataclass(frozen=True)
 class Rows:
-    """A task's rows as a matrix of rows × features, with each row's label as a number."""
+    """A task's rows as a matrix of rows × features, with each row's label as a number, or its labels as marks."""
 
     counts: sparse.csr_matrix
     labels: np.ndarray
@@ -32,25 +33,37 @@ class Rows:
     def __getitem__(self, chosen: np.ndarray | slice) -> "Rows":
         return Rows(self.counts[chosen], self.labels[chosen])
 
+    @property
+    def strata(self) -> np.ndarray:
+        """Each row's label, or the rarest of its labels."""
+        if self.labels.ndim == 1:
+            return self.labels
+        return np.where(self.labels.any(1), np.where(self.labels, self.labels.sum(0), np.inf).argmin(1), -1)
+
 
 def run_probe(
-    cuts: Iterable[Iterable[Hashable]], train_labels: Sequence[str], test_labels: Sequence[str], spec: ProbeSpec
+    cuts: Iterable[Iterable[Hashable]],
+    train_labels: Sequence[str],
+    test_labels: Sequence[str],
+    spec: ProbeSpec,
+    labels: Sequence[str] | None = None,
 ) -> pl.DataFrame:
     """Score each point of the learning curve. `cuts` has the features of the training rows, then of the test rows."""
     # A feature that no training row has is dropped in `_weighted`, so counting the test rows here leaks nothing.
     counts = _count(cuts)
-    rows = Rows(counts, np.unique([*train_labels, *test_labels], return_inverse=True)[1])
+    labels = labels or sorted({*train_labels, *test_labels})
+    rows = Rows(counts, answers_of(labels, [*train_labels, *test_labels]))
     train, test = rows[: len(train_labels)], rows[len(train_labels) :]
-    train = train[_stratified_order(train.labels, spec.seed)[: spec.max_rows]]
+    train = train[_stratified_order(train.strata, spec.seed)[: spec.max_rows]]
 
-    classes = len(np.unique(train.labels))
+    classes = len(np.unique(train.strata))
     sizes = sorted({len(train), *(size for share in spec.curve if (size := round(share * len(train))) >= 2 * classes)})
     results = []
     for point, size in enumerate(sizes):
-        c = _tuned_c(train[:size], spec.c)
+        c = _tuned_c(train[:size], spec.c, labels)
         fitted, scored = _weighted(train[:size], test)
-        probabilities = _probabilities(fitted, scored, c, rows.labels.max() + 1)
-        for metric, value in classifier_scores(test.labels, probabilities.argmax(axis=1), probabilities).items():
+        probabilities = _probabilities(fitted, scored, c, len(labels))
+        for metric, value in classifier_scores(test.labels, chosen_by(labels, probabilities), probabilities).items():
             results.append((size, metric, fitted.counts.shape[1], c, value))
         progress.advance(sum(sizes[: point + 1]), sum(sizes))
     return pl.DataFrame(results, dict(list(PROBE.columns.items())[2:]), orient="row")  # without task and features
@@ -73,22 +86,24 @@ def _stratified_order(labels: np.ndarray, seed: int) -> np.ndarray:
     return np.argsort(position, kind="stable")
 
 
-def _tuned_c(train: Rows, candidates: Sequence[float]) -> float:
-    """The C with the best accuracy on held-out training rows; the smallest of those that tie."""
+def _tuned_c(train: Rows, candidates: Sequence[float], labels: Sequence[str]) -> float:
+    """The C with the best accuracy, or micro F1, on held-out training rows; the smallest of those that tie."""
     ascending = sorted(candidates)
-    correct = np.zeros(len(ascending))
+    correct, mentions = np.zeros(len(ascending)), np.zeros(len(ascending))
     fold = np.empty(len(train), int)
-    fold[np.argsort(train.labels, kind="stable")] = np.arange(len(train)) % TUNING_FOLDS
+    fold[np.argsort(train.strata, kind="stable")] = np.arange(len(train)) % TUNING_FOLDS
     scored_rows = 0
     for held in range(min(TUNING_FOLDS, len(train))):
         if scored_rows >= TUNING_ROWS or len(ascending) == 1:
             break
         fitted, scored = _weighted(train[fold != held], train[fold == held])
         for index, c in enumerate(ascending):
-            predicted = _probabilities(fitted, scored, c, train.labels.max() + 1).argmax(axis=1)
-            correct[index] += np.sum(predicted == scored.labels)
+            predicted = chosen_by(labels, _probabilities(fitted, scored, c, len(labels)))
+            is_sets = predicted.ndim == 2
+            correct[index] += np.sum(predicted & scored.labels if is_sets else predicted == scored.labels)
+            mentions[index] += predicted.sum() + scored.labels.sum() if is_sets else len(scored)
         scored_rows += len(scored)
-    return ascending[int(correct.argmax())]
+    return ascending[int((correct / np.maximum(mentions, 1)).argmax())]
 
 
 def _weighted(train: Rows, test: Rows) -> tuple[Rows, Rows]:
@@ -103,14 +118,22 @@ def _weighted(train: Rows, test: Rows) -> tuple[Rows, Rows]:
 
 def _probabilities(train: Rows, test: Rows, c: float, classes: int) -> np.ndarray:
     """One class against the rest, by liblinear's dual solver: on sparse text it is many times faster than L-BFGS."""
+    if train.labels.ndim == 2:
+        return np.column_stack([_probability(train.counts, marks, test.counts, c) for marks in train.labels.T])
     present = np.unique(train.labels)
     if len(present) < 2 or not train.counts.shape[1]:
         return np.tile(np.bincount(train.labels, minlength=classes) / len(train), (len(test), 1))
     probabilities = np.zeros((len(test), classes))
     for label in present[1:] if len(present) == 2 else present:
-        model = LogisticRegression(C=c, solver="liblinear", dual=True, tol=0.05, max_iter=1000, random_state=0)
-        model.fit(train.counts, train.labels == label)
-        probabilities[:, label] = model.predict_proba(test.counts)[:, 1]
+        probabilities[:, label] = _probability(train.counts, train.labels == label, test.counts, c)
     if len(present) == 2:
         probabilities[:, present[0]] = 1 - probabilities[:, present[1]]
     return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+
+def _probability(train: sparse.csr_matrix, marks: np.ndarray, test: sparse.csr_matrix, c: float) -> np.ndarray:
+    """That each test row has the label which `marks` shows among the training rows."""
+    if marks.all() or not marks.any() or not train.shape[1]:
+        return np.full(test.shape[0], marks.mean())
+    model = LogisticRegression(C=c, solver="liblinear", dual=True, tol=0.05, max_iter=1000, random_state=0)
+    return model.fit(train, marks).predict_proba(test)[:, 1]

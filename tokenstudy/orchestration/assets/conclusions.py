@@ -86,7 +86,7 @@ def rankings(step: Step) -> None:
     for name, task in step.by("task", "task").items():
         if name in metrics:
             train, test = (rows["label"].to_list() for rows in read_splits(task.folder).values())
-            majority[name] = majority_score(metrics[name], train, test)
+            majority[name] = majority_score(metrics[name], train, test, task_labels(step)[name])
     tables.RANKINGS.write(step.out, rank(results, majority))
 
 

@@ -104,7 +104,7 @@ def retrofit(step: Step) -> Outcome:
     rows, models = [], step.each("retrofitted_model")
     for run, model in models.items():
         ids = step.each("retrofit_tokens")[run.without("seed")]
-        scored = Scorer(Prompt.read(ids.folder).labels, {}).rows(model.folder)
+        scored = Scorer(Prompt.read(ids.folder).task_labels, {}).rows(model.folder)
         rows += [{**run, **row, **read_json(ids / FIGURES)} for row in scored]
     tables.RETROFIT.write(step.out, rows)
     checks = [varied_answers("retrofit", {run.name: model.folder for run, model in models.items()})] if models else []

@@ -58,7 +58,7 @@ def _corpus_source(step: Step) -> Source:
 
 @study_asset(
     "corpus",
-    version=2,
+    version=3,
     stage="corpora",
     partitions=by_corpus,
     settings=lambda step: _corpus_spec(step).settings() | ({"order": "spread"} if _is_read_spread(step) else {}),
@@ -96,6 +96,9 @@ def _grouping_libraries(step: Step) -> tuple[str, ...]:
 
 def _task_source(step: Step) -> Source:
     spec = step.study.tasks[step.key["task"]]
+    if spec.hub:
+        rows = spec.on_hub(spec.train)
+        return Source(lambda: hub.resolve_commit(rows), None if hub.is_pinned(rows) else [spec.hub, spec.revision])
     return Source(
         lambda: {
             "train": observe_files(spec.train, spec.package),
@@ -107,7 +110,7 @@ def _task_source(step: Step) -> Source:
 
 @study_asset(
     "task",
-    version=3,
+    version=4,
     stage="tasks",
     partitions=by_task,
     settings=lambda step: step.study.tasks[step.key["task"]].row_settings() | _rule_settings(step),
@@ -120,7 +123,8 @@ def task(step: Step) -> Outcome:
     """A task's training and test rows, without repeats, conflicting labels, overlap or near duplicates."""
     from tokenstudy.tasks.splits import build_task
 
-    return build_task(step.study.tasks[step.key["task"]], step.out, step.study.near_duplicates)
+    spec = step.study.tasks[step.key["task"]]
+    return build_task(spec, step.out, step.study.near_duplicates, step.source if spec.hub else None)
 
 
 def _documents(step: Step) -> dict[str, Path]:

@@ -49,7 +49,9 @@ def _with_tasks(study: Study, keys: list[Key], *, every_task: bool = False) -> l
 
 def task_labels(step: Step) -> dict[str, list[str]]:
     """By task, in the order of the stored probabilities."""
-    return {name: read_json(task / "task.json")["labels"] for name, task in step.by("task", "task").items()}
+    from tokenstudy.tasks.labels import read_labels
+
+    return {name: read_labels(task.folder) for name, task in step.by("task", "task").items()}
 
 
 def by_finetuning_run(study: Study) -> list[Key]:

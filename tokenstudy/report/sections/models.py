@@ -4,6 +4,7 @@ from statistics import fmean
 
 from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.evidence import BITS_PER_BYTE
+from tokenstudy.analysis.decision.rankings import probe_metric
 from tokenstudy.analysis.decision.wording import METRICS
 from tokenstudy.report import plots
 from tokenstudy.report.blocks import (
@@ -88,7 +89,7 @@ def probe(tables: Tables) -> Section:
     """For each task, every feature set's score and the learning curve."""
     blocks: list[Block] = []
     for (task,) in grouped(tables.rows("probe"), "task"):
-        metric = next((row["metric"] for row in tables.rows("rankings", task=task)), "accuracy")
+        metric = next((row["metric"] for row in tables.rows("rankings", task=task)), probe_metric(tables, task))
         rows = tables.rows("probe", task=task, metric=metric)
         if not rows:
             continue
