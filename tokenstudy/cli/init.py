@@ -1,6 +1,7 @@
 """`tokenstudy init`"""
 
 import shlex
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,13 @@ from tokenstudy.cli.reader_options import with_reader_options
 from tokenstudy.errors import InputError
 
 
+class LabelCount(StrEnum):
+    """The choices of `--labels`."""
+
+    ONE = "one"
+    MANY = "many"
+
+
 @with_reader_options
 def init(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs.")],
@@ -19,6 +27,7 @@ def init(
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The label column, or none for a study with no task.")
     ] = None,
+    labels: Annotated[LabelCount | None, typer.Option(help="Whether a row has one label, or any number.")] = None,
     target: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The model that you will train: a size such as 1B, or a hub id.")
     ] = None,
@@ -33,7 +42,7 @@ def init(
         output /= "study.yaml"
     if output.exists() and not force:
         raise InputError(f"{output}: exists already. Choose another place with --output, or replace it with --force.")
-    draft = draft_study(files, output.absolute().parent, reader, label, target)
+    draft = draft_study(files, output.absolute().parent, reader, label, target, labels and labels.value)
     write_atomically(output, draft.text.encode())
     for line in [*draft.guesses, "", f"Wrote {output}. Next: tokenstudy run {shlex.quote(str(output))}"]:
         say(line, on=console())

@@ -35,13 +35,13 @@ def read_texts(spec: CorpusSpec, notices: list[str]) -> Iterator[str]:
 
 
 def read_corpus(
-    spec: CorpusSpec, notices: list[str], commit: str | None = None, *, spread: bool = False
+    spec: CorpusSpec, notices: list[str], commit: str | None = None, *, spread: bool = False, notes: Notes | None = None
 ) -> Generator[Document, None, None]:
     """`commit` is that of a hub corpus's revision, where it has been resolved already.
 
     With `spread`, a hub corpus is read from files all over its list at once, so that a cap does not keep to the first.
     """
-    notes = Notes()
+    notes = notes or Notes()
     count = words = size = 0
     rows = _rows(spec, notes, commit, spread)
     try:

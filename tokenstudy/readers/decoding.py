@@ -61,7 +61,7 @@ class Text:
         line = 1
         try:
             while piece := self._stream.readline(size):
-                self._notes.characters += len(piece)
+                self._notes.characters += self._notes.weigh(piece)
                 yield piece
                 line += piece[-1] == "\n"
         except UnicodeDecodeError as error:

@@ -14,6 +14,7 @@ SAMPLE_ROWS = 500
 TITLE_ROWS = 20  # how far down a header is looked for
 
 _TITLES = 5
+_WIDE = 5
 _ROWS_TO_TELL = 5
 
 Cells = tuple[int, list[str]]
@@ -52,7 +53,9 @@ def has_header(rows: list[list[str]]) -> bool:
     return False
 
 
-def grid_columns(opened: OpenFile, grid: Iterator[Cells], *, unit: str, ragged: str | None) -> Columns:
+def grid_columns(
+    opened: OpenFile, grid: Iterator[Cells], *, unit: str, ragged: str | None, tabbed: bool = False
+) -> Columns:
     """`ragged` is the remedy for a row of the wrong width, or None where empty cells are simply left off."""
     file, notes = opened.file, opened.notes
     rows = _without_blanks(grid, notes)
@@ -72,13 +75,18 @@ def grid_columns(opened: OpenFile, grid: Iterator[Cells], *, unit: str, ragged: 
     width = len(names)
     required = width - (heading is not None and width > 1 and not names[-1])  # a separator may end the header alone
 
+    # Some published files add a source or a licence to a few rows. In a narrow table it would be a broken text.
+    has_remarks = tabbed and heading is None and width >= _WIDE
+
     def select(positions: list[int]) -> Iterator[Row]:
         for number, cells in chain(body, rows):
             if cells == heading and width > 1:
                 notes.count("Repeats of the header skipped")
                 continue
             if len(cells) != width:
-                if ragged and (len(cells) < required or filled(cells[width:])):
+                if has_remarks and filled(cells[width:]):
+                    notes.count("Rows with further fields after the last column, which were left out")
+                elif ragged and (len(cells) < required or filled(cells[width:])):
                     raise file.error(
                         f"the table has {width} columns, but this row has {len(cells)}. {ragged}", f"{unit} {number}"
                     )

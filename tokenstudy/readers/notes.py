@@ -1,6 +1,7 @@
 """What a reader guessed, skipped or changed, gathered so that a thousand files give one sentence."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from tokenstudy.inert import visible
 
@@ -21,10 +22,11 @@ def first_few(items: list[str], limit: int = 12) -> str:
 class Notes:
     """The notices of one reading, over all its files."""
 
-    def __init__(self) -> None:
+    def __init__(self, weigh: Callable[[str], int] = len) -> None:
+        self.weigh = weigh
         self.counts: Counter[str] = Counter()
         self.guesses: dict[str, object] = {}  # as the options that would settle them
-        self.characters = 0  # decoded so far, from the files that are text
+        self.characters = 0  # what `weigh` makes of all that was decoded so far
         self._files: dict[str, list[str]] = {}
 
     def count(self, what: str, number: int = 1) -> None:

@@ -16,6 +16,7 @@ from tokenstudy.readers.records import record_columns
 from tokenstudy.readers.rows import implied_conversations
 from tokenstudy.study.fields import as_list
 
+SAVED_ROWS = "given-rows.jsonl"
 # Reading keys that describe a file's bytes, and so cannot apply to an object.
 FILE_KEYS = ("package", "format", "encoding", "separator", "quotes", "header", "sheet", "records")
 

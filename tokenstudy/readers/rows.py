@@ -90,6 +90,7 @@ class RowReader:
     def _rows(self, columns: Columns) -> Iterator[TextRow]:
         blank = "Empty files skipped" if self._spec.document == "file" else "Blank lines skipped"
         blank = blank if columns.plain else "Rows with no text skipped"
+        blank = "Empty cells skipped" if self._texts > 1 and not isinstance(self._spec, TaskSpec) else blank
         implied = None if self._spec.text_columns else implied_conversations(columns)
         positions = [columns.position(column, key) for key, column in self._columns[implied is not None :]]
         positions = positions if implied is None else [implied, *positions]

@@ -13,19 +13,22 @@ from pydantic import ValidationError
 from tokenstudy.errors import InputError
 from tokenstudy.modelling.target_source import is_local, read_config
 from tokenstudy.readers.notes import first_few, shown
-from tokenstudy.starter import sizing
+from tokenstudy.starter import account, sizing
 from tokenstudy.starter.recipe import Recipe, choose_recipe
 from tokenstudy.starter.sample import Sample, take_sample
 from tokenstudy.starter.sources import Sources, sort_sources
 from tokenstudy.study.sources import CorpusSpec, TaskSpec
 from tokenstudy.study.target import TargetSpec, spelled_out
 from tokenstudy.study.text import HELD_OUT, NearDuplicates
+from tokenstudy.tasks.rows import uses_of
 from tokenstudy.tasks.splits import Task, load_task
 
 MIN_BYTES = 2_000
 MIN_DOCUMENTS = 2
 
 _NEAR_DUPLICATES: NearDuplicates = "group"
+_PROBED_LABELS = 100
+_ONE_PROBE = {"c": [10], "curve": []}
 _SMALL_BYTES = 100_000
 _HELD_OUT_BYTES = 100_000  # what the share aims for, within 2% and 10%
 
@@ -50,12 +53,19 @@ class _Plan:
 
 
 def draft_study(
-    files: Sequence[str], folder: Path, reader: dict[str, Any], label: str | None = None, target: str | None = None
+    files: Sequence[str],
+    folder: Path,
+    reader: dict[str, Any],
+    label: str | None = None,
+    target: str | None = None,
+    labels: str | None = None,
 ) -> Draft:
     """`folder` is where the study file will lie. The rest is what the user has said about the files and the model."""
     aim = _target(target) if target is not None else None
     machine = sizing.this_machine()
     sources = sort_sources(files, reader, label)
+    for entry in sources.tasks.values() if labels else ():
+        entry["labels"] = "many" if isinstance(entry["label"], list) else labels
     corpora = {name: CorpusSpec(**entry) for name, entry in sources.corpora.items()}
     sample = take_sample(corpora, 3 * machine.text_bytes)
     if sample.bytes < MIN_BYTES or max(size.documents for size in sample.sizes.values()) < MIN_DOCUMENTS:
@@ -122,6 +132,14 @@ def _sections(plan: _Plan) -> Iterator[tuple[str, dict[str, Any]]]:
         "Cost and loss are counted on text that no arm has seen.",
         {"atlas": {"corpora": [HELD_OUT], "baseline": "bpe"}},
     )
+    if chats := [name for name, entry in plan.sources.corpora.items() if "messages" in entry]:
+        yield (
+            "How long the conversations are. To see what fits and what it costs, add:\n"
+            "#   context: 4096, price: [0.15, 0.60], template: chatml",
+            {"lengths": {"corpora": [*(name for name in chats if plan.sample.sizes[name].is_whole), HELD_OUT]}},
+        )
+    if any(len(uses_of(task.train)) > _PROBED_LABELS for task in plan.tasks.values()):
+        yield "The probe fits a model for each of many labels, so it tries one setting.", {"probe": _ONE_PROBE}
     yield _training(plan)
     if plan.target:
         yield "The model that you will train. Cost is counted at its size.", {"decision": {"target": plan.target}}
@@ -151,29 +169,23 @@ def _untrained(plan: _Plan) -> list[str]:
 
 def _short(entry: dict[str, Any]) -> dict[str, Any]:
     """Without defaults, with column numbers as numbers, and with a single file out of its list."""
-    columns: dict[str, str] = {key: entry[key] for key in ("text", "label") if key in entry}
-    numbers = {key: int(name) for key, name in columns.items() if re.fullmatch(r"[1-9][0-9]*", name)}
+
+    def plain(column: Any) -> Any:
+        if isinstance(column, list):
+            return list(map(plain, column))
+        return int(column) if re.fullmatch(r"[1-9][0-9]*", column) else column
+
+    columns: dict[str, Any] = {key: entry[key] for key in ("text", "label") if key in entry}
+    numbers = {key: plain(named) for key, named in columns.items()}
     single = {key: value[0] for key, value in entry.items() if isinstance(value, list) and len(value) == 1}
     return {key: value for key, value in (entry | numbers | single).items() if columns.get(key) != key}
 
 
 def _guesses(plan: _Plan) -> Iterator[str]:
     for name, entry in plan.sources.corpora.items():
-        size = plan.sample.sizes[name]
-        unit = (
-            f"text in the column {shown(entry['text'])}"
-            if "text" in entry
-            else f"a {entry.get('document', 'line')} each"
-        )
-        over = "" if size.is_whole else "over "
-        yield f"Corpus {name}: {over}{size.documents:,} documents, {size.bytes:,} bytes; {unit}."
+        yield from account.of_corpus(name, entry, plan.sample.sizes[name], plan.sources.guesses.get(name, []))
     for name, task in plan.tasks.items():
-        entry = plan.sources.tasks[name]
-        test = f"from {entry['test'][0].name}" if "test" in entry else "split off at random"
-        yield (
-            f"Task {name}: {len({row.label for row in task.train})} labels in the column {shown(entry['label'])}; "
-            f"{len(task.train):,} training rows, and {len(task.test):,} test rows {test}."
-        )
+        yield from account.of_task(name, plan.sources.tasks[name], task)
     scripts = ", ".join(f"{name} {share:.0%}" for name, share in plan.sample.scripts.items())
     yield f"Scripts: {scripts or 'no letters'}."
     measure = "their scores on the labels" if plan.tasks else "bits per byte, as there are no labels"

@@ -8,11 +8,13 @@ from itertools import accumulate
 
 import regex
 
-from tokenstudy.corpora.reading import read_texts
+from tokenstudy.corpora.reading import read_corpus
 from tokenstudy.measure.characters import SCRIPTS, text_kind
+from tokenstudy.readers.notes import Notes
 from tokenstudy.study.sources import CorpusSpec
 
 _KEPT_CHARACTERS = 2_000_000
+_ESCAPE = regex.compile(r"\\u[0-9a-fA-F]{4}")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Size:
     documents: int
     bytes: int
     is_whole: bool  # or reading stopped there
+    first: str = ""
+    text_share: float | None = None  # of the characters in its files, if those are text
 
 
 @dataclass(frozen=True)
@@ -58,13 +62,20 @@ class Sample:
         return len({word for text in self.documents for word in regex.findall(r"\p{L}{2,15}", text)})
 
 
+def _weight(text: str) -> int:
+    """Its characters apart from whitespace. JSON's escape for one, such as `\\u00e9`, counts as one."""
+    return len("".join(text.split())) - 5 * len(_ESCAPE.findall(text))
+
+
 def take_sample(corpora: Mapping[str, CorpusSpec], max_bytes: int) -> Sample:
     """Read each corpus to its end, or to the document that reaches `max_bytes`."""
     sizes, kept, characters = {}, [], Counter[str]()
     for name, spec in corpora.items():
-        count = size = 0
+        count = size = weight = 0
+        notes, first = Notes(_weight), ""
         room = _KEPT_CHARACTERS // len(corpora)
-        for text in read_texts(spec, []):
+        for text in (each.text for each in read_corpus(spec, [], notes=notes) if each.text.strip()):
+            first, weight = first or text, weight + _weight(text)
             count += 1
             size += len(text.encode())
             characters.update(text)
@@ -73,5 +84,7 @@ def take_sample(corpora: Mapping[str, CorpusSpec], max_bytes: int) -> Sample:
                 room -= len(text)
             if size >= max_bytes:
                 break
-        sizes[name] = Size(count, size, size < max_bytes)
+        sizes[name] = Size(
+            count, size, size < max_bytes, first, weight / notes.characters if notes.characters else None
+        )
     return Sample(sizes, kept, characters)

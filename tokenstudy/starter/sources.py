@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from tokenstudy.errors import InputError
-from tokenstudy.readers.columns import TEXT
+from tokenstudy.readers.archives import size_of
+from tokenstudy.readers.columns import LABEL, TEXT
+from tokenstudy.readers.conversations import MESSAGES
 from tokenstudy.readers.locating import AbsentError, find_files, format_suffix
 from tokenstudy.readers.notes import first_few
+from tokenstudy.readers.zip_listing import is_archive
 from tokenstudy.starter.columns import Guess, guess_reading
 from tokenstudy.study.sources import Location
 from tokenstudy.study.text import HELD_OUT
@@ -41,6 +44,7 @@ class Sources:
     corpora: dict[str, dict[str, Any]] = field(default_factory=dict)
     tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    guesses: dict[str, list[Guess]] = field(default_factory=dict)  # by corpus, for each of its data files
     has_code: bool = False
 
     def add_corpus(self, name: str, paths: Sequence[Path], settings: dict[str, Any]) -> str:
@@ -69,7 +73,7 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
         origin = Path.cwd() / pattern
         files = find_files([Location(Path.cwd(), pattern)])
         code = [path for path in files if _is_whole(path)]
-        if origin.is_dir() and code:
+        if _is_folder(origin) and code:
             _add_code(sources, code, origin, given)
         elif len(code) == len(files) and not origin.is_file():
             sources.has_code |= any(_CODE.fullmatch(path.suffix.lower()) for path in code)
@@ -85,6 +89,9 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
             if len(files) > 1 and _SETTINGS.fullmatch(path.suffix.lower()):
                 sources.remarks.append(f"Left out {path.name}, as a file of settings.")
                 continue
+            if is_archive(path):
+                sources.remarks.append(f"Left out {path.name}, which may only repeat the folder. Name it to read it.")
+                continue
             try:
                 found.setdefault(path, _Found(path, origin, guess_reading(path, given, label)))
             except InputError as error:
@@ -97,6 +104,10 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
     if not sources.corpora:
         raise InputError("\n".join([f"{first_few(list(arguments))}: no file could be read as text.", *sources.remarks]))
     return sources
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() or is_archive(path)
 
 
 def _is_whole(path: Path) -> bool:
@@ -117,7 +128,7 @@ def _add_code(sources: Sources, files: list[Path], folder: Path | None, given: d
     by_suffix = defaultdict(list)
     for path in files:
         by_suffix[path.suffix].append(path)
-    sizes = {suffix: sum(path.stat().st_size for path in paths) for suffix, paths in by_suffix.items()}
+    sizes = {suffix: sum(map(size_of, paths)) for suffix, paths in by_suffix.items()}
     rare = [suffix for suffix, size in sizes.items() if folder and size < _MIN_SHARE_OF_CODE * sum(sizes.values())]
     if rare:
         sources.remarks.append(f"Left out the files that end in {first_few(rare)}, as a small share of the text.")
@@ -137,9 +148,9 @@ def _add_data(sources: Sources, found: list[_Found]) -> None:
     named = Counter(each.path.parent for each in found if each.path == each.origin)
     labelled, plain = defaultdict(list), defaultdict(list)
     for each in found:
-        if each.guess.label:
+        if each.guess.task:
             family = _SPLIT.sub("", f"{each.path.parent}/{_SHARD.sub('', _stem(each.path))}".lower())
-            labelled[family, each.guess.label].append(each)
+            labelled[family, repr(each.guess.task[LABEL])].append(each)
         else:
             is_one_of_many = each.path == each.origin and named[each.path.parent] > _MAX_NAMED_CORPORA
             plain[each.path.parent if is_one_of_many else each.origin, repr(each.guess.settings)].append(each)
@@ -147,8 +158,9 @@ def _add_data(sources: Sources, found: list[_Found]) -> None:
         _add_task(sources, group)
     for (origin, _), group in plain.items():
         paths = [each.path for each in group]
-        name = _stem(paths[0] if len(paths) == 1 else origin if origin.is_dir() else paths[0].parent)
-        sources.add_corpus(name, _shortest_pattern(paths, origin), group[0].guess.settings)
+        name = _stem(paths[0] if len(paths) == 1 else origin if _is_folder(origin) else paths[0].parent)
+        name = sources.add_corpus(_telling(name, paths[0]), _shortest_pattern(paths, origin), group[0].guess.settings)
+        sources.guesses[name] = [each.guess for each in group]
     remarks = list(dict.fromkeys(remark for each in found for remark in each.guess.remarks))
     sources.remarks += remarks[:_MAX_REMARKS]
     if len(remarks) > _MAX_REMARKS:
@@ -160,7 +172,7 @@ def _shortest_pattern(paths: list[Path], origin: Path) -> list[Path]:
     if len(paths) <= _MAX_LISTED_FILES:
         return paths
     folder, ending = Path(glob.escape(str(origin))), f"*{paths[0].suffix}"
-    for candidate in [folder / ending, folder / "**" / ending] if origin.is_dir() else [origin]:
+    for candidate in [folder / ending, folder / "**" / ending] if _is_folder(origin) else [origin]:
         with suppress(AbsentError):
             if paths[0].suffix and find_files([Location(Path(), str(candidate))]) == paths:
                 return [candidate]
@@ -175,9 +187,19 @@ def _add_task(sources: Sources, group: list[_Found]) -> None:
         sources.remarks.append(f"Left out {first_few(unused)}: a task has rows to train on and rows to test on.")
     first = train[0]
     name = _SHARD.sub("", _SPLIT.sub("", _stem(first.path).lower())).strip("._- ") or _stem(first.path.parent)
-    name = sources.add_corpus(name, [each.path for each in train], _shared_settings(train))
+    name = sources.add_corpus(_telling(name, first.path), [each.path for each in train], _shared_settings(train))
+    sources.guesses[name] = [each.guess for each in train]
     files = {key: [each.path for each in found] for key, found in (("train", train), ("test", test)) if found}
-    sources.tasks[name] = {**files, **_shared_settings(train + test), "label": first.guess.label}
+    sources.tasks[name] = {**files, **_shared_settings(train + test), **(first.guess.task or {})}
+    if any((each.guess.task or {}).get("labels") for each in train + test):
+        sources.tasks[name]["labels"] = "many"
+
+
+def _telling(name: str, path: Path) -> str:
+    """`datasets` calls every shard `data`, so those take the name of their folder."""
+    if path.suffix != ".arrow" or _SHARD.sub("", name) != "data":
+        return name
+    return _stem(path.parent.parent if _SPLIT.fullmatch(path.parent.name) else path.parent)
 
 
 def _shared_settings(found: list[_Found]) -> dict[str, Any]:
@@ -186,7 +208,7 @@ def _shared_settings(found: list[_Found]) -> dict[str, Any]:
     return {
         key: value
         for key, value in first.items()
-        if key == TEXT or all(each.guess.settings.get(key) == value for each in found)
+        if key in (TEXT, MESSAGES) or all(each.guess.settings.get(key) == value for each in found)
     }
 
 

@@ -121,7 +121,7 @@ def _read(opened: OpenFile) -> Columns:
         f"Quote any field that holds {shown(separator)} or a line break, "
         "or set `separator`, `header` or `quotes` if the file is laid out otherwise."
     )
-    return grid_columns(opened, grid, unit="line", ragged=remedy)
+    return grid_columns(opened, grid, unit="line", ragged=remedy, tabbed=separator == "\t")
 
 
 def _guess_separator(opened: OpenFile) -> str:

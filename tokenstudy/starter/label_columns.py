@@ -1,0 +1,100 @@
+"""Which of a file's columns are its labels, and whether a row can have several."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tokenstudy.readers.columns import LABEL, LABEL_NAMES
+from tokenstudy.readers.notes import shown
+from tokenstudy.starter.profile import Column
+from tokenstudy.tasks.label_cells import are_scores, split_labels
+
+_MAX_CLASSES = 200
+_MAX_NAMED_CLASSES = 1000  # in a column that says it holds labels
+_MIN_ROWS_A_CLASS = 5
+_LONGEST_LABEL = 60
+_FEWEST_MARK_COLUMNS = 3
+_NAMES = (*LABEL_NAMES, "goldlabel", "tags", "categories", "topics", "genres", "emotion", "emotions", "intents")
+_HINTS = re.compile(r"label|class|categor|entail|duplicate|paraphrase")
+_SCORE_NAMES = re.compile(r"score|similarity|relatedness")
+_BOOKKEEPING = re.compile(
+    r"(^|[\W_])(id|index|lang|language|source|split|date|time|year|url|author|user)($|[\W_])|日期"
+)
+_DATE = re.compile(r"\d{4}[-/.年]\d|\d\d?[/.]\d\d?[/.]\d")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """With no `columns` there is no task, and `remark` may say why."""
+
+    columns: list[Column] = field(default_factory=list)
+    many: bool = False
+    remark: str | None = None
+
+
+def given_labels(column: Column) -> Labels:
+    """For a column that the user has named."""
+    if _sets_in(column):
+        return Labels([column], many=True)
+    return _as_scores(column) if are_scores(column.values) else Labels([column])
+
+
+def guess_labels(columns: list[Column], *, of_pairs: bool, of_conversations: bool) -> Labels:
+    """`columns` are those that are not text."""
+    filled = [column for column in columns if (column.values or column.lists) and not column.absent]
+    by_name = {column.folded: column for column in filled}
+    # The other columns of a chat file say where each conversation came from.
+    if named := [by_name[name] for name in ((LABEL, "labels") if of_conversations else _NAMES) if name in by_name]:
+        if found := next(filter(None, (_as_labels(column, 2) for column in named)), None):
+            return found
+        if are_scores(named[0].values):
+            return _as_scores(named[0])
+        problem = "only one value" if len(named[0].values or named[0].lists) == 1 else "too many different values"
+        return Labels(remark=f"the column {shown(named[0].name)} has {problem}, so it makes no task.")
+    unnamed = [] if of_conversations else [each for each in filled if not _BOOKKEEPING.search(each.name.lower())]
+    marks = [column for column in unnamed if {value.removesuffix(".0") for value in column.values} == {"0", "1"}]
+    if len(marks) >= _FEWEST_MARK_COLUMNS:
+        return Labels(marks, many=True)
+    likely = [found for column in unnamed if (found := _as_labels(column, _MIN_ROWS_A_CLASS))]
+    if hinted := [found for found in likely if _HINTS.search(found.columns[0].folded)]:
+        return hinted[-1]
+    scores = [column for column in unnamed if are_scores(column.values) and not _sets_in(column)]
+    if scores and (of_pairs or not likely or _SCORE_NAMES.search(scores[-1].folded)):
+        return _as_scores(scores[-1])
+    return likely[-1] if likely else Labels()
+
+
+def _as_scores(column: Column) -> Labels:
+    example = shown(next(value for value in column.values if not re.fullmatch(r"[-+]?\d+([.,]0*)?", value)))
+    remark = f"the column {shown(column.name)} holds scores such as {example}, which are not made into classes."
+    return Labels(remark=f"{remark} The text is a corpus, with no task.")
+
+
+def _as_labels(column: Column, rows_a_class: int) -> Labels | None:
+    sets = _sets_in(column)
+    if not sets and (are_scores(column.values) or any(len(each) > 1 for each in column.lists)):
+        return None
+    classes = {label for each in sets or column.lists for label in each} or set(column.values)
+    is_named = column.folded in _NAMES
+    most = _MAX_NAMED_CLASSES if column.folded in (LABEL, "labels") or (is_named and sets) else _MAX_CLASSES
+    if not 2 <= len(classes) <= min(most, (sets or column.lists or column.values).total() / rows_a_class):
+        return None
+    if not is_named and any(_DATE.match(label) or len(label) > _LONGEST_LABEL for label in classes):
+        return None
+    return Labels([column], many=bool(sets))
+
+
+def _sets_in(column: Column) -> Counter[tuple[str, ...]]:
+    """Its rows' sets of labels. Empty unless the labels combine freely, as those of `Arts, Culture` do not."""
+    sets = column.lists or Counter[tuple[str, ...]]()
+    for value, count in () if column.lists else column.values.items():
+        sets[tuple(str(label).strip() for label in split_labels(value))] += count
+    several = [each for each in sets if len(each) > 1]
+    if not several or sum(len(set(each)) < len(each) for each in several) > 0.05 * len(several):
+        return Counter()  # a tag for each word repeats itself, and so does 2,2
+    if not column.lists and are_scores(column.values):
+        wholes, fractions = {each[0] for each in sets}, {each[-1] for each in several}
+        if len(fractions) < 2 or len(fractions & wholes) < 0.8 * len(fractions):
+            return Counter()  # decimal commas
+    combinations = Counter(label for each in sets for label in set(each))
+    return sets if column.lists or max(combinations.values()) > 1 else Counter()

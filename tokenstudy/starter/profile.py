@@ -1,0 +1,107 @@
+"""What each column of a file holds, as far as a person would see by scrolling through it."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import regex
+
+from tokenstudy.readers.cells import are_strings
+from tokenstudy.readers.columns import ABSENT, Columns, fold
+from tokenstudy.readers.conversations import are_turns, unpacked
+from tokenstudy.readers.nesting import characters_in
+
+_SAMPLE_ROWS = 100_000  # many, because exports are often sorted by label
+_OPENING = 200
+_LOOKED_AT = 300
+_LONGEST_SET = 50
+
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|[gu]?uid|uuid|hash|sha\d*|md5|ur[il]|link)s?$)|[a-z]I[Dd]$")
+_KEY = re.compile(
+    r"(\w+://|www\.)\S+|\S+@\S+\.\w+|(\w+:)?[\da-fA-F-]{16,}|\S*/\S+\.\w{2,4}"  # addresses, hashes and paths
+    r"|(\w{3},? )?(\w{3} \d\d?,? |\d\d? \w{3} )?[\d\W_]*(T[\d:.+-]+)?( ?[A-Z]{1,4})?[\d\W]*"  # numbers and times
+    r"|[\d\W年月日时時分秒]+"
+)
+_CODE = re.compile(r"(?=.*\d)[!-~]+")
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\p{L}[\p{L}\p{M}]*")
+
+
+@dataclass(eq=False)
+class Column:
+    """`characters` counts all its values, however they are nested."""
+
+    name: str
+    values: Counter[str] = field(default_factory=Counter)  # the openings of its texts
+    lists: Counter[tuple[str, ...]] = field(default_factory=Counter)  # those that could be sets of labels
+    characters: int = 0
+    nested: int = 0  # characters in lists of records
+    conversations: int = 0
+    absent: int = 0  # records without the key
+
+    def add(self, value: Any) -> None:
+        """Take in one cell."""
+        if value is ABSENT:
+            self.absent += 1
+            return
+        self.characters += (size := characters_in(value))
+        if are_turns(value) or (isinstance(value, str) and value.startswith("[") and are_turns(unpacked(value))):
+            self.conversations += 1
+        elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value[:5]):
+            self.nested += size
+        elif isinstance(value, list):
+            if len(value) <= _LONGEST_SET:
+                self.lists[tuple(str(item)[:_OPENING] for item in value)] += 1
+            if value and are_strings(value):
+                self.values[" ".join(filter(None, value[:_OPENING]))[:_OPENING]] += 1
+        elif isinstance(value, str | int | float) and value == value and (cell := str(value).strip()):
+            self.values[cell[:_OPENING]] += 1
+
+    @property
+    def variety(self) -> float:
+        """The share of its values that are distinct."""
+        return len(self.values) / max(self.values.total(), 1)
+
+    @cached_property
+    def holds_keys(self) -> bool:
+        """Ids, hashes, addresses, numbers or dates: never the text."""
+        some = self._some
+        unspaced = sum(len(value.split()) == 1 and value.isascii() for value in some) >= 0.9 * len(some)
+        if unspaced and _KEY_NAME.search(self.name.strip()):
+            return True
+        lengths = {len(value) for value in some}
+        if self.holds_codes and self.variety > 0.9 and max(lengths) - min(lengths) <= 0.2 * max(lengths):
+            return True
+        return sum(bool(_KEY.fullmatch(value)) for value in some) >= 0.9 * len(some)
+
+    @cached_property
+    def holds_codes(self) -> bool:
+        """Unspaced ASCII with digits, which is the text only if nothing else could be."""
+        return bool(self._some) and sum(bool(_CODE.fullmatch(value)) for value in self._some) >= 0.7 * len(self._some)
+
+    @cached_property
+    def holds_sentences(self) -> bool:
+        """Varied values of several words."""
+        words = sum(len(_WORD.findall(value)) for value in self._some)
+        is_running = sum(len(value.split()) > 1 or not value.isascii() for value in self._some) > len(self._some) / 2
+        return is_running and words >= 3 * len(self._some) and self.variety > 0.1 and not self.holds_keys
+
+    @property
+    def folded(self) -> str:
+        """Its name, as the lists of usual names have it."""
+        return fold(self.name)
+
+    @cached_property
+    def _some(self) -> list[str]:
+        return list(islice(self.values, 0, None, len(self.values) // _LOOKED_AT + 1))
+
+
+def profile(table: Columns) -> list[Column]:
+    """From the first rows."""
+    columns = [Column(name) for name in table.names]
+    for _, values in islice(table.rows([], range(len(columns))), _SAMPLE_ROWS):
+        for column, value in zip(columns, values, strict=True):
+            column.add(value)
+    return columns

@@ -1,0 +1,53 @@
+"""Which of a file's columns are its text."""
+
+import re
+
+from tokenstudy.readers.columns import LABEL_NAMES, TEXT, TEXT_NAMES
+from tokenstudy.readers.conversations import CONVERSATION_NAMES
+from tokenstudy.starter.profile import Column
+
+_SMALL_SHARE = 0.05  # of the longest text column; a title beside its article is less
+_PAIRS = (
+    *(("premise", "hypothesis"), (TEXT, "textpair"), (TEXT, "hypothesis"), ("claim", "evidence")),
+    *((first, second) for first in ("question", "query") for second in ("sentence", "passage")),
+)
+_FIRST_OF_TWO = re.compile(r"(.+)([1a])")
+
+
+def conversation_column(columns: list[Column]) -> Column | None:
+    """The one under a usual name, or else the longest."""
+    found = [column for column in columns if column.conversations > column.values.total()]
+    return max(found, key=lambda column: (column.folded in CONVERSATION_NAMES, column.characters), default=None)
+
+
+def text_columns(columns: list[Column]) -> list[Column]:
+    """A pair by its names; or `text`; or the likeliest column, with any others that hold sentences. In file order."""
+    possible = [column for column in columns if column.values and not column.holds_keys and not _holds_classes(column)]
+    if not possible:
+        return []
+    by_name = {column.folded: column for column in possible if not column.absent}
+    numbered = (
+        (match[0], match[1] + chr(ord(match[2]) + 1)) for match in map(_FIRST_OF_TWO.fullmatch, by_name) if match
+    )
+    for first, second in (*_PAIRS, *sorted(numbered, key=lambda names: len(names[0]))):
+        if first in by_name and second in by_name and (by_name[first].holds_sentences or TEXT in first):
+            return [by_name[first], by_name[second]]
+    best = max(possible, key=_merit)
+    if best.folded == TEXT:
+        return [best]
+    others = (each for each in possible if each.holds_sentences and not each.absent and each.folded not in LABEL_NAMES)
+    chosen = {best, *(each for each in others if each.characters >= _SMALL_SHARE * best.characters)}
+    return [column for column in columns if column in chosen]
+
+
+def _holds_classes(column: Column) -> bool:
+    """A few short values, each many times."""
+    is_few = 5 * len(column.values) <= column.values.total() and max(map(len, column.values)) < 30
+    return is_few and column.folded not in TEXT_NAMES
+
+
+def _merit(column: Column) -> tuple[bool, float]:
+    weight = 10 if column.folded in TEXT_NAMES else 0.01 if column.holds_codes or column.folded in LABEL_NAMES else 1
+    # A key that some records lack could not be asked for.
+    weight *= 0.1 if column.absent else 1
+    return column.folded == TEXT and not column.absent, (column.characters - column.nested) * column.variety * weight
