@@ -14,7 +14,7 @@ from tokenstudy.corpora.corpus import freeze_corpus
 from tokenstudy.corpora.documents import DOCUMENTS, read_documents
 from tokenstudy.errors import InputError
 from tokenstudy.readers.locating import AbsentError
-from tokenstudy.readers.objects import holds_paths, save_rows
+from tokenstudy.readers.objects import SAVED_ROWS, holds_paths, save_rows
 from tokenstudy.study.problems import Problems
 from tokenstudy.study.sources import CorpusSpec
 
@@ -61,7 +61,7 @@ def _freeze(name: str, given: Any, reader: Mapping[str, Any], folder: Path) -> l
         except (AbsentError, OSError) as error:
             hint = ' It was taken to name a file. Give texts as {"name": texts}.' * isinstance(given, _Files)
             raise AbsentError(f"{str(error)[:300]}{hint}") from error
-    saved = folder / "rows.jsonl"
+    saved = folder / SAVED_ROWS
     _spec(name, {**reader, "path": saved})  # a mistyped key is reported before an iterator is used up
     with saved.open("w", encoding="ascii") as out:
         keys = save_rows(name, given, reader, out)

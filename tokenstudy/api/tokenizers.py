@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tokenstudy.arms.base import ARM_FILE, Origin, Tokenizer
+from tokenstudy.arms.base import ARM_FILE, Origin, Publication, Tokenizer
 from tokenstudy.arms.export.folder import ARM_FOLDER
-from tokenstudy.arms.kinds.pretrained import arm_files
+from tokenstudy.arms.kinds.pretrained import Pretrained, arm_files
 from tokenstudy.arms.kinds.rule import RULE_FILE, SWITCHES
 from tokenstudy.arms.objects import origin_of
 from tokenstudy.arms.published.files import could_be_hub_id, on_disk, on_hub
@@ -93,7 +93,9 @@ def _by_name(reference: str) -> Tokenizer:
     for notice in notices:
         _log.warning("%s: %s", reference, notice)
     files = arm_files(stored, pattern)
-    tokenizer.origin = Origin(reference, files, {"commit": published.commit} if published.commit else {})
+    facts = {"commit": published.commit} if published.commit else {}
+    publication = Publication(name if published.commit else str(path), published.commit)
+    tokenizer.origin = Origin(reference, files, facts, publication=publication)
     return tokenizer
 
 
@@ -115,4 +117,9 @@ def _rule(description: str) -> Tokenizer:
 def _arm_of_study(study: str, arm: str) -> Tokenizer:
     from tokenstudy.orchestration.planning.results import Results
 
-    return load_tokenizer(Results(study).artefact("tokenizer", arm).folder)
+    results = Results(study)
+    built = results.artefact("tokenizer", arm)
+    tokenizer = load_tokenizer(built.folder)
+    if isinstance(spec := results.study.arms[arm], Pretrained):
+        tokenizer.origin = replace(tokenizer.origin, publication=spec.publication(built.recipe.source))
+    return tokenizer

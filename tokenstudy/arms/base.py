@@ -68,6 +68,14 @@ class Preparation:
 
 
 @dataclass(frozen=True)
+class Publication:
+    """Where someone else's tokenizer lies: a path, or with a `commit` a hub id."""
+
+    place: str
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
 class Origin:
     """Where a tokenizer came from: enough to open it again in another process, and to write its card."""
 
@@ -76,6 +84,7 @@ class Origin:
     facts: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)  # its gates and notices
     sample: Sequence[str] = field(default=(), repr=False)  # texts on which an export is checked
+    publication: Publication | None = None  # its chat template may be among the files there
 
 
 class Tokenizer(ABC):

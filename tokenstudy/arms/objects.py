@@ -1,5 +1,6 @@
 """Other libraries' tokenizer objects, as the files that they would save. The objects are only read."""
 
+import json
 from base64 import b64encode
 from typing import Any
 
@@ -8,6 +9,7 @@ from tokenstudy.arms.engines.fast import FAST_FILE
 from tokenstudy.arms.engines.native import MODEL_FILE
 from tokenstudy.arms.kinds.pretrained import arm_files
 from tokenstudy.arms.published.files import RANKS_FILE
+from tokenstudy.arms.published.layouts import CONFIG_FILE
 from tokenstudy.errors import InputError
 
 
@@ -24,10 +26,18 @@ def origin_of(given: Any) -> Origin:
         if hasattr(given, "serialized_model_proto"):
             return Origin(name, arm_files({MODEL_FILE: given.serialized_model_proto()}))
         if hasattr(pipeline, "to_str"):
-            return Origin(name, arm_files({FAST_FILE: pipeline.to_str().encode()}))
+            return Origin(name, arm_files({FAST_FILE: pipeline.to_str().encode(), **_chat_config(given)}))
     except Exception as error:  # `tokenizers` raises nothing narrower
         raise InputError(f"{name} cannot be saved ({error}), so it cannot be measured.") from error
     raise InputError(
         f"A {type(given).__name__} is no tokenizer that can be read. Give a name, a path, or an object of tokenizers, "
         "sentencepiece, tiktoken or transformers (one with a `backend_tokenizer`)."
     )
+
+
+def _chat_config(given: Any) -> dict[str, bytes]:
+    """Of a transformers tokenizer: its chat template, and the tokens that a template may write."""
+    if not getattr(given, "chat_template", None):
+        return {}
+    roles = {role: token for role, token in given.special_tokens_map.items() if isinstance(token, str)}
+    return {CONFIG_FILE: json.dumps({"chat_template": given.chat_template, **roles}).encode()}

@@ -10,7 +10,7 @@ from tokenstudy.arms.objects import origin_of
 from tokenstudy.arms.registry import KINDS
 from tokenstudy.errors import InputError
 from tokenstudy.readers.columns import LABEL
-from tokenstudy.readers.objects import holds_paths, save_rows
+from tokenstudy.readers.objects import SAVED_ROWS, holds_paths, save_rows
 from tokenstudy.store.artefact import Recipe
 from tokenstudy.store.hashing import read_digest
 from tokenstudy.store.home import home_folder
@@ -22,7 +22,6 @@ from tokenstudy.study.loader import read_study
 from tokenstudy.study.model import Study
 
 AnyStudy = Study | str | Path | Mapping[str, Any]
-_ROWS = "rows.jsonl"
 
 
 def load_study(study: AnyStudy) -> Study:
@@ -87,12 +86,12 @@ class _Shelf:
     def __init__(self, study: Any, section: str, name: str) -> None:
         self.study, self.section, self.name = str(study), section, name
 
-    def rows(self, key: str, given: Any, keys: dict[str, Any], label: str | None = None) -> dict[str, Any]:
+    def rows(self, key: str, given: Any, keys: dict[str, Any], label: Any = None) -> dict[str, Any]:
         def write(folder: Path) -> None:
-            with (folder / _ROWS).open("w", encoding="ascii") as out:
+            with (folder / SAVED_ROWS).open("w", encoding="ascii") as out:
                 save_rows(f"{self.section}.{self.name}", given, keys, out, label)
 
-        return {key: self.keep(key, write) / _ROWS}
+        return {key: self.keep(key, write) / SAVED_ROWS}
 
     def keep(self, key: str, write: Callable[[Path], object]) -> Path:
         try:

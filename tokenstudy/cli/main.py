@@ -18,7 +18,7 @@ from tokenstudy.startup import collect_cycles_less_often
 
 COMMANDS = {
     "Studies": ("init", "run", "status", "show", "ui"),
-    "Tokenizers, with no study file": ("compare", "inspect", "audit"),
+    "Tokenizers, with no study file": ("compare", "lengths", "inspect", "audit"),
     "Hand-over": ("export", "predict"),
     "Upkeep": ("diff", "verify", "gc", "dagster_home", "worker"),
 }

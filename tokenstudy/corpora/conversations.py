@@ -2,13 +2,16 @@
 
 import gzip
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from tokenstudy.corpora.documents import read_documents
 from tokenstudy.corpora.reading import Document
 from tokenstudy.readers.conversations import Conversation
+from tokenstudy.readers.objects import SAVED_ROWS
 
 CONVERSATIONS = "conversations.jsonl.gz"  # only a corpus that has some has the file
 
@@ -48,3 +51,35 @@ def read_conversations(documents: Path) -> Iterator[Stored]:
 def _without_half_surrogates(text: str) -> bytes:
     """They become U+FFFD, as in the documents."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
+def documents_and_conversations(documents: Path, corpus: str) -> Iterator[str | Stored]:
+    """A corpus in order, with each conversation in the place of its contents."""
+    texts = enumerate(read_documents(documents))
+    for stored in _named(documents, corpus):
+        for row, text in texts if stored.document is not None else ():
+            if row == stored.document:
+                break
+            yield text
+        yield stored
+    yield from (text for _, text in texts)
+
+
+def with_turns_from(documents: Path, corpora: Mapping[str, Path]) -> Iterator[str | Stored]:
+    """Documents that were taken from these corpora, as the conversations that they were there. They fit in memory."""
+    waiting = Counter(read_documents(documents))
+    for stored in (each for name, path in corpora.items() for each in _named(path, name)):
+        if waiting[text := stored.conversation.text]:
+            waiting[text] -= 1
+            yield stored
+    yield from waiting.elements()
+
+
+def _named(documents: Path, corpus: str) -> Iterator[Stored]:
+    """With places that a user can find: a file's name alone may be any of several, and a frame has none."""
+    for stored in read_conversations(documents):
+        file, _, at = stored.place.rpartition(", ")
+        if file == SAVED_ROWS:
+            yield stored._replace(place=f"{corpus}, {at.replace('line', 'row')}")
+        else:
+            yield stored._replace(place=f"{corpus}, {at if Path(corpus).name == file else stored.place}")

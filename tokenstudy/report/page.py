@@ -10,7 +10,7 @@ import polars as pl
 from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.report.blocks import Section, plots_in
 from tokenstudy.report.findings import find
-from tokenstudy.report.sections import cost, decision, models, records, scale
+from tokenstudy.report.sections import cost, decision, lengths, models, records, scale
 from tokenstudy.report.templating import template
 from tokenstudy.store.files import write_atomically, write_json
 from tokenstudy.tables import formats
@@ -58,6 +58,7 @@ def sections_of(tables: Tables, alpha: float) -> list[Section]:
         scale.other_text(tables),
         scale.robustness(tables),
         cost.atlas(tables),
+        lengths.lengths(tables),
         cost.token_gap(tables),
         cost.cuts(tables),
         models.screen(tables),

@@ -168,3 +168,17 @@ def atlas(rows: Sequence[Row]) -> Any:
         data={"values": rows},
     )
     return layers.properties(width=WIDTH).facet(_series("corpus", rows, title=None), columns=2)
+
+
+@_unchecked()
+def histograms(rows: Sequence[Row], context: int | None, unit: str) -> Any:
+    """A panel for each arm, from rows of `length_histogram`. The bins widen with the length, and are drawn alike."""
+    rows = [row | {"up to": f"{row['high']:,}", "fits": not context or row["high"] <= context} for row in rows]
+    x = _series("up to", rows, title="tokens, up to", axis={"labelAngle": -60, "ticks": False})
+    # A bar of one document among thousands must still be seen.
+    bars = alt.Chart({"values": rows}).mark_bar(minBandSize=1, strokeWidth=1)
+    colour = _accented("fits", PALETTE[1])
+    outline = {"condition": {"test": "datum.documents > 0 && !datum.fits", "value": PALETTE[1]}, "value": None}
+    y = {"field": "documents", "type": "quantitative", "title": unit, "axis": {"format": "~s", "tickMinStep": 1}}
+    small = bars.encode(x=x, y=y, fill=colour, stroke=outline).properties(width=WIDTH, height=HEIGHT // 2)
+    return small.facet(_series("arm", rows, title=None), columns=2).resolve_axis(x="independent")

@@ -31,6 +31,8 @@ def check_consistency(study: Study, problems: Problems) -> None:
         _check_distinct_in_any_case(section, getattr(study, section), problems)
     if HELD_OUT in (*study.atlas_corpora, *study.audit_corpora) and not (study.held_out and study.mixtures):
         problems.add(("atlas",), f"{HELD_OUT!r} needs a `train` section to be split from, and `held_out` left on.")
+    if study.lengths and HELD_OUT in (study.lengths.corpora or ()) and not (study.held_out and study.mixtures):
+        problems.add(("lengths",), f"{HELD_OUT!r} needs a `train` section to be split from, and `held_out` left on.")
     for name, arm in study.arms.items():
         if arm.learns and not (arm.train or study.train):
             example = f"train: {{mix: [{next(iter(study.corpora))}]}}"

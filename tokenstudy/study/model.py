@@ -12,6 +12,7 @@ from tokenstudy.study.decision import DecisionSpec
 from tokenstudy.study.fields import Name, Section
 from tokenstudy.study.gates import GatesSpec
 from tokenstudy.study.hypotheses import Hypotheses
+from tokenstudy.study.lengths import LengthsSpec
 from tokenstudy.study.measures import AtlasSpec, AuditsSpec
 from tokenstudy.study.probe import ProbeSpec
 from tokenstudy.study.schedule import ScheduleSpec
@@ -63,6 +64,7 @@ class StudySections(Section):
     gates: GatesSpec = GatesSpec()
     atlas: AtlasSpec = AtlasSpec()
     audits: AuditsSpec = AuditsSpec()
+    lengths: Annotated[LengthsSpec | None, BeforeValidator(_section_switch)] = LengthsSpec()
     hypotheses: Hypotheses = {}
     tasks: dict[Name, TaskSpec] = {}
     probe: Annotated[ProbeSpec, BeforeValidator(_probe_switch)] = ProbeSpec()

@@ -260,6 +260,18 @@ BUDGETS = ResultTable(
     "Each arm's tokens, passes and FLOPs under each of its budgets, known before any model trains.",
     "arm budget | tokens:int passes:float bytes:int flops:float set_by same_run_as",
 )
+LENGTHS = ResultTable(
+    "lengths",
+    "How long documents or templated conversations are, the share over a context, and what they would be billed.",
+    "arm corpus | documents:int tokens:int template_tokens:int output_tokens:int billed_input_tokens:int p50:int "
+    "p95:int max:int context:int over_context:float price:float requests:int template lost_characters:int",
+)
+LENGTH_HISTOGRAM = ResultTable(
+    "length_histogram",
+    "How many documents have from `low` to `high` tokens.",
+    "arm corpus low:int | high:int documents:int",
+    listing=True,
+)
 CONTEXT = ResultTable(
     "context",
     "Tokens taken by a task's options, the room left for its text, and what is cut or made identical.",

@@ -71,6 +71,11 @@ def rounded_up(value: float) -> str:
     return np.format_float_positional(math.ceil(round(value / unit, 9)) * unit, 2, fractional=False, trim="-")
 
 
+def amount(price: float) -> str:
+    """To the cent, or to three digits of a price under one: `1,204.50` or `0.000318`."""
+    return f"{price:,.{2 - math.floor(math.log10(price)) if 0 < price < 1 else 2}f}"
+
+
 def percent(share: float) -> str:
     """A share above zero never reads as zero."""
     return "under 0.01%" if 0 < share < 0.0001 else f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from tokenstudy.arms.base import ARM_FILE, Tokenizer
+from tokenstudy.arms.base import ARM_FILE, Publication, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
 from tokenstudy.arms.published.files import Published, could_be_hub_id, in_folder, on_disk, on_hub
 from tokenstudy.errors import InputError, UnreachableError
@@ -89,6 +90,14 @@ class Pretrained(Kind):
     @classmethod
     def load(cls, folder: Path) -> Tokenizer:
         return in_folder(folder).read(read_json(folder / OPTIONS_FILE)["pattern"], notices=[], stored=True)[0]
+
+    def publication(self, source: Any) -> Publication:
+        """`source` is what the arm's step observed, which has the commit of a hub id."""
+        if self.remote:
+            return Publication(self.source, (source or {}).get("commit"))
+        with suppress(AbsentError):  # of an optional arm
+            return Publication(str(package_folder(self.package) / self.source if self.package else self.source))
+        return Publication(self.source)
 
     def _find(self, revision: str | None, *, latest: bool) -> Published:
         if self.remote:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
+from tokenstudy.errors import InputError
 from tokenstudy.study.fields import resolve_path
 
 CHATML = (
@@ -37,17 +38,44 @@ def template_text(value: Any) -> Any:
         raise ValueError(f"{value} cannot be read ({cause}). Give `chatml` or a .jinja file") from None
 
 
+def checked_text(value: Any, key: str) -> str | None:
+    """`template_text`, once it has compiled. `key` is where the user gave it."""
+    from jinja2 import TemplateSyntaxError
+
+    try:
+        if (text := template_text(value)) is not None:
+            _compiled(text)
+            if "messages" not in text:
+                raise ValueError("this is no chat template, since it never reads `messages`")
+    except TemplateSyntaxError as error:
+        raise InputError(f"{key}: it does not compile (line {error.lineno}: {error.message}).") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{key}: {error}.") from None
+    return text
+
+
+def run(
+    template: str, roles: Mapping[str, str], messages: list[Any], *, tools: Any = None, prompt: bool = False
+) -> str:
+    """`render`, with whatever the template raises left as it is."""
+    variables = {"messages": messages, "add_generation_prompt": prompt, "tools": tools, "documents": None}
+    return _compiled(template).render(**roles, **variables)
+
+
+def lacking(template: str, tokens: Collection[str]) -> list[str]:
+    """The spellings of special tokens in a template that are not among `tokens`."""
+    return [each for each in dict.fromkeys(_TOKEN.findall(template)) if each not in tokens]
+
+
 def render(template: str, roles: Mapping[str, str], messages: list[dict[str, str]], *, prompt: bool = False) -> str:
     """The text of a conversation. `roles` has `eos_token` and the like. Raises `ValueError` on a faulty template."""
     from jinja2 import TemplateSyntaxError
 
     try:
-        return _compiled(template).render(
-            messages=messages, add_generation_prompt=prompt, tools=None, documents=None, **roles
-        )
+        return run(template, roles, messages, prompt=prompt)
     except TemplateSyntaxError as error:
         raise ValueError(f"the chat template does not compile (line {error.lineno}: {error.message})") from None
-    except _NoTokenError as error:
+    except NoTokenError as error:
         key = str(error).removesuffix("_token")
         remedy = f"Add `{key}`" if key in ("bos", "eos", "pad") else "Write a special token in its place"
         raise ValueError(f"the chat template writes {error}, which this arm lacks. {remedy}") from None
@@ -79,8 +107,8 @@ def any_token(tokens: Collection[str]) -> re.Pattern[str]:
     return re.compile(f"({'|'.join(map(re.escape, sorted(tokens, key=len, reverse=True))) or '(?!)'})")
 
 
-class _NoTokenError(Exception):
-    pass
+class NoTokenError(Exception):
+    """A template writes a token, such as `bos_token`, that it was not given."""
 
 
 def _refuse(message: str) -> NoReturn:
@@ -98,7 +126,7 @@ def _compiled(template: str) -> Any:
 
         def __str__(self, *_: object) -> str:
             if str(self._undefined_name).endswith("_token"):
-                raise _NoTokenError(self._undefined_name)
+                raise NoTokenError(self._undefined_name)
             return ""
 
         def __add__(self, _: object) -> NoReturn:

@@ -147,7 +147,7 @@ def _subject(step: Step) -> list[Any]:
 
 @study_asset(
     "report",
-    version=3,
+    version=4,
     deps=lambda assets: partial(*(asset.name for asset in assets if asset.tables)),
     settings=_subject,
     libraries=["altair", "vl-convert-python", "jinja2", "tabulate"],

@@ -1,0 +1,78 @@
+"""Lengths and prices with no study file."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import ValidationError
+
+from tokenstudy import progress
+from tokenstudy.analysis.lengths import histogram_rows, length_rows
+from tokenstudy.api.loose_files import Corpora, Notify, frozen
+from tokenstudy.api.tokenizers import Tokenizers, open_all
+from tokenstudy.arms.specials.template import checked_text
+from tokenstudy.corpora.conversations import documents_and_conversations
+from tokenstudy.errors import InputError
+from tokenstudy.measure.lengths.tally import Meter, notices_of, tally_corpus
+from tokenstudy.readers.notes import Notes, first_few
+from tokenstudy.study.lengths import EVERY_ARM, LengthsSpec
+from tokenstudy.tables.catalogue import LENGTH_HISTOGRAM, LENGTHS
+
+Price = str | Sequence[float]
+
+
+def lengths(
+    tokenizers: Tokenizers,
+    corpora: Corpora,
+    *,
+    context: int | str | None = None,
+    price: Price | Mapping[str, Price] | None = None,
+    template: str | Path | None = None,
+    notify: Notify = warnings.warn,
+    **reader: Any,
+) -> pl.DataFrame:
+    """The `lengths` table: how long each corpus's documents or conversations are, whether they fit, and their price.
+
+        lengths("HuggingFaceTB/SmolLM2-135M-Instruct", "chats.jsonl", context=2048, price=(0.15, 0.60))
+
+    Args:
+        tokenizers: as in `compare`. Each counts a conversation under its own chat template.
+        corpora: as in `compare`. A text may also be a conversation, as a list of turns.
+        context: in tokens. `over_context` is the share of the documents that are longer.
+        price: of a million input tokens and a million output tokens, or a mapping from tokenizers' names to those.
+        template: for tokenizers that have none: `chatml`, a `.jinja` file, or a template's text.
+        notify: is told what was guessed, skipped or left out, and which tokenizers counted the contents alone.
+        reader: keys of a study's corpus, such as `messages="dialogue"`.
+    """
+    return with_histogram(tokenizers, corpora, {"context": context, "price": price}, template, notify, reader)[0]
+
+
+def with_histogram(
+    tokenizers: Tokenizers,
+    corpora: Corpora,
+    options: dict[str, Any],
+    template: str | Path | None,
+    notify: Notify,
+    reader: Mapping[str, Any],
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The tables `lengths` and `length_histogram`. `options` has `context` and `price`."""
+    try:
+        spec = LengthsSpec(**options)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from None
+    given = checked_text(template, "template")
+    meters = {name: Meter(name, tokenizer, given) for name, tokenizer in open_all(tokenizers).items()}
+    if strangers := sorted((spec.price or {}).keys() - {*meters, EVERY_ARM}):
+        raise InputError(f"price: there is no tokenizer named {strangers[0]!r}. Use {first_few([*meters])}.")
+    notes, tallies = Notes(), {}
+    with progress.shown_in_notebook("Counting tokens"), frozen(corpora, reader, notify) as files:
+        if not meters or not files:
+            raise InputError("lengths needs at least one tokenizer and one corpus.")
+        for name, documents in files.items():
+            tallies[name] = tally_corpus(meters, documents_and_conversations(documents, name), notes)
+    for notice in [*notes.sentences(), *notices_of(meters)]:
+        notify(notice)
+    return LENGTHS.frame(length_rows(tallies, spec)), LENGTH_HISTOGRAM.frame(histogram_rows(tallies, spec.context))

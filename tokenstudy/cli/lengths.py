@@ -1,0 +1,75 @@
+"""`tokenstudy lengths`."""
+
+import math
+from typing import Annotated, Any
+
+import typer
+
+from tokenstudy.cli.output import Format, FormatOption, Rows, console, print_table, say, warn
+from tokenstudy.cli.reader_options import with_reader_options
+from tokenstudy.inert import visible
+
+_BAR_WIDTH = 30
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+@with_reader_options
+def lengths(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs, each one corpus.")],
+    tokenizers: Annotated[
+        list[str], typer.Option("--tokenizer", "-t", metavar="TOKENIZER", help="Repeat it for each.")
+    ],
+    context: Annotated[str | None, typer.Option(metavar="N", help="The tokens that a document should fit in.")] = None,
+    price: Annotated[
+        str | None, typer.Option(metavar="IN,OUT", help="Of a million input tokens, and of a million output tokens.")
+    ] = None,
+    template: Annotated[
+        str | None, typer.Option(metavar="T", help="For tokenizers with no chat template: chatml, or a .jinja file.")
+    ] = None,
+    format: FormatOption = Format.TABLE,
+    *,
+    reader: dict[str, Any],
+) -> None:
+    """Count how long your documents or conversations are, whether they fit, and what they would cost."""
+    from tokenstudy.api.lengths import with_histogram
+
+    table, bins = with_histogram(tokenizers, files, {"context": context, "price": price}, template, warn, reader)
+    if format is not Format.TABLE:
+        print_table(table, format)
+        return
+    out = console()
+    for part in table.partition_by("corpus"):
+        first = (rows := part.to_dicts())[0]
+        unit = "conversation" if first["template"] else "document"
+        heading = f"{first['corpus']}: {first['documents']:,} {unit}{'s' * (first['documents'] != 1)}"
+        out.print(visible(heading), style="bold", soft_wrap=True)
+        print_table([_on_screen(row) for row in rows])
+        for row in rows:
+            say(f"\n{unit.capitalize()}s by their tokens under {row['arm']}", on=out)
+            say("\n".join(_bars(bins.filter(corpus=row["corpus"], arm=row["arm"]).to_dicts(), row["context"])), on=out)
+        out.print()
+
+
+def _on_screen(row: dict[str, Any]) -> dict[str, Any]:
+    """Without the columns that were not asked for, or that say nothing of plain documents."""
+    from tokenstudy.analysis.decision.wording import amount, percent
+
+    shown = {name: row[name] for name in ("arm", "tokens", "p50", "p95", "max")}
+    if row["context"]:
+        shown[f"over {row['context']:,}"] = percent(row["over_context"])
+    if row["template"]:
+        shown |= {name: row[name] for name in ("template", "template_tokens", "output_tokens", "billed_input_tokens")}
+    return shown | ({} if row["price"] is None else {"price": amount(row["price"])}) | {"lost": row["lost_characters"]}
+
+
+def _bars(bins: Rows, context: int | None) -> list[str]:
+    most, digits = max(row["documents"] for row in bins), len(f"{bins[-1]['high']:,}")
+    lines = []
+    for row in bins:
+        # Rounded up, so that a single long document is seen.
+        whole, part = divmod(math.ceil(8 * _BAR_WIDTH * row["documents"] / most), 8)
+        if context and row["low"] == context + 1:
+            lines.append(f"  {f' over the context of {context:,} ':-^{2 * digits + _BAR_WIDTH + 6}}")
+        bar = ("█" * whole + _EIGHTHS[part]).rstrip()
+        lines.append(f"  {row['low']:>{digits},} to {row['high']:>{digits},}  {bar} {row['documents']:,}")
+    return lines

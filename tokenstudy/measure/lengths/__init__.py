@@ -1,0 +1,1 @@
+"""How long documents and conversations are, and what they would be billed."""

@@ -1,0 +1,84 @@
+"""A conversation as a chat template writes it: whole, and as the prompt of each of the assistant's turns."""
+
+from functools import cached_property
+from typing import Any
+
+from tokenstudy.arms.specials import template
+from tokenstudy.arms.specials.chat_format import DEFAULT, TOOL_USE
+from tokenstudy.readers.conversations import Conversation, Turn, content_of, has_calls, is_reply
+from tokenstudy.readers.notes import Notes
+
+_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+_PROBE = "Which way is north?"
+
+
+class Renderer:
+    """Gives a template what `apply_chat_template` gives it. Where that would fail, it does as inference servers do."""
+
+    def __init__(self, templates: dict[str, str], roles: dict[str, str], notes: Notes) -> None:
+        self._templates, self._roles, self._notes = templates, dict(roles), notes
+        self.missing_tokens: list[str] = []  # that the template writes, such as `bos_token`
+
+    def texts(self, chat: Conversation) -> tuple[str, list[str]]:
+        """The whole text, and the prompts. Raises `ValueError` with the template's own complaint."""
+        turns = [self._prepared(turn) for turn in chat.turns]
+        try:
+            whole = self._render(turns, chat.tools)
+        except ValueError:
+            if all("content" in turn for turn in turns):
+                raise
+            turns = [{"content": ""} | turn for turn in turns]  # a tool call's null content
+            whole = self._render(turns, chat.tools)
+        called = (_first_name(turn) for turn in turns if has_calls(turn))
+        self._notes.count("Turns whose tool calls the template leaves out", sum(name not in whole for name in called))
+        if chat.tools:
+            self._notes.count(
+                "Conversations whose `tools` the template leaves out", whole == self._without_tools(turns)
+            )
+        # An assistant that opens the conversation was sent nothing.
+        replies = (at for at, turn in enumerate(turns) if at and is_reply(turn))
+        return whole, [self._render(turns[:at], chat.tools, prompt=True) for at in replies]
+
+    def _prepared(self, turn: Turn) -> Turn:
+        if isinstance(turn.get("content"), list) and not self._takes_parts:
+            self._notes.count("Turns whose parts were joined by line breaks, as the template takes only text")
+            turn = turn | {"content": content_of(turn)}
+        if (reasoning := next((turn[key] for key in _REASONING_KEYS if key in turn), None)) is not None:
+            turn = {"thinking": reasoning, **turn, "reasoning_content": reasoning}
+        return turn
+
+    @cached_property
+    def _takes_parts(self) -> bool:
+        """One that does not either raises, drops them, or writes Python's spelling of the list."""
+        try:
+            written = self._render([{"role": "user", "content": [{"type": "text", "text": _PROBE}]}], None)
+        except ValueError:
+            return False
+        return _PROBE in written and repr(_PROBE) not in written
+
+    def _without_tools(self, turns: list[Turn]) -> str | None:
+        try:
+            return self._render(turns, None)
+        except ValueError:
+            return None
+
+    def _render(self, turns: list[Turn], tools: Any, *, prompt: bool = False) -> str:
+        text = self._templates.get(TOOL_USE if tools else DEFAULT) or next(iter(self._templates.values()))
+        while True:
+            try:
+                return template.run(text, self._roles, turns, tools=tools, prompt=prompt)
+            except template.NoTokenError as error:  # transformers writes nothing in its place
+                if str(error) in self._roles:
+                    raise ValueError(f"it writes an undefined {error}") from None
+                self._roles[str(error)] = ""
+                self.missing_tokens.append(str(error))
+            except Exception as error:  # a template can raise anything
+                raise ValueError(str(error)[:300] or type(error).__name__) from None
+
+
+def _first_name(turn: Turn) -> str:
+    """Of the tool that it calls, or nothing where that cannot be told."""
+    call = turn.get("function_call") or turn["tool_calls"]
+    call = call[0] if isinstance(call, list) else call
+    call = call.get("function") or call if isinstance(call, dict) else call
+    return str(call.get("name", "")) if isinstance(call, dict) else ""

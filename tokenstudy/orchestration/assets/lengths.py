@@ -1,0 +1,119 @@
+"""How long the documents and conversations are under each arm, and what they would be billed."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from tokenstudy.arms.base import Publication
+from tokenstudy.arms.kinds.pretrained import Pretrained
+from tokenstudy.arms.published.chat_files import chat_files
+from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
+from tokenstudy.arms.specials.template import checked_text
+from tokenstudy.orchestration.assets.arms import added_kinds
+from tokenstudy.orchestration.assets.declaration import Source, partial, study_asset
+from tokenstudy.orchestration.assets.measured import counted_corpora, document_files, texts_of
+from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.store.hashing import file_digest
+from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.lengths import LengthsSpec
+from tokenstudy.study.model import Study
+from tokenstudy.study.text import HELD_OUT
+from tokenstudy.tables import catalogue as tables
+
+if TYPE_CHECKING:
+    from tokenstudy.measure.lengths.tally import Meter, Tally
+
+
+def _spec(study: Study) -> LengthsSpec:
+    spec, target = study.lengths or LengthsSpec(), study.decision.target
+    context = spec.context or (target.context if target else None)
+    return spec.model_copy(update={"corpora": spec.corpora or study.atlas_corpora, "context": context})
+
+
+def _read_corpora(study: Study) -> list[str]:
+    """The turns of held-out conversations are in the corpora that they came from."""
+    measured = _spec(study).corpora or []
+    return [*measured, *(study.training_corpora if HELD_OUT in measured else ())]
+
+
+def _publications(step: Step) -> dict[str, Publication]:
+    arms = {name: (step.study.arms[name], built) for name, built in step.by("tokenizer", "arm").items()}
+    return {
+        name: arm.publication(built.recipe.source) for name, (arm, built) in arms.items() if isinstance(arm, Pretrained)
+    }
+
+
+def _templates(step: Step) -> Source:
+    """The given template, and the files beside each tokenizer on disk. Those on the hub go with their commit."""
+
+    def observe() -> dict[str, Any]:
+        arms = {name: arm for name, arm in step.study.arms.items() if isinstance(arm, Pretrained) and not arm.remote}
+        beside = {name: chat_files(arm.publication(None)) for name, arm in arms.items()}
+        digests = {name: {file: file_digest(path) for file, path in files.items()} for name, files in beside.items()}
+        return {"given": checked_text(_spec(step.study).template, "lengths.template"), "beside": digests}
+
+    return Source(observe)
+
+
+def _settings(step: Step) -> dict[str, Any]:
+    commits = {name: each.commit for name, each in _publications(step).items() if each.commit}
+    return _spec(step.study).settings(without=("template",)) | {"commits": commits}
+
+
+@study_asset(
+    "lengths",
+    version=1,
+    when=lambda study: study.lengths,
+    deps=[*partial("tokenizer", "token_counts"), *texts_of(_read_corpora)],
+    tables=[tables.LENGTHS, tables.LENGTH_HISTOGRAM],
+    settings=_settings,
+    libraries=[*RUNTIME_LIBRARIES, "jinja2"],
+    plugins=added_kinds,
+    source=_templates,
+)
+def lengths(step: Step) -> Outcome:
+    """The lengths of each corpus's documents or conversations under each arm, and their price."""
+    from tokenstudy.analysis.lengths import histogram_rows, length_rows
+    from tokenstudy.corpora.conversations import CONVERSATIONS, documents_and_conversations, with_turns_from
+    from tokenstudy.measure.lengths.tally import notices_of, tally_corpus
+    from tokenstudy.readers.notes import Notes
+
+    spec, notes, tallies = _spec(step.study), Notes(), {}
+    meters: dict[str, Meter] = {}
+    for name, documents in document_files(step, spec.corpora or []).items():
+        sources = document_files(step, step.study.training_corpora) if name == HELD_OUT else {name: documents}
+        has_turns = any(path.with_name(CONVERSATIONS).exists() for path in sources.values())
+        if counted := None if has_turns else _already_counted(step, name):
+            tallies[name] = counted
+            continue
+        units = (
+            with_turns_from(documents, sources) if name == HELD_OUT else documents_and_conversations(documents, name)
+        )
+        tallies[name] = tally_corpus(meters := meters or _meters(step), units, notes)
+    tallies = {name: by_arm for name, by_arm in tallies.items() if all(each.lengths for each in by_arm.values())}
+    tables.LENGTHS.write(step.out, length_rows(tallies, spec))
+    tables.LENGTH_HISTOGRAM.write(step.out, histogram_rows(tallies, spec.context))
+    return Outcome(notices=[*notes.sentences(), *notices_of(meters)])
+
+
+def _meters(step: Step) -> dict[str, "Meter"]:
+    from tokenstudy.measure.lengths.tally import Meter
+
+    meters, publications = {}, _publications(step)
+    for name in step.by("token_counts", "arm"):  # those that no gate has stopped
+        tokenizer = load_tokenizer(step.by("tokenizer", "arm")[name].folder)
+        tokenizer.origin = replace(tokenizer.origin, name=name, publication=publications.get(name))
+        meters[name] = Meter(name, tokenizer, step.source["given"])
+    return meters
+
+
+def _already_counted(step: Step, corpus: str) -> dict[str, "Tally"]:
+    """Plain documents that the atlas or an audit has had counted."""
+    from tokenstudy.measure.counts import read_counts
+    from tokenstudy.measure.lengths.tally import Tally
+
+    tallies = {}
+    for arm, counted in step.by("token_counts", "arm").items() if corpus in counted_corpora(step.study) else ():
+        counts = read_counts(counted.folder, [corpus])[corpus]
+        tallies[arm] = Tally(lost_characters=counts.lost_characters)
+        tallies[arm].add_documents(counts.by_document.tolist())
+    return tallies
