@@ -16,6 +16,7 @@ from tokenstudy.arms.specials.template import checked_text
 from tokenstudy.corpora.conversations import documents_and_conversations
 from tokenstudy.errors import InputError
 from tokenstudy.measure.lengths.tally import Meter, notices_of, tally_corpus
+from tokenstudy.readers.conversations import AS_CONTENTS
 from tokenstudy.readers.notes import Notes, first_few
 from tokenstudy.study.lengths import EVERY_ARM, LengthsSpec
 from tokenstudy.tables.catalogue import LENGTH_HISTOGRAM, LENGTHS
@@ -68,7 +69,12 @@ def with_histogram(
     if strangers := sorted((spec.price or {}).keys() - {*meters, EVERY_ARM}):
         raise InputError(f"price: there is no tokenizer named {strangers[0]!r}. Use {first_few([*meters])}.")
     notes, tallies = Notes(), {}
-    with progress.shown_in_notebook("Counting tokens"), frozen(corpora, reader, notify) as files:
+
+    def notify_of_reading(notice: str) -> None:
+        if AS_CONTENTS not in notice:  # here their turns are counted
+            notify(notice)
+
+    with progress.shown_in_notebook("Counting tokens"), frozen(corpora, reader, notify_of_reading) as files:
         if not meters or not files:
             raise InputError("lengths needs at least one tokenizer and one corpus.")
         for name, documents in files.items():

@@ -13,6 +13,7 @@ from tokenstudy.readers.notes import Notes, shown
 MESSAGES = "messages"
 CONVERSATION_NAMES = (MESSAGES, "conversations", "conversation")
 COMPANIONS = ("system", "tools")  # a record's other keys that a template reads
+AS_CONTENTS = "Conversations read as their contents, with a line break between turns"
 
 Turn = dict[str, Any]
 
@@ -105,7 +106,7 @@ def parse_conversation(turns: Any, companions: dict[str, Any], notes: Notes) -> 
     if tools and not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
         notes.count("Conversations whose `tools` is not a list of objects, and was left out")
         tools = None
-    notes.count("Conversations read as their contents, with a line break between turns", bool(parsed))
+    notes.count(AS_CONTENTS, bool(parsed))
     return Conversation(parsed, _with_numbers(tools) if tools else None)
 
 

@@ -88,7 +88,9 @@ class Meter:
         if chat.templates and self._given:
             self._said.append("It has a chat template of its own, which was used, and not the given one.")
         if not (templates := chat.templates or ({DEFAULT: self._given} if self._given else {})):
-            self._said.append("It has no chat template, so the contents alone were counted. `template` gives it one.")
+            self._said.append(
+                "It has no chat template, so the contents alone were counted. Set `template` to give it one."
+            )
             return CONTENTS_ALONE, None, None
         counter = TemplatedCounter(self._tokenizer, chat, list(templates.values()))
         if spelled := template.lacking("\n".join(templates.values()), counter.tokens):
