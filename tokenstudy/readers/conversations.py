@@ -37,7 +37,7 @@ class Number(str):
 
 @dataclass(frozen=True)
 class Conversation:
-    """Each turn has a `role`. Its `content` is a string or a list of parts, or is absent."""
+    """Each turn has a `role`. Its `content` is a string, a list of parts or None, or is absent."""
 
     turns: list[Turn]
     tools: list[dict[str, Any]] | None = None
@@ -55,7 +55,7 @@ class Conversation:
 
 def content_of(turn: Turn) -> str:
     """A turn's text. Its text parts have a line break between them."""
-    content = turn.get("content", "")
+    content = turn.get("content") or ""
     return content if isinstance(content, str) else "\n".join(filter(None, map(_text_of, content)))
 
 
@@ -123,7 +123,8 @@ def _turn(written: Any, number: int, notes: Notes) -> Turn:
     key = next((key for key in _CONTENT_KEYS if key in turn), None)
     if not any(key in written for key in _CONTENT_KEYS) and (stray := turn.keys() - set(_OTHER_KEYS)):
         raise ValueError(f"turn {number} has {shown(str(min(stray)))}, but no `content` or `value`. Rename its text")
-    content = {"content": _content(turn.pop(key), number, notes)} if key else {}
+    # Arrow fills the keys that a turn lacks with null. Only a null content is kept, since templates test for it.
+    content = {"content": _content(turn.pop(key), number, notes) if key else None} if key or "content" in written else {}
     notes.count("Turns with tool calls, which are not among the contents", has_calls(turn))
     notes.count("Turns with reasoning, which is not among the contents", any(map(turn.get, _REASONING_KEYS)))
     role = role if speaker == "role" else _SPEAKERS.get(role.lower(), role)

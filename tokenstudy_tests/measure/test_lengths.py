@@ -24,7 +24,8 @@ HAND_WRITTEN = """{{ bos_token }}{% if tools %}<|im_start|>tools
 {% for turn in messages %}
     {% if turn.role == 'narrator' %}{{ raise_exception('No narrators') }}{% endif %}
 <|im_start|>{{ turn.role }}: {% generation %}{% if turn.content is string %}{{ turn.content | trim }}
-    {%- elif turn.content %}{% for part in turn.content %}{{ part.text or '[picture]' }}{% endfor %}{% endif %}
+    {%- elif turn.content is none %}(calls)
+    {%- else %}{% for part in turn.content %}{{ part.text or '[picture]' }}{% endfor %}{% endif %}
     {%- for call in turn.tool_calls or [] %}{{ call.function.name }}({{ call.function.arguments | tojson }}){% endfor %}
     {%- endgeneration %}{{ eos_token if loop.last and not add_generation_prompt else '<|im_end|>' }}
 {% endfor %}
@@ -212,10 +213,11 @@ def test_a_study_counts_held_out_conversations_with_their_turns(tmp_path):
 
 def test_memory_does_not_grow_with_the_conversations(tmp_path):
     script = (
-        "import resource, sys, tokenstudy\n"
+        "import sys, tokenstudy\n"
+        "from benchmarks.meters import peak_megabytes\n"
         "for file in sys.argv[1:]:\n"
         "    tokenstudy.lengths('rule:whitespace', file, template='chatml', notify=len)\n"
-        "    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "    print(peak_megabytes())"
     )
     files = [
         save(
@@ -223,5 +225,5 @@ def test_memory_does_not_grow_with_the_conversations(tmp_path):
         )
         for count in (10_000, 100_000)
     ]
-    few, many = map(int, subprocess.check_output([sys.executable, "-c", script, *files]).split())
+    few, many = map(float, subprocess.check_output([sys.executable, "-c", script, *files]).split())
     assert many <= 1.3 * few

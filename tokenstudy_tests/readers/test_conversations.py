@@ -69,7 +69,7 @@ def test_parts_and_tool_calls_are_kept_for_templates_and_counted(tmp_path, inden
     path = save(tmp_path / "a.json", json.dumps([*plain, {"messages": chat, "tools": [{"n": 1}]}], indent=indent))
     *_, last = read_corpus(CorpusSpec(path=path), notices := [])
     assert (last.text, last.conversation.tools) == ("Add\nthese", [{"n": 1}])
-    assert last.conversation.turns[1] == {"role": "assistant", "tool_calls": [call]}
+    assert last.conversation.turns[1] == chat[1]
     assert all(part in " ".join(notices) for part in ["such as images, left out: 1", "among the contents: 1"])
 
 

@@ -8,7 +8,6 @@ from tokenstudy.arms.specials.chat_format import DEFAULT, TOOL_USE
 from tokenstudy.readers.conversations import Conversation, Turn, content_of, has_calls, is_reply
 from tokenstudy.readers.notes import Notes
 
-_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 _PROBE = "Which way is north?"
 
 
@@ -25,10 +24,11 @@ class Renderer:
         try:
             whole = self._render(turns, chat.tools)
         except ValueError:
-            if all("content" in turn for turn in turns):
+            if not (nulls := sum(turn.get("content") is None for turn in turns)):
                 raise
-            turns = [{"content": ""} | turn for turn in turns]  # a tool call's null content
+            turns = [turn | {"content": turn.get("content") or ""} for turn in turns]
             whole = self._render(turns, chat.tools)
+            self._notes.count("Turns with no content given an empty one, as the template needs text", nulls)
         called = (_first_name(turn) for turn in turns if has_calls(turn))
         self._notes.count("Turns whose tool calls the template leaves out", sum(name not in whole for name in called))
         if chat.tools:
@@ -43,8 +43,6 @@ class Renderer:
         if isinstance(turn.get("content"), list) and not self._takes_parts:
             self._notes.count("Turns whose parts were joined by line breaks, as the template takes only text")
             turn = turn | {"content": content_of(turn)}
-        if (reasoning := next((turn[key] for key in _REASONING_KEYS if key in turn), None)) is not None:
-            turn = {"thinking": reasoning, **turn, "reasoning_content": reasoning}
         return turn
 
     @cached_property
