@@ -11,7 +11,7 @@ _PANEL = "Reading files"
 # Reading key -> what its value is called, and its help.
 _OPTIONS = {
     "text": ("COLUMN", "The text column: its name, or its number from 1. Repeat it for several."),
-    "messages": ("COLUMN", "A column of conversations."),
+    "messages": ("COLUMN", "A column of conversations. Repeat it where several hold the turns of one."),
     "records": ("PATH", "The list of records inside a JSON object, such as data.train."),
     "encoding": ("NAME", "Such as gb18030 or cp1250."),
     "separator": ("CHARACTER", "One character, or tab, comma, semicolon or space."),
@@ -32,7 +32,7 @@ def with_reader_options(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [each for each in signature(command).parameters.values() if each.name != "reader"]
     for name, (metavar, help) in _OPTIONS.items():
         option = typer.Option(None, f"--{name}", metavar=metavar, help=help, rich_help_panel=_PANEL, show_default=False)
-        kind = list[str] | None if name == "text" else str | None
+        kind = list[str] | None if name in ("text", "messages") else str | None
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=kind))
     reading.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return reading

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
@@ -43,6 +43,7 @@ class Columns:
     defaults: Mapping[str, int] = field(default_factory=dict)  # where `text` and `label` are if no column is so named
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column: the labels that its numbers mean
     select_some: Callable[[list[int], int], Iterator[Row]] | None = None  # for formats whose rows can lack a column
+    later_keys: Collection[str] = ()  # not among `names`; known once the rows are read with no column required
 
     def rows(self, required: list[int], optional: Sequence[int] = ()) -> Iterator[Row]:
         """`select`, with further columns that are `ABSENT` in a record that lacks them."""
@@ -53,6 +54,12 @@ class Columns:
         """Where the first of these is that the table has, whatever its case."""
         folded = [fold(name) for name in self.names]
         return next((folded.index(name) for name in names if name in folded), None)
+
+    def beside(self, position: int, keys: Sequence[str]) -> dict[str, int]:
+        """Where those of these keys are that the table has next to a column: `body.tools` for `body.messages`."""
+        folder = "".join(self.names[position].rpartition(".")[:2])
+        found = {key: self.find(fold(folder + key), key) for key in keys}
+        return {key: at for key, at in found.items() if at is not None}
 
     def position(self, column: str, key: str) -> int:
         """Where `column` is. `key` is the option that the user would change."""

@@ -20,8 +20,8 @@ Turn = dict[str, Any]
 _SPEAKER_KEYS = ("role", "from")
 _CONTENT_KEYS = ("content", "value", "text", "parts")
 _CALL_KEYS = ("tool_calls", "function_call")
-_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
-_OTHER_KEYS = ("name", "weight", "tool_call_id", "refusal", *_CALL_KEYS, *_REASONING_KEYS)
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+_OTHER_KEYS = ("name", "weight", "tool_call_id", "refusal", *_CALL_KEYS, *REASONING_KEYS)
 _SPEAKERS = {
     **dict.fromkeys(("human", "user"), "user"),
     **dict.fromkeys(("gpt", "chatgpt", "bing", "bard", "bot", "model", "assistant", "function_call"), "assistant"),
@@ -37,7 +37,7 @@ class Number(str):
 
 @dataclass(frozen=True)
 class Conversation:
-    """Each turn has a `role`. Its `content` is a string, a list of parts or None, or is absent."""
+    """Each turn has a `role`. Its `content` is a string or a list of parts, or is absent."""
 
     turns: list[Turn]
     tools: list[dict[str, Any]] | None = None
@@ -55,13 +55,13 @@ class Conversation:
 
 def content_of(turn: Turn) -> str:
     """A turn's text. Its text parts have a line break between them."""
-    content = turn.get("content") or ""
+    content = turn.get("content", "")
     return content if isinstance(content, str) else "\n".join(filter(None, map(_text_of, content)))
 
 
 def is_reply(turn: Turn) -> bool:
     """Whether the assistant speaks, under any of its names."""
-    return _SPEAKERS.get(turn["role"].lower()) == "assistant"
+    return _SPEAKERS.get(str(turn.get("role") or turn.get("from")).lower()) == "assistant"
 
 
 def has_calls(turn: Turn) -> bool:
@@ -113,7 +113,7 @@ def parse_conversation(turns: Any, companions: dict[str, Any], notes: Notes) -> 
 def _turn(written: Any, number: int, notes: Notes) -> Turn:
     if not isinstance(written, dict):
         raise ValueError(f"turn {number} is {shown(str(written))}, and not an object with a `role` and a `content`")
-    turn = {key: value for key, value in written.items() if value is not None}
+    turn = {key: value for key, value in written.items() if value is not None}  # as transformers drops them
     speaker = next((key for key in _SPEAKER_KEYS if isinstance(turn.get(key), str) and turn[key].strip()), None)
     if speaker is None:
         raise ValueError(f"turn {number} has no role. Give it a `role` or a `from`")
@@ -123,10 +123,9 @@ def _turn(written: Any, number: int, notes: Notes) -> Turn:
     key = next((key for key in _CONTENT_KEYS if key in turn), None)
     if not any(key in written for key in _CONTENT_KEYS) and (stray := turn.keys() - set(_OTHER_KEYS)):
         raise ValueError(f"turn {number} has {shown(str(min(stray)))}, but no `content` or `value`. Rename its text")
-    # Arrow fills the keys that a turn lacks with null. Only a null content is kept, since templates test for it.
-    content = {"content": _content(turn.pop(key), number, notes) if key else None} if key or "content" in written else {}
+    content = {"content": _content(turn.pop(key), number, notes)} if key else {}
     notes.count("Turns with tool calls, which are not among the contents", has_calls(turn))
-    notes.count("Turns with reasoning, which is not among the contents", any(map(turn.get, _REASONING_KEYS)))
+    notes.count("Turns with reasoning, which is not among the contents", any(map(turn.get, REASONING_KEYS)))
     role = role if speaker == "role" else _SPEAKERS.get(role.lower(), role)
     return {"role": role, **content, **_with_numbers(turn)}
 

@@ -20,7 +20,9 @@ _ROWS_TO_TELL = 5
 Cells = tuple[int, list[str]]
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,:/-]*")
-_USUAL_NAMES = frozenset((*TEXT_NAMES, *LABEL_NAMES, *CONVERSATION_NAMES, "id"))
+_OTHER_NAMES = ("id", "url", "instruction", "prompt", "response", "premise", "hypothesis", "sentence1", "sentence2")
+_USUAL_NAMES = frozenset((*TEXT_NAMES, *LABEL_NAMES, *CONVERSATION_NAMES, *_OTHER_NAMES))
+_NAME = re.compile(r"[^\W\d][\w.-]*( [\w.-]+)?")
 _SENTENCE = re.compile(r".{41}|(\S+\s+){4}\S|[\u3040-\u9fff\uac00-\ud7af].{11}|\w\s?[.!?。！？]$")
 
 
@@ -133,6 +135,8 @@ def _find_header(opened: OpenFile, sample: list[Cells], unit: str) -> int | None
     guess = _is_header(cells, sample[first + 1 :])
     if guess is None and names and usual > 1:
         return first  # a named column is missing either way, and that error lists these cells
+    if guess is None and _names_sentences(cells, sample[first + 1 :]):
+        guess = True
     if guess is None:
         raise file.error(
             f"cannot tell whether {first_few([shown(cell, 24) for cell in cells], 4)} is a header or data. "
@@ -144,6 +148,16 @@ def _find_header(opened: OpenFile, sample: list[Cells], unit: str) -> int | None
     else:
         opened.tell("read with no header. If it has one, set `header` to true.", header=False)
     return first if guess else None
+
+
+def _names_sentences(first: list[str], rows: Sequence[Cells]) -> bool:
+    """Whether several cells of a word or two, none of which comes again, stand above a column of sentences."""
+    names = {at: cell.strip() for at, cell in enumerate(first) if cell.strip()}
+    columns = {at: [cells[at].strip() for _, cells in rows if at < len(cells) and cells != first] for at in names}
+    if len(names) < 2 or any(not _NAME.fullmatch(name) or name in columns[at] for at, name in names.items()):
+        return False
+    sentences = (sum(bool(_SENTENCE.search(cell[:100])) for cell in column) for column in columns.values())
+    return max(sentences) >= max(0.9 * len(rows), _ROWS_TO_TELL)
 
 
 def _rows_before_gap(sample: list[Cells]) -> int:

@@ -1,6 +1,7 @@
 """Finding the records inside a JSON object."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tokenstudy.readers.columns import fold
@@ -13,6 +14,8 @@ TRAINING_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "validation", "valid", "val", "dev", "eval")  # the likeliest first
 
 _DEEPEST = 8
+_MOST_FIELDS = 50  # an object with more strings is a collection, and no record
+_RUNNING = re.compile(r"[^\W\d] [^\W\d]|[^\x00-\x7f]")
 
 
 def records_at(value: Any, path: str) -> list[Any] | None:
@@ -32,20 +35,20 @@ def lists_in(record: Any) -> dict[str, list[Any]]:
     return {name: items for name, path in found if isinstance(items := _at(record, path), list) and items}
 
 
-def characters_in(value: Any, depth: int = _DEEPEST) -> int:
-    """Of all its values, however they are nested."""
+def characters_in(value: Any, counts: Callable[[str], bool] = bool, depth: int = _DEEPEST) -> int:
+    """Of all its values that count, however they are nested."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
-        return sum(characters_in(item, depth - 1) for item in items) if depth else 0
-    return 0 if value is None else len(value if isinstance(value, str | bytes) else str(value))
+        return sum(characters_in(item, counts, depth - 1) for item in items) if depth else 0
+    if value is None or isinstance(value, bytes):
+        return len(value or b"")
+    return len(text) if counts(text := str(value)) else 0
 
 
 def unwrapped(opened: OpenFile, record: Any) -> list[Any] | None:
     """The records in a file's only object, or None where that is itself a record."""
     lists = lists_in(record)
-    if not isinstance(record, dict) or any(
-        are_turns(items, and_no_more=fold(name) not in CONVERSATION_NAMES) for name, items in lists.items()
-    ):
+    if not isinstance(record, dict) or any(_is_conversation(name, items) for name, items in lists.items()):
         return None
     if train := next((name for name in lists if name.rpartition(".")[2].lower() in TRAINING_NAMES), None):
         return _one_of(opened, lists, train)
@@ -55,7 +58,8 @@ def unwrapped(opened: OpenFile, record: Any) -> list[Any] | None:
         return [dict(zip(map(str, names), row, strict=False)) for row in lists["data"]]  # pandas' `split`
     is_asked_for = opened.wanted and fold(opened.wanted[0]) in {fold(".".join(path)) for path in key_paths(record)}
     nested = [name for name, items in lists.items() if isinstance(items[0], dict | list)]
-    if (is_asked_for or len(nested) < len(lists) or not lists) and (rows := _rows_of_columns(record)):
+    has_no_records = len(nested) < len(lists) or not any(isinstance(each, list) for each in record.values())
+    if (is_asked_for or has_no_records) and (rows := _rows_of_columns(record)):
         opened.tell("read as one object of columns.")
         return rows
     if is_asked_for:
@@ -69,7 +73,19 @@ def unwrapped(opened: OpenFile, record: Any) -> list[Any] | None:
     if not nested and len(lists) > 1:
         opened.tell(f"the texts were read from the lists {first_few([*map(shown, lists)])}.")
         return [text for items in lists.values() for text in items]
-    return _one_of(opened, lists, max(nested or lists, key=sizes.__getitem__)) if lists else None
+    # A list of pictures' addresses can be longer than that of their captions.
+    chosen = max(nested or lists, key=lambda name: (_running_text(lists[name]), sizes[name]), default=None)
+    return None if chosen is None else _one_of(opened, lists, chosen)
+
+
+def _is_conversation(name: str, items: list[Any]) -> bool:
+    """Not where pandas has numbered the rows of a column of them."""
+    is_row = name.rpartition(".")[2].isdecimal()
+    return not is_row and are_turns(items, and_no_more=fold(name) not in CONVERSATION_NAMES)
+
+
+def _running_text(value: Any) -> int:
+    return characters_in(value, lambda text: bool(_RUNNING.search(text)))
 
 
 def _one_of(opened: OpenFile, lists: dict[str, list[Any]], chosen: str) -> list[Any]:
@@ -90,9 +106,11 @@ def _at(record: Any, path: tuple[str, ...]) -> Any:
     return record
 
 
-def _keyed_records(record: Any) -> list[dict[str, Any]]:
-    """The values of `{"a1": {...}, "a2": {...}, ...}`."""
+def _keyed_records(record: Any) -> list[Any]:
+    """The values of `{"a1": {...}, "a2": {...}, ...}`, or of `{"a1": "a text", ...}`."""
     values = list(record.values()) if isinstance(record, dict) else []
+    if len(values) > _MOST_FIELDS and all(isinstance(each, str) for each in values):
+        return values
     alike = len(values) > 2 and all(isinstance(each, dict) and each.keys() & values[0].keys() for each in values)
     return values if alike else []
 

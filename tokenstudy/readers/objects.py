@@ -39,7 +39,8 @@ def save_rows(name: str, given: Any, keys: Mapping[str, Any], out: IO[str], labe
     asked += [("label", each) for each in as_list(label)]
     asked += [("column", each.get("column")) for each in as_list(keys.get("filters")) if isinstance(each, dict)]
     chosen = {str(column): columns.position(str(column), key) for key, column in asked if column and columns.names}
-    beside = {key: at for key in COMPANIONS if key not in chosen and (at := columns.find(key)) is not None}
+    companions = columns.beside(next(iter(chosen.values())), COMPANIONS) if chosen else {}
+    beside = {key: at for key, at in companions.items() if key not in chosen}
     for number, values in columns.rows(list(chosen.values()), list(beside.values())):
         row = {key: None if _is_missing(value) else value for key, value in zip(chosen | beside, values, strict=True)}
         try:

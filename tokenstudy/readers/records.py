@@ -12,6 +12,7 @@ from tokenstudy.readers.opening import InputFile
 Record = tuple[int, Any]  # with its line or number
 
 _NAMING_RECORDS = 100
+_MOST_LATER_KEYS = 20
 
 
 def record_columns(file: InputFile, records: Iterator[Record], unit: str, notes: Notes | None = None) -> Columns:
@@ -19,13 +20,17 @@ def record_columns(file: InputFile, records: Iterator[Record], unit: str, notes:
     sample = list(islice(records, _NAMING_RECORDS))
     objects = [_as_object(record) for _, record in sample]
     paths = list(dict.fromkeys(path for record in objects for path in key_paths(record)))
-    if any(are_turns(value) for record in objects for value in record.values()):
-        paths += [(key,) for key in COMPANIONS if (key,) not in paths]  # only later records may have them
+    chats = [path for path in paths if any(are_turns(_value_at(record, path)) for record in objects)]
+    # Only later records may have these.
+    paths = list(dict.fromkeys([*paths, *((*path[:-1], key) for path in chats for key in COMPANIONS)]))
+    known, later = {path[0] for path in paths}, dict[str, None]()
 
     def select_some(positions: list[int], required: int) -> Iterator[Row]:
         chosen = [paths[position] for position in positions]
         for number, record in chain(sample, records):
             fields = _as_object(record)
+            if not required and len(later) < _MOST_LATER_KEYS:
+                later.update(dict.fromkeys(key for key in fields if key not in known))
             values = [_value_at(fields, path) for path in chosen]
             if ABSENT in values[:required]:
                 raise file.error(
@@ -46,7 +51,7 @@ def record_columns(file: InputFile, records: Iterator[Record], unit: str, notes:
             notes.tell(
                 file.name, f"read as pairs, whose text is item {defaults[TEXT] + 1} unless `text` says otherwise."
             )
-    return Columns(file, names, select, unit, defaults=defaults, select_some=select_some)
+    return Columns(file, names, select, unit, defaults=defaults, select_some=select_some, later_keys=later.keys())
 
 
 def key_paths(record: dict[str, Any], depth: int = 4) -> Iterator[tuple[str, ...]]:

@@ -90,7 +90,8 @@ class RowReader:
     def _rows(self, columns: Columns) -> Iterator[TextRow]:
         blank = "Empty files skipped" if self._spec.document == "file" else "Blank lines skipped"
         blank = blank if columns.plain else "Rows with no text skipped"
-        blank = "Empty cells skipped" if self._texts > 1 and not isinstance(self._spec, TaskSpec) else blank
+        by_cell = isinstance(self._spec.text, list) and not isinstance(self._spec, TaskSpec)
+        blank = "Empty cells skipped" if by_cell else blank
         implied = None if self._spec.text_columns else implied_conversations(columns)
         positions = [columns.position(column, key) for key, column in self._columns[implied is not None :]]
         positions = positions if implied is None else [implied, *positions]
@@ -98,7 +99,7 @@ class RowReader:
             unread = shown(columns.names[at])
             self._notes.tell(columns.file.name, f"`text` was read, and not {unread}. Set `messages` to read that.")
         is_chat = bool(self._spec.messages) or fold(columns.names[positions[0]]) in CONVERSATION_NAMES
-        optional = {key: at for key in COMPANIONS if (at := columns.find(key)) is not None and at not in positions}
+        optional = {key: at for key, at in columns.beside(positions[0], COMPANIONS).items() if at not in positions}
         if columns.has_gold_words and not (self._extra or self._replacements or self._spec.document):
             optional[WORDS] = columns.position(WORDS, WORDS)
         for number, values in columns.rows(positions, list(optional.values())):
@@ -120,7 +121,11 @@ class RowReader:
     def _units(
         self, cells: Sequence[Any], beside: dict[str, Any], is_chat: bool, columns: Columns, number: int
     ) -> list[TextRow]:
-        """A document for each cell, or in a task one row of them all."""
+        """A document for each cell, or in a task one row of them all. Columns of turns are one conversation."""
+        if len(cells) > 1 and self._spec.messages:
+            lists = [unpacked(cell) or [] for cell in cells]
+            stray = [each for each in lists if not isinstance(each, list)]
+            cells = stray[:1] or [[turn for each in lists for turn in each]]
         rows = []
         for cell in cells:
             chat = self._conversation(cell, beside, is_chat, columns, number)

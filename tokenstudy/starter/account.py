@@ -16,14 +16,15 @@ _FIRST_CHARACTERS = 100
 
 def of_corpus(name: str, entry: dict[str, Any], size: Size, guesses: Sequence[Guess]) -> Iterator[str]:
     """`guesses` has one for each file, or none for source code."""
-    noun, unit = "documents", f"a {entry.get('document', 'line')} each"
+    noun, unit = "document", f"a {entry.get('document', 'line')} each"
     if "messages" in entry:
-        noun, unit = "conversations", f"their turns are in {_columns(entry['messages'])}"
+        noun, unit = "conversation", f"their turns are in {_columns(entry['messages'])}"
     elif "words" in entry:
         unit = "a sentence each, with its gold words"
     elif "text" in entry:
         unit = f"text in {_columns(entry['text'])}"
-    yield f"Corpus {name}: {'' if size.is_whole else 'over '}{size.documents:,} {noun}, {size.bytes:,} bytes; {unit}."
+    count = f"{'' if size.is_whole else 'over '}{size.documents:,} {noun}{'s' * (size.documents != 1)}"
+    yield f"Corpus {name}: {count}, {size.bytes:,} bytes; {unit}."
     yield f"  {_share(entry, size, guesses)}"
     yield f"  The first: {shown(size.first, _FIRST_CHARACTERS)}"
 

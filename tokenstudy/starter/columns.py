@@ -14,7 +14,7 @@ from tokenstudy.readers.notes import Notes, first_few, shown
 from tokenstudy.readers.registry import open_columns
 from tokenstudy.starter.label_columns import Labels, given_labels, guess_labels
 from tokenstudy.starter.profile import Column, profile
-from tokenstudy.starter.text_columns import conversation_column, text_columns
+from tokenstudy.starter.text_columns import conversation_columns, text_columns
 from tokenstudy.study.sources import ReaderSpec
 
 NO_LABEL = "none"
@@ -78,11 +78,15 @@ def guess_reading(path: Path, given: dict[str, Any], label: str | None) -> Guess
         # A row whose part is empty would be dropped, so a task takes only the columns that nearly all rows fill.
         rows = max(column.values.total() for column in texts)
         parts = texts if spec.text_columns else [each for each in texts if each.values.total() >= 0.95 * rows]
-        parts = [each for each in parts if each in sorted(parts, key=lambda each: -each.characters)[:_MOST_PARTS]]
+        longest = sorted(parts, key=lambda each: -each.characters)[:_MOST_PARTS]
+        parts = texts if key == MESSAGES else [each for each in parts if each in longest]
         task = {key: references(parts), LABEL: references(labels.columns)} | ({"labels": "many"} if labels.many else {})
         task |= {"test_records": test_records} if test_records else {}
     beside = [column for column in others if key == MESSAGES and column.name == COMPANIONS[0]]
     left = Counter({each.name or "(unnamed)": each.characters for each in others if each not in beside})
+    if table.later_keys:
+        later = first_few([shown(name, 24) for name in table.later_keys])
+        notes.tell(path.name, f"keys that only later records have were not read: {later}.")
     remarks = notes.sentences() + ([f"{path.name}: {labels.remark}"] if labels.remark else [])
     kept = sum(column.characters for column in texts + beside)
     return Guess(settings | {key: references(texts)}, task, remarks, kept, +left, is_binary=not notes.characters)
@@ -93,8 +97,8 @@ def _texts(table: Columns, columns: list[Column], spec: ReaderSpec) -> tuple[str
     key = MESSAGES if spec.messages else TEXT
     if spec.text_columns:
         return key, [columns[table.position(name, key)] for name in spec.text_columns]
-    chat = conversation_column(columns)
-    return (MESSAGES, [chat]) if chat else (TEXT, text_columns(columns))
+    chat = conversation_columns(columns)
+    return (MESSAGES, chat) if chat else (TEXT, text_columns(columns))
 
 
 def _plain(table: Columns, given: dict[str, Any], label: str | None, notes: Notes) -> Guess:

@@ -15,7 +15,7 @@ _MIN_ROWS_A_CLASS = 5
 _LONGEST_LABEL = 60
 _FEWEST_MARK_COLUMNS = 3
 _NAMES = (*LABEL_NAMES, "goldlabel", "tags", "categories", "topics", "genres", "emotion", "emotions", "intents")
-_HINTS = re.compile(r"label|class|categor|entail|duplicate|paraphrase")
+_HINTS = re.compile(r"label|class|categor|entail|duplicate|paraphrase|sentiment|polarity|emotion|intent|topic")
 _SCORE_NAMES = re.compile(r"score|similarity|relatedness")
 _BOOKKEEPING = re.compile(
     r"(^|[\W_])(id|index|lang|language|source|split|date|time|year|url|author|user)($|[\W_])|日期"

@@ -11,7 +11,7 @@ import regex
 
 from tokenstudy.readers.cells import are_strings
 from tokenstudy.readers.columns import ABSENT, Columns, fold
-from tokenstudy.readers.conversations import are_turns, unpacked
+from tokenstudy.readers.conversations import are_turns, is_reply, is_turn, unpacked
 from tokenstudy.readers.nesting import characters_in
 
 _SAMPLE_ROWS = 100_000  # many, because exports are often sorted by label
@@ -23,7 +23,7 @@ _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|[gu]?uid|uuid|hash|sha\d
 _KEY = re.compile(
     r"(\w+://|www\.)\S+|\S+@\S+\.\w+|(\w+:)?[\da-fA-F-]{16,}|\S*/\S+\.\w{2,4}"  # addresses, hashes and paths
     r"|(\w{3},? )?(\w{3} \d\d?,? |\d\d? \w{3} )?[\d\W_]*(T[\d:.+-]+)?( ?[A-Z]{1,4})?[\d\W]*"  # numbers and times
-    r"|[\d\W年月日时時分秒]+"
+    r"|[\d\W年月日时時分秒]+|[!-~]+\.(jpe?g|png|gif|webp|wav|mp[34]|flac|pdf|html?|txt|json|xml)"
 )
 _CODE = re.compile(r"(?=.*\d)[!-~]+")
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\p{L}[\p{L}\p{M}]*")
@@ -39,6 +39,7 @@ class Column:
     characters: int = 0
     nested: int = 0  # characters in lists of records
     conversations: int = 0
+    opened_by_replies: int = 0  # those of them that start with the assistant's turn
     absent: int = 0  # records without the key
 
     def add(self, value: Any) -> None:
@@ -47,8 +48,9 @@ class Column:
             self.absent += 1
             return
         self.characters += (size := characters_in(value))
-        if are_turns(value) or (isinstance(value, str) and value.startswith("[") and are_turns(unpacked(value))):
+        if are_turns(turns := unpacked(value)):
             self.conversations += 1
+            self.opened_by_replies += is_turn(turns[0]) and is_reply(turns[0])
         elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value[:5]):
             self.nested += size
         elif isinstance(value, list):
@@ -82,11 +84,15 @@ class Column:
         return bool(self._some) and sum(bool(_CODE.fullmatch(value)) for value in self._some) >= 0.7 * len(self._some)
 
     @cached_property
+    def words(self) -> float:
+        """In a typical value's opening."""
+        return sum(len(_WORD.findall(value)) for value in self._some) / max(len(self._some), 1)
+
+    @cached_property
     def holds_sentences(self) -> bool:
         """Varied values of several words."""
-        words = sum(len(_WORD.findall(value)) for value in self._some)
         is_running = sum(len(value.split()) > 1 or not value.isascii() for value in self._some) > len(self._some) / 2
-        return is_running and words >= 3 * len(self._some) and self.variety > 0.1 and not self.holds_keys
+        return is_running and self.words >= 3 and self.variety > 0.1 and not self.holds_keys
 
     @property
     def folded(self) -> str:

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, count, groupby
@@ -68,10 +68,7 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
     sources = Sources()
     found: dict[Path, _Found] = {}
     loose_code: list[Path] = []
-    for argument in dict.fromkeys(arguments):
-        pattern = str(Path(argument).expanduser())
-        origin = Path.cwd() / pattern
-        files = find_files([Location(Path.cwd(), pattern)])
+    for argument, origin, files in _expanded(arguments):
         code = [path for path in files if _is_whole(path)]
         if _is_folder(origin) and code:
             _add_code(sources, code, origin, given)
@@ -104,6 +101,17 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
     if not sources.corpora:
         raise InputError("\n".join([f"{first_few(list(arguments))}: no file could be read as text.", *sources.remarks]))
     return sources
+
+
+def _expanded(arguments: Sequence[str]) -> Iterator[tuple[str, Path, list[Path]]]:
+    """Each argument, its path and its files. A folder of nothing but archives stands for those."""
+    for argument in dict.fromkeys(arguments):
+        pattern = str(Path(argument).expanduser())
+        files = find_files([Location(Path.cwd(), pattern)])
+        if all(map(is_archive, files)):
+            yield from _expanded([str(file) for file in files])
+        else:
+            yield argument, Path.cwd() / pattern, files
 
 
 def _is_folder(path: Path) -> bool:

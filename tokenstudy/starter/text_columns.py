@@ -6,18 +6,26 @@ from tokenstudy.readers.columns import LABEL_NAMES, TEXT, TEXT_NAMES
 from tokenstudy.readers.conversations import CONVERSATION_NAMES
 from tokenstudy.starter.profile import Column
 
-_SMALL_SHARE = 0.05  # of the longest text column; a title beside its article is less
+_SMALL_SHARE = 0.05  # of the longest text column
+_FEWEST_WORDS = 6  # in a value of a column that has less. Names and places are shorter
 _PAIRS = (
     *(("premise", "hypothesis"), (TEXT, "textpair"), (TEXT, "hypothesis"), ("claim", "evidence")),
     *((first, second) for first in ("question", "query") for second in ("sentence", "passage")),
 )
+_REPLIES = ("completion", "chosen")
 _FIRST_OF_TWO = re.compile(r"(.+)([1a])")
 
 
-def conversation_column(columns: list[Column]) -> Column | None:
-    """The one under a usual name, or else the longest."""
-    found = [column for column in columns if column.conversations > column.values.total()]
-    return max(found, key=lambda column: (column.folded in CONVERSATION_NAMES, column.characters), default=None)
+def conversation_columns(columns: list[Column]) -> list[Column]:
+    """The one under a usual name; or a prompt and its reply; or else the longest."""
+    found = {column.folded: column for column in columns if column.conversations > column.values.total()}
+    if usual := [found[name] for name in CONVERSATION_NAMES if name in found]:
+        return usual[:1]
+    if replies := [found[name] for name in _REPLIES if name in found]:
+        # Some files repeat the prompt at the start of the reply.
+        is_apart = "prompt" in found and replies[0].opened_by_replies == replies[0].conversations
+        return [found["prompt"], replies[0]] if is_apart else replies[:1]
+    return sorted(found.values(), key=lambda column: -column.characters)[:1]
 
 
 def text_columns(columns: list[Column]) -> list[Column]:
@@ -36,7 +44,8 @@ def text_columns(columns: list[Column]) -> list[Column]:
     if best.folded == TEXT:
         return [best]
     others = (each for each in possible if each.holds_sentences and not each.absent and each.folded not in LABEL_NAMES)
-    chosen = {best, *(each for each in others if each.characters >= _SMALL_SHARE * best.characters)}
+    least = _SMALL_SHARE * best.characters
+    chosen = {best, *(each for each in others if each.characters >= least or each.words >= _FEWEST_WORDS)}
     return [column for column in columns if column in chosen]
 
 

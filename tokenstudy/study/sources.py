@@ -142,7 +142,7 @@ class ReaderSpec(Section):
         Annotated[Literal["text", "table", "json", "fasttext", "conllu"], WrapValidator(_or_added_reader)] | None
     ) = None
     text: OneOrSeveral = None  # several columns are a document each, or in a task the parts of one row
-    messages: Column | None = None  # a column of conversations
+    messages: OneOrSeveral = None  # a column of conversations; several hold the turns of one, in order
     records: Annotated[str, Field(min_length=1)] | None = None  # the list inside a JSON object, such as `data.train`
     document: DocumentUnit | None = None  # default: a line of a text file, a row of anything else
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
@@ -237,7 +237,7 @@ class TaskSpec(ReaderSpec):
             raise ValueError("`revision`, `files`, `subset` and `split` go with `hub`")
         if isinstance(self.label, list) and self.labels == "one":
             raise ValueError("several `label` columns give a row several labels. Add `labels: many`")
-        if len(self.text_columns) > 1 and self.document:
+        if isinstance(self.text, list) and self.document:
             raise ValueError("`document` would cut the parts of a row apart. Remove it, or give `text` one column")
         if (self.test or self.test_records) and "test_share" in self.model_fields_set:
             raise ValueError("give either `test` or `test_share`")

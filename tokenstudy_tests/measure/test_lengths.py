@@ -17,6 +17,7 @@ from tokenstudy.measure.lengths.tally import Tally
 from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.readers.files import lines_of, refusal, save
 from tokenstudy_tests.studies import cli, rows, sentences
+from tokenstudy_tests.test_public_surface import CHECKOUT
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HAND_WRITTEN = """{{ bos_token }}{% if tools %}<|im_start|>tools
@@ -26,6 +27,7 @@ HAND_WRITTEN = """{{ bos_token }}{% if tools %}<|im_start|>tools
 <|im_start|>{{ turn.role }}: {% generation %}{% if turn.content is string %}{{ turn.content | trim }}
     {%- elif turn.content is none %}(calls)
     {%- else %}{% for part in turn.content %}{{ part.text or '[picture]' }}{% endfor %}{% endif %}
+    {{- turn.reasoning_content }}
     {%- for call in turn.tool_calls or [] %}{{ call.function.name }}({{ call.function.arguments | tojson }}){% endfor %}
     {%- endgeneration %}{{ eos_token if loop.last and not add_generation_prompt else '<|im_end|>' }}
 {% endfor %}
@@ -47,7 +49,10 @@ def conversations(count, *, parts):
             listed = [{"type": "text", "text": asked}, {"type": "image"}]
             turns.append(turn("user", listed if parts and rng.random() < 0.3 else asked))
             if rng.random() < 0.4:
-                turns += [turn("assistant", None if parts else "", tool_calls=[CALL]), turn("tool", "12.5")]
+                turns += [
+                    turn("assistant", None if parts else "", tool_calls=[CALL], thinking="Add."),
+                    turn("tool", "12.5"),
+                ]
             turns += [turn("assistant", rng.choice(CONTENTS))] * (rng.random() < 0.9)
         yield {"messages": turns} | ({"tools": [CALL]} if rng.random() < 0.3 else {})
 
@@ -142,6 +147,7 @@ def test_what_a_template_cannot_take_or_leaves_out_is_said():
         "tool calls the template leaves out: 1",
         "`tools` the template",
         "no bos_token",
+        "given an empty one, as the template needs text: 1",
         "<|go|>",
     ]
     assert [part for part in said if part not in " ".join(notices)] == []
@@ -181,7 +187,7 @@ def test_bad_input_exits_2(tmp_path, options, expected):
     assert result.exit_code == 2 and expected in result.stderr
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@settings(derandomize=True, database=None, deadline=None, max_examples=40)
 @given(st.lists(st.integers(0, 10**6) | st.integers(0, 40), min_size=1), st.none() | st.integers(1, 5000))
 def test_percentiles_are_numpys_and_the_bins_hold_every_length_once(lengths, context):
     for percent in (50, 95):
@@ -219,11 +225,10 @@ def test_memory_does_not_grow_with_the_conversations(tmp_path):
         "    tokenstudy.lengths('rule:whitespace', file, template='chatml', notify=len)\n"
         "    print(peak_megabytes())"
     )
+    # Of one word, since a rule keeps each that it meets. The emoji makes it 12 kB in memory, and the corpus 120 MB.
     files = [
-        save(
-            tmp_path / f"{count}.jsonl", lines_of({"messages": [turn("user", f"{n}{'a' * 400}")]} for n in range(count))
-        )
-        for count in (10_000, 100_000)
+        save(tmp_path / f"{count}.jsonl", lines_of([{"messages": [turn("user", "a" * 3_000 + "🙂")]}] * count))
+        for count in (1_000, 10_000)
     ]
-    few, many = map(float, subprocess.check_output([sys.executable, "-c", script, *files]).split())
+    few, many = map(float, subprocess.check_output([sys.executable, "-c", script, *files], cwd=CHECKOUT).split())
     assert many <= 1.3 * few

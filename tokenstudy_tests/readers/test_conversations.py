@@ -60,6 +60,20 @@ def test_another_column_is_named_and_text_keeps_its_meaning(tmp_path):
     assert read(save(tmp_path / "sms.csv", "messages\n[1] call me\n"))[0] == ["[1] call me"]
 
 
+def test_a_prompt_and_its_completion_are_one_conversation(tmp_path):
+    records = [{"prompt": chat[:-1], "completion": chat[-1:]} for chat in OPENAI]
+    assert turns_in(save(tmp_path / "a.jsonl", lines_of(records)), messages=["prompt", "completion"]) == OPENAI
+    path = save(tmp_path / "b.jsonl", lines_of([{"prompt": "Hi", "completion": OPENAI[0]}]))
+    assert "line 1: expected a conversation" in refusal(read, path, messages=["prompt", "completion"])
+
+
+def test_the_tools_of_a_batch_request_are_found_beside_its_messages(tmp_path):
+    bodies = [*[{"messages": OPENAI[0]}] * 120, {"messages": OPENAI[1], "tools": [{"n": 1}]}]
+    path = save(tmp_path / "a.jsonl", lines_of({"custom_id": "a", "body": body} for body in bodies))
+    *_, last = read_corpus(CorpusSpec(path=path, messages="body.messages"), [])
+    assert (last.conversation.turns, last.conversation.tools) == (OPENAI[1], [{"n": 1}])
+
+
 @pytest.mark.parametrize("indent", [None, 1])
 def test_parts_and_tool_calls_are_kept_for_templates_and_counted(tmp_path, indent):
     call = {"type": "function", "function": {"name": "add", "arguments": {"a": 1, "b": 2.5, "c": "3"}}}
@@ -69,7 +83,7 @@ def test_parts_and_tool_calls_are_kept_for_templates_and_counted(tmp_path, inden
     path = save(tmp_path / "a.json", json.dumps([*plain, {"messages": chat, "tools": [{"n": 1}]}], indent=indent))
     *_, last = read_corpus(CorpusSpec(path=path), notices := [])
     assert (last.text, last.conversation.tools) == ("Add\nthese", [{"n": 1}])
-    assert last.conversation.turns[1] == chat[1]
+    assert last.conversation.turns[1] == {"role": "assistant", "tool_calls": [call]}
     assert all(part in " ".join(notices) for part in ["such as images, left out: 1", "among the contents: 1"])
 
 

@@ -98,6 +98,52 @@ def test_a_key_that_only_some_records_have_is_no_error(tmp_path):
     assert texts_of(study) == TEXTS and not study.tasks
 
 
+def test_a_key_that_only_late_records_have_is_named(tmp_path):
+    records = ({"body": text} | ({"reply": text} if n > 150 else {}) for n, text in enumerate(TEXTS))
+    assert "later records have were not read: “reply”" in init(save(tmp_path / "a.jsonl", lines_of(records)))[1]
+
+
+def test_a_short_column_of_sentences_is_kept_beside_a_long_one_and_names_are_not(tmp_path):
+    rows = [(f"Anna Maria {key[:5]}", text, " ".join([text] * 30)) for key, text in zip(HASHES, TEXTS, strict=True)]
+    rows = [(name, f"{short} and so on", long) for name, short, long in rows]
+    study, _ = init(save(tmp_path / "a.csv", delimited([("author", "input", "output"), *rows])))
+    assert texts_of(study) == [text for row in rows for text in row[1:]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {
+            "images": [{"file": f"{n}.jpg", "url": f"http://example.org/{key}"} for n, key in enumerate(HASHES)],
+            "annotations": [{"image": f"{n}.jpg", "caption": text} for n, text in enumerate(TEXTS)],
+        },
+        dict(zip(HASHES, TEXTS, strict=True)),
+    ],
+    ids=["captions", "by-id"],
+)
+def test_an_objects_text_is_found_among_its_addresses_and_ids(tmp_path, content):
+    study, _ = init(save(tmp_path / "a.json", json.dumps(content)))
+    assert texts_of(study) == TEXTS and len(next(iter(study.corpora.values())).text_columns) <= 1
+
+
+@pytest.mark.parametrize("repeats_the_prompt", [False, True])
+def test_preferences_are_read_as_the_prompt_and_the_chosen_reply(tmp_path, repeats_the_prompt):
+    def record(text):
+        asked = [{"role": "user", "content": text}]
+        replies = {"rejected": text * 2, "chosen": text.upper()}
+        turns = {key: [{"role": "assistant", "content": reply}] for key, reply in replies.items()}
+        return {"prompt": asked} | {key: asked * repeats_the_prompt + each for key, each in turns.items()}
+
+    study, said = init(save(tmp_path / "a.jsonl", lines_of(map(record, TEXTS))))
+    assert texts_of(study) == [f"{text}\n{text.upper()}" for text in TEXTS] and "“rejected”" in said
+
+
+def test_a_column_whose_name_says_so_is_the_label(tmp_path):
+    rows = [(label, text, ["United", "Delta"][n % 2]) for n, (text, label) in enumerate(ROWS)]
+    study, _ = init(save(tmp_path / "a.csv", delimited([("airline_sentiment", "text", "airline"), *rows])))
+    assert study.tasks["a"].label == "airline_sentiment"
+
+
 def test_sharegpt_is_conversations_and_its_id_is_not_the_text(tmp_path):
     def record(key, question, answer):
         return {"id": key, "conversations": [{"from": "human", "value": question}, {"from": "gpt", "value": answer}]}
@@ -192,7 +238,8 @@ def test_a_saved_dataset_an_arrow_file_and_a_zip_are_read(tmp_path):
     assert (list(study.corpora), texts_of(study)) == (["moods"], TEXTS[:150])
     assert texts_of(init(*tmp_path.glob("moods/train/*.arrow"), "--force")[0]) == TEXTS[:150]
     archive = zipped({f"notes/{n:03}.txt": f"Well, {text}" for n, text in enumerate(TEXTS[:90])})
-    assert texts_of(init(save(tmp_path / "a.zip", archive), "--force")[0]) == [f"Well, {t}" for t in TEXTS[:90]]
+    for given in (save(tmp_path / "downloads/a.zip", archive), "downloads"):
+        assert texts_of(init(given, "--force")[0]) == [f"Well, {t}" for t in TEXTS[:90]]
 
 
 def parallel(language):

@@ -5,7 +5,7 @@ from typing import Any
 
 from tokenstudy.arms.specials import template
 from tokenstudy.arms.specials.chat_format import DEFAULT, TOOL_USE
-from tokenstudy.readers.conversations import Conversation, Turn, content_of, has_calls, is_reply
+from tokenstudy.readers.conversations import REASONING_KEYS, Conversation, Turn, content_of, has_calls, is_reply
 from tokenstudy.readers.notes import Notes
 
 _PROBE = "Which way is north?"
@@ -24,9 +24,9 @@ class Renderer:
         try:
             whole = self._render(turns, chat.tools)
         except ValueError:
-            if not (nulls := sum(turn.get("content") is None for turn in turns)):
+            if not (nulls := sum("content" not in turn for turn in turns)):
                 raise
-            turns = [turn | {"content": turn.get("content") or ""} for turn in turns]
+            turns = [{"content": ""} | turn for turn in turns]  # a tool call's null content
             whole = self._render(turns, chat.tools)
             self._notes.count("Turns with no content given an empty one, as the template needs text", nulls)
         called = (_first_name(turn) for turn in turns if has_calls(turn))
@@ -43,6 +43,9 @@ class Renderer:
         if isinstance(turn.get("content"), list) and not self._takes_parts:
             self._notes.count("Turns whose parts were joined by line breaks, as the template takes only text")
             turn = turn | {"content": content_of(turn)}
+        if (reasoning := next((turn[key] for key in REASONING_KEYS if key in turn), None)) is not None:
+            # transformers copies it to the names that templates read.
+            turn = {"thinking": reasoning, **turn, "reasoning_content": reasoning}
         return turn
 
     @cached_property
