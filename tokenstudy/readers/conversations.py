@@ -61,7 +61,7 @@ def content_of(turn: Turn) -> str:
 
 def is_reply(turn: Turn) -> bool:
     """Whether the assistant speaks, under any of its names."""
-    return _SPEAKERS.get(str(turn.get("role") or turn.get("from")).lower()) == "assistant"
+    return _SPEAKERS.get(str(turn.get("role") or turn.get("from")).strip().lower()) == "assistant"
 
 
 def has_calls(turn: Turn) -> bool:
@@ -118,7 +118,7 @@ def _turn(written: Any, number: int, notes: Notes) -> Turn:
     if speaker is None:
         raise ValueError(f"turn {number} has no role. Give it a `role` or a `from`")
     role = turn.pop(speaker)
-    if role.lower() not in (*_SPEAKERS, *_OTHER_ROLES):
+    if role.strip().lower() not in (*_SPEAKERS, *_OTHER_ROLES):
         notes.count("Turns whose role is none of the usual ones, taken for input")
     key = next((key for key in _CONTENT_KEYS if key in turn), None)
     if not any(key in written for key in _CONTENT_KEYS) and (stray := turn.keys() - set(_OTHER_KEYS)):
@@ -126,7 +126,7 @@ def _turn(written: Any, number: int, notes: Notes) -> Turn:
     content = {"content": _content(turn.pop(key), number, notes)} if key else {}
     notes.count("Turns with tool calls, which are not among the contents", has_calls(turn))
     notes.count("Turns with reasoning, which is not among the contents", any(map(turn.get, REASONING_KEYS)))
-    role = role if speaker == "role" else _SPEAKERS.get(role.lower(), role)
+    role = role if speaker == "role" else _SPEAKERS.get(role.strip().lower(), role)
     return {"role": role, **content, **_with_numbers(turn)}
 
 

@@ -61,7 +61,12 @@ def guess_labels(columns: list[Column], *, of_pairs: bool, of_conversations: boo
     scores = [column for column in unnamed if are_scores(column.values) and not _sets_in(column)]
     if scores and (of_pairs or not likely or _SCORE_NAMES.search(scores[-1].folded)):
         return _as_scores(scores[-1])
-    return likely[-1] if likely else Labels()
+    if likely:
+        return likely[-1]
+    if partial := [column for column in columns if column.absent and column.folded in _NAMES]:
+        lacking = f"{partial[0].absent:,} of its records lack {shown(partial[0].name)}"
+        return Labels(remark=f"{lacking}, so that makes no task. Add it to them (null counts as no label).")
+    return Labels()
 
 
 def _as_scores(column: Column) -> Labels:

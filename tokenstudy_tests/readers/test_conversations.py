@@ -26,6 +26,7 @@ FORMS = {
     "sharegpt.json": json.dumps([{"id": "a1", "conversations": chat} for chat in SHAREGPT], indent=2),
     "one-line.json": json.dumps([{"conversations": chat} for chat in SHAREGPT]),
     "wrapped.json": json.dumps({"version": 1, "data": [{"conversation": chat} for chat in OPENAI]}),
+    "typed.jsonl": lines_of({"conversations": chat} for chat in SHAREGPT).replace('"gpt"', '"GPT "'),
     "bare.jsonl": lines_of(OPENAI),
     "bare.json": json.dumps(OPENAI, indent=1),
     "system-beside.jsonl": lines_of([{"system": "Be brief.", "messages": OPENAI[0][1:]}, {"messages": OPENAI[1]}]),

@@ -24,7 +24,7 @@ def word(number, form, misc="_"):
 
 
 CONLLU = (
-    "# newdoc\n\n# text = I don't go.\n# text_en = Another\n"
+    "# newdoc\n\n# text = I don't go. \n# text_en = Another\n"
     + "".join([word(1, "I"), word("2-3", "don't"), word(2, "do"), word(3, "n't"), word("3.1", "unsaid")])
     + "".join([word(4, "go", "SpaceAfter=No"), word(5, ".")])
     + "\n# sent_id = 2\n"

@@ -94,8 +94,8 @@ def test_the_share_is_that_of_the_files_characters(tmp_path):
 def test_a_key_that_only_some_records_have_is_no_error(tmp_path):
     extra = {"note": "a remark of several words", "mood": "good", "meta": {"a": 1}}
     records = ({"body": text} | (extra if n % 3 == 0 else {}) for n, text in enumerate(TEXTS))
-    study, _ = init(save(tmp_path / "a.jsonl", lines_of(records)))
-    assert texts_of(study) == TEXTS and not study.tasks
+    study, said = init(save(tmp_path / "a.jsonl", lines_of(records)))
+    assert texts_of(study) == TEXTS and not study.tasks and "of its records lack “mood”" in said
 
 
 def test_a_key_that_only_late_records_have_is_named(tmp_path):

@@ -49,7 +49,7 @@ def _sentences(start: int, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
 
 def _sentence(opened: OpenFile, start: int, lines: list[str]) -> tuple[str, list[str] | None] | None:
     notes, tokens = opened.notes, _tokens(opened, start, lines)
-    text = next((match[1] for match in map(_TEXT_LINE.match, lines) if match), None)
+    text = next((match[1].rstrip(" \t") for match in map(_TEXT_LINE.match, lines) if match), None)
     if text is None and not tokens:
         return None
     if text is None:
