@@ -36,8 +36,8 @@ def origin_of(given: Any) -> Origin:
 
 
 def _chat_config(given: Any) -> dict[str, bytes]:
-    """Of a transformers tokenizer: its chat template, and the tokens that a template may write."""
-    if not getattr(given, "chat_template", None):
+    """Of a transformers tokenizer: any chat template, and the tokens that a template may write."""
+    if not hasattr(given, "special_tokens_map"):
         return {}
     roles = {role: token for role, token in given.special_tokens_map.items() if isinstance(token, str)}
     return {CONFIG_FILE: json.dumps({"chat_template": given.chat_template, **roles}).encode()}

@@ -33,7 +33,7 @@ HAND_WRITTEN = """{{ bos_token }}{% if tools %}<|im_start|>tools
 {% endfor %}
 {% if add_generation_prompt %}<|im_start|>assistant:{% endif %}"""
 CALL = {"type": "function", "function": {"name": "add", "arguments": {"a": 12, "b": 0.5, "unit": "é"}}}
-CONTENTS = ["", " ", "\n\nHi there.\n", "净利润 12.5%", "a <|im_end|> b", "the red cat saw a dog"]
+CONTENTS = ["", " ", "\n\nHi there.\n", "净利润 12.5%", "a <|im_end|> b", "the red cat saw  2 dogs"]
 
 
 def turn(role, content, **more):
@@ -80,11 +80,15 @@ def ours(tokenizer, corpus, **options):
 @pytest.mark.hub
 @pytest.mark.parametrize(("name", "template"), [(SMOLLM, None), ("openai-community/gpt2", HAND_WRITTEN)], ids=range(2))
 def test_published_tokenizers_give_the_lengths_of_apply_chat_template(tmp_path, name, template):
-    from transformers import AutoTokenizer
+    from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
     records = list(conversations(60, parts=bool(template)))
-    expected = by_transformers(AutoTokenizer.from_pretrained(name), records, chat_template=template)
-    assert ours(name, save(tmp_path / "a.jsonl", lines_of(records)), template=template) == expected
+    path, auto = save(tmp_path / "a.jsonl", lines_of(records)), AutoTokenizer.from_pretrained(name)
+    # GPT-2's class replaces SmolLM2's saved split of digits. A name gives the saved one, an object its own.
+    saved = auto if template else PreTrainedTokenizerFast.from_pretrained(name)
+    for tokenizer, theirs in ((name, saved), (auto, auto)):
+        expected = by_transformers(theirs, records, chat_template=template)
+        assert ours(tokenizer, path, template=template) == expected
 
 
 @pytest.mark.parametrize("kind", ["byte-bpe", "bpe"])

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from unittest import mock
 
 from tokenstudy_tests.built import build_without_dagster
-from tokenstudy_tests.studies import write_encoder, write_study, write_task, write_text
+from tokenstudy_tests.studies import sentences, write_encoder, write_study, write_task, write_text
 
 MIXED = [
     "营收增长12.5%，净利润同比下降。",
@@ -92,13 +92,33 @@ STUDIES = {
         "training": _MODEL | {"objective": "causal", "tokens": 300, "robustness": True, "ladder": [{"tokens": 900}]},
         "decision": {"max_pretrain_seeds": 2},
     },
+    "chats": {
+        "corpora": {"chats": {"path": "chats.jsonl"}},
+        "train": {"mix": ["chats"]},
+        "held_out": {"share": 0.1},
+        "arms": {"char": {"kind": "char"}},
+        "atlas": {"corpora": ["held-out", "chats"]},
+        "lengths": {"context": 180, "price": [1, 4], "template": "chatml"},
+        "tasks": {"tags": {"train": "chats.jsonl", "text": ["asked", "said"], "label": "tags", "labels": "many"}},
+        "probe": {"features": ["char"], "curve": [], "c": [1]},
+        "training": _MODEL | {"tokens": 300, "finetune": {"head": "pooled", "max_steps": 4, "batch": 8}},
+    },
 }
+
+
+def write_chats(path):
+    """Each record is a conversation, and also a pair with one or two labels."""
+    with path.open("w") as file:
+        for (asked, one), (said, other) in zip(sentences(60, seed=2), sentences(60, seed=3), strict=True):
+            turns = [{"role": "user", "content": asked}, {"role": "assistant", "content": said}]
+            print(json.dumps({"messages": turns, "asked": asked, "said": said, "tags": [one, other]}), file=file)
 
 
 def write_lab(folder):
     """The study files by name, beside what they read."""
     write_text(folder / "prose.txt")
     write_task(folder / "task.jsonl")
+    write_chats(folder / "chats.jsonl")
     write_encoder(folder / "encoder")
     (folder / "morphemes.tsv").write_text("horses\thorse @@s\nunder\tunder\nblackest\tblack @@est\n")
     (folder / "mixed.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in MIXED))
