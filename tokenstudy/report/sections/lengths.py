@@ -21,6 +21,7 @@ def lengths(tables: Tables) -> Section:
             drawn = [row["arm"] for row in rows[:MOST_PLOTTED_ARMS]]
             bins = [row for row in tables.rows("length_histogram", corpus=corpus) if row["arm"] in drawn]
             caption = f"The {unit} by length" + f", under the first {len(drawn)} arms" * (len(drawn) < len(rows)) + "."
+            caption += " The bins widen to the right."
             caption += f" Orange ones are over the context of {rows[0]['context']:,}." if rows[0]["context"] else ""
             inner.append(Plot(f"lengths.{corpus}", plots.histograms(bins, rows[0]["context"], unit), caption))
         blocks.append(Group(inner, summary=f"{corpus_name(corpus)}: {rows[0]['documents']:,} {unit}", open=not blocks))
