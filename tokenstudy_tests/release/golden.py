@@ -4,6 +4,7 @@ After raising a version, record the new outputs with `python -m tokenstudy_tests
 output that moved under its old version, unless `--force` says that a tiny study or a pinned library was changed.
 """
 
+import gzip
 import hashlib
 import json
 import math
@@ -42,6 +43,8 @@ def as_text(path):
         return json.dumps([[name, each.shape, float(abs(each).mean())] for name, each in weights])
     if path.suffix == ".svg" or (path.parent.name == "tables" and path.stem != "atlas"):
         return ""
+    if path.suffix == ".gz":
+        return gzip.decompress(path.read_bytes()).decode()
     if path.suffix in (".model", ".ids", ".npy"):
         return hashlib.sha256(path.read_bytes()).hexdigest()
     return _LEFT_OUT_OF_PAGE.sub("", path.read_text(encoding="utf-8"))
