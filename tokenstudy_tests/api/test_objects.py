@@ -97,7 +97,7 @@ def test_reading_keys_apply_to_a_frame():
         (b"text", "a bytes is no corpus"),
         (7, "is no corpus"),
         (["a", object()], "tickets, row 2: it holds something other than text"),
-        ([{"text": "a"}, {"text": ["b"]}], "tickets, row 2: expected one value"),
+        ([{"text": "a"}, {"text": [1]}], "tickets, row 2: expected one value"),
         ([], "tickets: there are no documents"),
     ],
 )

@@ -81,6 +81,7 @@ def test_a_usable_layout_fills_at_most_the_context_and_leaves_room_for_text(word
 
 def test_wording_for_a_label_that_no_row_has_is_refused(tmp_path):
     write_json(tmp_path / "task.json", {"labels": ["neg", "pos"]})
+    pl.DataFrame({"text": ["fine"], "label": ["pos"]}).write_parquet(tmp_path / "test.parquet")
     asked = vars(question(20, options={"pos": "good"}))
     assert question_for(tmp_path, "mood", asked).options == {"neg": "neg", "pos": "good"}
     with pytest.raises(InputError, match=r"tasks\.mood\.options: no row has the label 'a'"):
