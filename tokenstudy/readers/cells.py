@@ -4,6 +4,7 @@ from typing import Any
 
 import regex
 
+from tokenstudy.readers.conversations import Number
 from tokenstudy.readers.notes import Notes
 
 _LONGEST_WORD = 30
@@ -13,8 +14,10 @@ _SENTENCE_END = regex.compile(r"\w{4}[。！？]$")
 
 
 def are_strings(value: Any) -> bool:
-    """A list of strings, some of which may be null."""
-    return isinstance(value, list) and all(item is None or isinstance(item, str) for item in value)
+    """A list of strings, some of which may be null. One of JSON's numbers alone, such as token ids, is not."""
+    if not isinstance(value, list) or (value and all(isinstance(item, Number) for item in value)):
+        return False
+    return all(item is None or isinstance(item, str) for item in value)
 
 
 def joined(items: list[str | None], notes: Notes) -> str:
