@@ -1,6 +1,7 @@
 """`tokenstudy init`"""
 
 import shlex
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,13 @@ from tokenstudy.cli.reader_options import with_reader_options
 from tokenstudy.errors import InputError
 
 
+class LabelCount(StrEnum):
+    """The choices of `--labels`."""
+
+    ONE = "one"
+    MANY = "many"
+
+
 @with_reader_options
 def init(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs.")],
@@ -19,6 +27,7 @@ def init(
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The label column, or none for a study with no task.")
     ] = None,
+    labels: Annotated[LabelCount | None, typer.Option(help="Whether a row has one label, or any number.")] = None,
     target: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The model that you will train: a size such as 1B, or a hub id.")
     ] = None,
@@ -41,10 +50,10 @@ def init(
         raise InputError(f"{output}: exists already. Choose another place with --output, or replace it with --force.")
     if model is None and keep:
         raise InputError("--keep names text that an adapted model must not get worse on. Add --model.")
-    if model is not None and (target or label not in (None, "none")):
+    if model is not None and (target or labels or label not in (None, "none")):
         raise InputError("--model is the target too, and is scored on text alone. Leave out --target and --label.")
     if model is None:
-        draft = draft_study(files, output.absolute().parent, reader, label, target)
+        draft = draft_study(files, output.absolute().parent, reader, label, target, labels and labels.value)
     else:
         draft = draft_adaptation(files, output.absolute().parent, reader, model, keep or ())
     write_atomically(output, draft.text.encode())

@@ -6,16 +6,23 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from tokenstudy.readers.columns import LABEL_NAMES, TEXT_NAMES, Columns, Row, fold, numbered
+from tokenstudy.readers.conversations import CONVERSATION_NAMES
 from tokenstudy.readers.notes import Notes, first_few, shown
 from tokenstudy.readers.reader import OpenFile
 
 SAMPLE_ROWS = 500
 TITLE_ROWS = 20  # how far down a header is looked for
 
+_TITLES = 5
+_WIDE = 5
+_ROWS_TO_TELL = 5
+
 Cells = tuple[int, list[str]]
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,:/-]*")
-_USUAL_NAMES = frozenset((*TEXT_NAMES, *LABEL_NAMES, "id"))
+_OTHER_NAMES = ("id", "url", "instruction", "prompt", "response", "premise", "hypothesis", "sentence1", "sentence2")
+_USUAL_NAMES = frozenset((*TEXT_NAMES, *LABEL_NAMES, *CONVERSATION_NAMES, *_OTHER_NAMES))
+_NAME = re.compile(r"[^\W\d][\w.-]*( [\w.-]+)?")
 _SENTENCE = re.compile(r".{41}|(\S+\s+){4}\S|[\u3040-\u9fff\uac00-\ud7af].{11}|\w\s?[.!?。！？]$")
 
 
@@ -35,7 +42,22 @@ def row_naming(rows: Sequence[Cells], names: set[str]) -> int | None:
     return held.index(max(held)) if any(held) else None
 
 
-def grid_columns(opened: OpenFile, grid: Iterator[Cells], *, unit: str, ragged: str | None) -> Columns:
+def has_header(rows: list[list[str]]) -> bool:
+    """Whether one of the top rows names the columns, and those under it have as many. Prose is not to pass."""
+    for at, cells in enumerate(rows[:_TITLES]):
+        below = rows[at + 1 :]
+        if len(cells) < 2 or not below or sum(len(row) == len(cells) for row in below) < 0.9 * len(below):
+            continue
+        if any(_SENTENCE.search(cell.strip()) for cell in cells):
+            return False
+        usual = sum(fold(cell) in _USUAL_NAMES for cell in cells)
+        return usual > 1 or (len(below) >= _ROWS_TO_TELL and bool(_is_header(cells, list(enumerate(below)))))
+    return False
+
+
+def grid_columns(
+    opened: OpenFile, grid: Iterator[Cells], *, unit: str, ragged: str | None, tabbed: bool = False
+) -> Columns:
     """`ragged` is the remedy for a row of the wrong width, or None where empty cells are simply left off."""
     file, notes = opened.file, opened.notes
     rows = _without_blanks(grid, notes)
@@ -55,13 +77,18 @@ def grid_columns(opened: OpenFile, grid: Iterator[Cells], *, unit: str, ragged: 
     width = len(names)
     required = width - (heading is not None and width > 1 and not names[-1])  # a separator may end the header alone
 
+    # Some published files add a source or a licence to a few rows. In a narrow table it would be a broken text.
+    has_remarks = tabbed and heading is None and width >= _WIDE
+
     def select(positions: list[int]) -> Iterator[Row]:
         for number, cells in chain(body, rows):
             if cells == heading and width > 1:
                 notes.count("Repeats of the header skipped")
                 continue
             if len(cells) != width:
-                if ragged and (len(cells) < required or filled(cells[width:])):
+                if has_remarks and filled(cells[width:]):
+                    notes.count("Rows with further fields after the last column, which were left out")
+                elif ragged and (len(cells) < required or filled(cells[width:])):
                     raise file.error(
                         f"the table has {width} columns, but this row has {len(cells)}. {ragged}", f"{unit} {number}"
                     )
@@ -108,6 +135,8 @@ def _find_header(opened: OpenFile, sample: list[Cells], unit: str) -> int | None
     guess = _is_header(cells, sample[first + 1 :])
     if guess is None and names and usual > 1:
         return first  # a named column is missing either way, and that error lists these cells
+    if guess is None and _names_sentences(cells, sample[first + 1 :]):
+        guess = True
     if guess is None:
         raise file.error(
             f"cannot tell whether {first_few([shown(cell, 24) for cell in cells], 4)} is a header or data. "
@@ -119,6 +148,16 @@ def _find_header(opened: OpenFile, sample: list[Cells], unit: str) -> int | None
     else:
         opened.tell("read with no header. If it has one, set `header` to true.", header=False)
     return first if guess else None
+
+
+def _names_sentences(first: list[str], rows: Sequence[Cells]) -> bool:
+    """Whether several cells of a word or two, none of which comes again, stand above a column of sentences."""
+    names = {at: cell.strip() for at, cell in enumerate(first) if cell.strip()}
+    columns = {at: [cells[at].strip() for _, cells in rows if at < len(cells) and cells != first] for at in names}
+    if len(names) < 2 or any(not _NAME.fullmatch(name) or name in columns[at] for at, name in names.items()):
+        return False
+    sentences = (sum(bool(_SENTENCE.search(cell[:100])) for cell in column) for column in columns.values())
+    return max(sentences) >= max(0.9 * len(rows), _ROWS_TO_TELL)
 
 
 def _rows_before_gap(sample: list[Cells]) -> int:

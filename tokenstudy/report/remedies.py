@@ -70,6 +70,11 @@ class _Arm:
         self.health = {
             row["measure"]: row["value"] for row in self.tables.rows("audits", arm=self.name, audit="health")
         }
+        self.base = next((row["base"] for row in self.tables.rows("entries", arm=self.name)), None)
+
+    def inherited(self, measure: str) -> float:
+        """The same figure of health for the arm that this one is made from."""
+        return sum(row["value"] for row in self.tables.rows("audits", arm=self.base, audit="health", measure=measure))
 
     def remedy(self, fault: str) -> str:
         return _REMEDIES[fault].get("bpe" if self.kind == "unigram" else self.kind, _REMEDIES[fault][None])
@@ -90,11 +95,12 @@ class _Arm:
 
 
 def _personal(arm: _Arm) -> Iterator[str]:
-    if arm.kind == "pretrained" or not (count := arm.health.get("personal_entries")):
+    count = arm.health.get("personal_entries", 0) - (arm.inherited("personal_entries") if arm.base else 0)
+    if arm.kind == "pretrained" or count <= 0:
         return  # a published vocabulary gives nothing of the user's away
     yield (
         f"{count:,.0f} of {arm.name}'s entries {'looks' if count == 1 else 'look'} like personal data"
-        f"{arm.such_as('looks like')}, and a vocabulary is published with its model. Check `health` in the table "
+        f"{' beyond those of ' + arm.base if arm.base else arm.such_as('looks like')}, and a vocabulary is published with its model. Check `health` in the table "
         f"audit_examples. Take such text out with the corpus's `replace`"
         f"{arm.remedy('numbers') if arm.health['number_entries'] else ''}."
     )
@@ -103,8 +109,8 @@ def _personal(arm: _Arm) -> Iterator[str]:
 def _waste(arm: _Arm) -> Iterator[str]:
     if entries := arm.wasted("unreachable"):
         yield f"No text gives {entries}. {arm.remedy('unreachable')}."
-    if arm.health.get("training_share") != 1:
-        return  # in a part of the training text, entries look rare that the rest has a use for
+    if arm.base or arm.health.get("training_share") != 1:
+        return  # entries look rare that the rest of the training text, or a base's own, has a use for
     if entries := arm.wasted("leftover"):
         yield f"{entries} are leftovers of longer ones, and the training text hardly uses them. {arm.remedy('rare')}."
     elif entries := arm.wasted("unused"):

@@ -9,7 +9,7 @@ from unittest import mock
 
 from tokenstudy_tests import published_model
 from tokenstudy_tests.built import build_without_dagster
-from tokenstudy_tests.studies import write_encoder, write_study, write_task, write_text
+from tokenstudy_tests.studies import sentences, write_encoder, write_study, write_task, write_text
 
 MIXED = [
     "营收增长12.5%，净利润同比下降。",
@@ -94,13 +94,33 @@ STUDIES = {
         "decision": {"max_pretrain_seeds": 2},
     },
     "adapt": published_model.STUDY | {"adapt": published_model.STUDY["adapt"] | {"train": "embeddings", "tokens": 200}},
+    "chats": {
+        "corpora": {"chats": {"path": "chats.jsonl"}},
+        "train": {"mix": ["chats"]},
+        "held_out": {"share": 0.1},
+        "arms": {"char": {"kind": "char"}},
+        "atlas": {"corpora": ["held-out", "chats"]},
+        "lengths": {"context": 180, "price": [1, 4], "template": "chatml"},
+        "tasks": {"tags": {"train": "chats.jsonl", "text": ["asked", "said"], "label": "tags", "labels": "many"}},
+        "probe": {"features": ["char"], "curve": [], "c": [1]},
+        "training": _MODEL | {"tokens": 300, "finetune": {"head": "pooled", "max_steps": 4, "batch": 8}},
+    },
 }
+
+
+def write_chats(path):
+    """Each record is a conversation, and also a pair with one or two labels."""
+    with path.open("w") as file:
+        for (asked, one), (said, other) in zip(sentences(60, seed=2), sentences(60, seed=3), strict=True):
+            turns = [{"role": "user", "content": asked}, {"role": "assistant", "content": said}]
+            print(json.dumps({"messages": turns, "asked": asked, "said": said, "tags": [one, other]}), file=file)
 
 
 def write_lab(folder):
     """The study files by name, beside what they read."""
     write_text(folder / "prose.txt")
     write_task(folder / "task.jsonl")
+    write_chats(folder / "chats.jsonl")
     write_encoder(folder / "encoder")
     published_model.write_model(folder / "model")
     published_model.write_texts(folder)

@@ -24,6 +24,7 @@ MAX_NAMED = 6
 METRICS = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
     "auc": "AUC",
     MEAN_SCORE: "mean score",
     BITS_PER_BYTE: "bits per byte",
@@ -69,6 +70,11 @@ def rounded_up(value: float) -> str:
     """A bound to two significant digits, never below what it is: 0.01234 gives 0.013."""
     unit = 10.0 ** (math.floor(math.log10(value)) - 1) if value else 1
     return np.format_float_positional(math.ceil(round(value / unit, 9)) * unit, 2, fractional=False, trim="-")
+
+
+def amount(price: float) -> str:
+    """To the cent, or to three digits of a price under one: `1,204.50` or `0.000318`."""
+    return f"{price:,.{2 - math.floor(math.log10(price)) if 0 < price < 1 else 2}f}"
 
 
 def percent(share: float) -> str:

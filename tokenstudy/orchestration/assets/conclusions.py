@@ -87,7 +87,7 @@ def rankings(step: Step) -> None:
     for name, task in step.by("task", "task").items():
         if name in metrics:
             train, test = (rows["label"].to_list() for rows in read_splits(task.folder).values())
-            majority[name] = majority_score(metrics[name], train, test)
+            majority[name] = majority_score(metrics[name], train, test, task_labels(step)[name])
     tables.RANKINGS.write(step.out, rank(results, majority))
 
 
@@ -157,7 +157,7 @@ def _subject(step: Step) -> list[Any]:
 
 @study_asset(
     "report",
-    version=3,
+    version=4,
     deps=lambda assets: partial(*(asset.name for asset in assets if asset.tables)),
     settings=_subject,
     libraries=["altair", "vl-convert-python", "jinja2", "tabulate"],

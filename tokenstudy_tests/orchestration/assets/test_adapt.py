@@ -127,7 +127,7 @@ def test_the_base_is_kept_when_the_others_lose_elsewhere_and_the_margin_moves_th
     assert "fewer tokens on the held-out text and writes it" in said
     assert "The same training, with no new entry" in said
     lab.edit(decision={"margin": 0.5})
-    assert cli("run", lab.file).exit_code == 0
+    assert "never used in the training text" not in " ".join(cli("run", lab.file).stdout.split())
     assert rows("show", lab.file, "answer")[0]["arm"] == "plus-40"
 
 
