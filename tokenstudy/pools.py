@@ -1,7 +1,9 @@
 """How work is spread over the machine. None of this changes a result."""
 
+import ctypes
 import os
 import signal
+import sys
 import threading
 import time
 from bisect import bisect_left
@@ -18,6 +20,7 @@ ONE_THREAD = {
     "POLARS_MAX_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
 }
+_PR_SET_PDEATHSIG = 1
 
 
 def cores() -> int:
@@ -56,15 +59,20 @@ def process_pool(workers: int, prepare: Callable[..., None] | None = None, *argu
 
     # loky would take a loaded model for a leak, and would import from the working folder.
     environment = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18", "PYTHONSAFEPATH": "1"}
-    return ProcessPoolExecutor(workers, initializer=_start, initargs=(os.getpid(), prepare, arguments), env=environment)
+    given = os.getpid(), threading.current_thread() is threading.main_thread(), prepare, arguments
+    return ProcessPoolExecutor(workers, initializer=_start, initargs=given, env=environment)
 
 
-def _start(parent: int, prepare: Callable[..., None] | None, arguments: tuple[Any, ...]) -> None:
+def _start(parent: int, of_main_thread: bool, prepare: Callable[..., None] | None, arguments: tuple[Any, ...]) -> None:
     def follow_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(0)
 
+    # `follow_parent` cannot run while a library's loop holds the interpreter. Linux watches the thread that started
+    # this process, and any but the main one may end before the pool does.
+    if sys.platform == "linux" and of_main_thread:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     collect_cycles_less_often()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group, and the parent answers it
     threading.Thread(target=follow_parent, daemon=True).start()

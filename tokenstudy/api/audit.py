@@ -12,8 +12,10 @@ from pydantic import ValidationError
 from tokenstudy import progress
 from tokenstudy.api.loose_files import Corpora, Notify, frozen
 from tokenstudy.api.tokenizers import Tokenizers, open_all
+from tokenstudy.corpora.documents import read_documents
 from tokenstudy.corpora.morphemes import Gold, read_morphemes
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_AUDITED_CHARACTERS
 from tokenstudy.measure.audits.suite import Audited, Supplied, audit_tokenizer, stacked
 from tokenstudy.measure.audits.training_use import read_training_text
 from tokenstudy.measure.counts import write_counts
@@ -71,6 +73,7 @@ def run_audits(
     with frozen(corpora, reader, notify) as files, TemporaryDirectory(prefix="tokenstudy-") as scratch:
         if parallel and len(files) < 2:
             raise InputError("a parallel audit needs two files or more, with the reference language first.")
+        _check_lengths(files)
         profiles = {name: write_profile(path, "whitespace", sample, path.parent) for name, path in files.items()}
         supplied, audited = Supplied(_languages(list(files), code, reader, notify), gold, trained_on), {}
         for reference, tokenizer in opened.items():
@@ -78,6 +81,16 @@ def run_audits(
             languages = list(files) if parallel else []
             audited[reference] = audit_tokenizer(tokenizer, profiles, Path(scratch), list(files), languages, supplied)
     return audited
+
+
+def _check_lengths(files: Mapping[str, Path]) -> None:
+    for name, path in files.items():
+        for number, length in enumerate(map(len, read_documents(path)), 1):
+            if length > MAX_AUDITED_CHARACTERS:
+                raise InputError(
+                    f"{name}: document {number} has {length:,} characters, over the limit of "
+                    f"{MAX_AUDITED_CHARACTERS:,} for an audit. Split it into lines or paragraphs."
+                )
 
 
 def _whole_files(corpora: Corpora, reader: dict[str, Any]) -> dict[str, Any]:

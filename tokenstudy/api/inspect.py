@@ -6,13 +6,11 @@ from tokenstudy.api.tokenizers import Tokenizers, open_all
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.display import readable
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_EXPLAINED_CHARACTERS, MAX_INSPECTED_CHARACTERS
 from tokenstudy.tables.result_table import Row
 
 if TYPE_CHECKING:
     import polars as pl
-
-# Every move lists all the pieces so far, so an explanation grows with the square of its text.
-MAX_EXPLAINED_CHARACTERS = 1_000
 
 
 def inspect(tokenizers: Tokenizers, text: str) -> "pl.DataFrame":
@@ -35,17 +33,13 @@ def explain(tokenizers: Tokenizers, text: str) -> "pl.DataFrame":
 
 def token_rows(arm: str, tokenizer: Tokenizer, text: str) -> list[Row]:
     """The rows of `inspect` for one tokenizer."""
-    _check_unicode(text)
+    _check_text(text, MAX_INSPECTED_CHARACTERS, "Inspect a part of it, or count the whole with `compare`")
     return [{"arm": arm, **vars(token), "text": readable(tokenizer, token)} for token in tokenizer.tokens(text)]
 
 
 def explanation_rows(arm: str, tokenizer: Tokenizer, text: str) -> list[Row]:
     """The rows of `explain` for one tokenizer."""
-    _check_unicode(text)
-    if len(text) > MAX_EXPLAINED_CHARACTERS:
-        raise InputError(
-            f"The text has {len(text):,} characters. Explain up to {MAX_EXPLAINED_CHARACTERS:,} at a time."
-        )
+    _check_text(text, MAX_EXPLAINED_CHARACTERS, f"Explain up to {MAX_EXPLAINED_CHARACTERS:,} at a time")
     explanation = tokenizer.explain(text)
     agrees = explanation.ids == tokenizer.encode(text)
     steps = [(move.action, move.pieces, move.probability) for move in explanation.moves]
@@ -58,7 +52,9 @@ def explanation_rows(arm: str, tokenizer: Tokenizer, text: str) -> list[Row]:
     ]
 
 
-def _check_unicode(text: str) -> None:
+def _check_text(text: str, limit: int, remedy: str) -> None:
+    if len(text) > limit:
+        raise InputError(f"The text has {len(text):,} characters, over the limit of {limit:,}. {remedy}.")
     try:
         text.encode()
     except UnicodeEncodeError as error:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
+from typing import Annotated
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
@@ -11,14 +12,15 @@ from tokenstudy.arms.kind import Workshop
 from tokenstudy.arms.markers import MARKERS, MARKERS_FILE, MarkedTokenizer, Marking
 from tokenstudy.arms.specials.options import LearningKind
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_VOCAB_SIZE
 from tokenstudy.store.files import read_json, write_json
-from tokenstudy.study.fields import Count
+from tokenstudy.study.fields import Count, at_most
 
 
 class SubwordKind(LearningKind):
     """A kind with an exact `vocab_size`, and with `markers` as an option. A subclass implements `learn`."""
 
-    vocab_size: Count = 8000  # every id, special tokens, bytes and markers included
+    vocab_size: Annotated[Count, at_most(MAX_VOCAB_SIZE)] = 8000  # every id: special tokens, bytes and markers too
     markers: bool = False
 
     @abstractmethod

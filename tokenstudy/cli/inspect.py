@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tokenstudy.cli.output import Format, FormatOption, console, print_table, say
+from tokenstudy.cli.piped import piped_lines
 from tokenstudy.inert import visible
 
 if TYPE_CHECKING:
@@ -53,8 +54,7 @@ def inspect(
 
 def _lines() -> Iterator[str]:
     if not sys.stdin.isatty():
-        for raw in sys.stdin.buffer:
-            yield raw.decode(errors="surrogateescape").removesuffix("\n").removesuffix("\r")
+        yield from piped_lines()
         return
     import readline  # noqa: F401  (importing it gives `input` editing and a history)
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Rows = Sequence[Mapping[str, Any]]
 _UNBOUNDED = 10_000  # columns, when the output is not a terminal
+_TYPESET_ROWS = 2_000  # rich takes a millisecond a row, so a longer table is only padded
 _PROSE_WIDTH = 24  # a column of text wider than this may be wrapped
 
 
@@ -109,6 +110,10 @@ def _print_aligned(rows: Rows, columns: list[str]) -> None:
     widths = {name: max(map(cell_len, [name, *cells[name]])) for name in columns}
     least = {name: (width if name in numeric else min(width, _PROSE_WIDTH)) + 3 for name, width in widths.items()}
     for number, block in enumerate(_blocks(cells, least, out.width)):
+        if len(rows) > _TYPESET_ROWS:
+            padded = [_padded([visible(name), "", *cells[name]], widths[name], name in numeric) for name in block]
+            sys.stdout.writelines(["\n" * bool(number), *("  ".join(row) + "\n" for row in zip(*padded, strict=True))])
+            continue
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for name in block:
             wraps = name not in numeric and widths[name] > _PROSE_WIDTH
@@ -118,6 +123,15 @@ def _print_aligned(rows: Rows, columns: list[str]) -> None:
         for values in zip(*(cells[name] for name in block), strict=True):
             grid.add_row(*map(Text, values))
         out.print(*([""] if number else []), grid)
+
+
+def _padded(cells: list[str], width: int, right: bool) -> list[str]:
+    """A column under its name and a rule. The second cell is the rule's place."""
+    from rich.cells import cell_len
+
+    cells[1] = "─" * width
+    gaps = (" " * (width - cell_len(cell)) for cell in cells)
+    return [gap + cell if right else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
 
 
 def _blocks(cells: dict[str, list[str]], widths: dict[str, int], room: int) -> list[list[str]]:

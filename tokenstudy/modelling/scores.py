@@ -1,6 +1,5 @@
 """Scores from stored predictions, for all test rows and for named slices of them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from tokenstudy.measure.metrics import classifier_scores
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Check
 from tokenstudy.study.sources import ALL_ROWS
+from tokenstudy.tasks.slices import slice_rows
 
 PREDICTIONS = "predictions.parquet"
 DIVERGED = "diverged.json"  # in place of the weights of a model that diverged: its rate
@@ -45,14 +45,9 @@ class Scorer:
     slices: dict[str, list[int]]  # name -> test rows
 
     @classmethod
-    def of(cls, task: Path, patterns: Mapping[str, str]) -> Self:
-        """A pattern is sought in the whole text, before any truncation, so a slice is the same rows for every arm."""
-        texts = pl.read_parquet(task / "test.parquet")["text"].to_list()
-        slices = {
-            name: [row for row, text in enumerate(texts) if re.search(pattern, text)]
-            for name, pattern in patterns.items()
-        }
-        return cls(read_json(task / "task.json")["labels"], slices)
+    def of(cls, name: str, task: Path, patterns: Mapping[str, str]) -> Self:
+        """For the task in the folder `task`, with a slice for each pattern."""
+        return cls(read_json(task / "task.json")["labels"], slice_rows(name, task, patterns))
 
     def rows(self, model: Path) -> list[dict[str, Any]]:
         """A row for each slice and metric, from the predictions in a model's folder. An empty slice has none."""

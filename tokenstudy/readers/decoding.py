@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_DOCUMENT_CHARACTERS
 from tokenstudy.readers.notes import Notes, shown
 from tokenstudy.readers.opening import Content, InputFile, open_content
 
-MAX_DOCUMENT_CHARACTERS = 50_000_000
 SEARCHED_BYTES = 64_000_000  # how far into a local file its first accents are looked for
 
 _ENOUGH_ACCENTS = 1000  # bytes beyond ASCII; the first few may read the same in two encodings, and later ones not

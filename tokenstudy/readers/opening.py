@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,9 +12,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.limits import MAX_EXPANDED_BYTES, MAX_EXPANDED_LINES, MAX_EXPANSION
 from tokenstudy.readers.locating import format_suffix, unreadable
 
 CHUNK_BYTES = 1 << 18
+_LOOK_AHEAD_BYTES = 2 << 20  # of a compressed file
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,19 @@ class InputFile:
             raise self.error(f"{what} is truncated or damaged. Save, copy or download it again.") from error
 
 
+class ExpansionError(InputError):
+    """A small file unpacks to far more than text does."""
+
+
+def check_expansion(file: InputFile, packed: int, unpacked: int, lines: int = 0) -> None:
+    """Refuse a file of which `packed` bytes have become `unpacked` bytes in so many lines or rows."""
+    if unpacked > MAX_EXPANSION * packed and (unpacked > MAX_EXPANDED_BYTES or lines > MAX_EXPANDED_LINES):
+        raise ExpansionError(
+            f"{file.place}: it unpacks to over {MAX_EXPANSION} times its size, and such a file has a limit of "
+            f"{MAX_EXPANDED_BYTES // 10**6} MB and {MAX_EXPANDED_LINES:,} lines. If it is real text, save it unpacked."
+        )
+
+
 class Content(io.RawIOBase):
     """An open file. `stream` gives its bytes from the start, and `head` is the first chunk of them."""
 
@@ -57,7 +73,7 @@ class Content(io.RawIOBase):
         # xopen knows zstd by its first frame, and pzstd starts with a frame that is to be skipped.
         skippable = raw.read(4)[1:] == b"\x2a\x4d\x18"
         raw.seek(0)
-        self.file, self._raw = file, raw
+        self.file, self._raw, self._unpacked, self._lines = file, raw, 0, 0
         self._plain: Any = xopen(raw, "rb", threads=0, format="zst" if skippable else None)
         self.stream = io.BufferedReader(self, CHUNK_BYTES)
         self.head = self.stream.peek()
@@ -69,19 +85,29 @@ class Content(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         """Report a damaged archive as one, before a format can mistake it for its own kind of damage."""
         try:
-            return int(self._plain.readinto(buffer))
+            count = int(self._plain.readinto(buffer))
         except TokenstudyError:
             raise
         except Exception as error:  # each compression has its own
-            if self._plain is self._raw and isinstance(error, OSError):
+            if not self.is_packed and isinstance(error, OSError):
                 raise unreadable(self.file.place, error) from error
             problem = "the archive is truncated or damaged. Copy or download it again."
             raise self.file.error(problem, f"near byte {self._raw.tell():,}") from error
+        if self.is_packed:
+            self._unpacked += count
+            self._lines += max(map(bytes(buffer[:count]).count, b"\n\r"))
+            check_expansion(self.file, self._raw.tell(), self._unpacked, self._lines)
+        return count
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether the file is compressed."""
+        return self._plain is not self._raw
 
     @contextmanager
     def rewindable(self) -> Iterator[IO[bytes]]:
         """The bytes as a seekable file, for formats that keep their index at the end."""
-        if self._plain is self._raw:
+        if not self.is_packed:
             self._raw.seek(0)
             yield self._raw
             return
@@ -99,4 +125,25 @@ def open_content(file: InputFile) -> Iterator[Content]:
     except OSError as error:
         raise unreadable(file.place, error) from error
     with raw:
-        yield Content(file, raw)
+        content = Content(file, raw)
+        # A download is spared the look ahead unless its start is suspect. The limit still holds as it is read.
+        if content.is_packed and not content.is_whole and (not file.is_remote or _is_repetitive(content.head)):
+            _look_ahead(content, raw)
+            raw.seek(0)
+            content = Content(file, raw)
+        yield content
+
+
+def _is_repetitive(head: bytes) -> bool:
+    return len(zlib.compress(head)) * MAX_EXPANSION < 4 * len(head)
+
+
+def _look_ahead(content: Content, raw: IO[bytes]) -> None:
+    """Unpacking is a hundred times faster than reading lines, so a file past the limit is refused at once."""
+    try:
+        while raw.tell() < _LOOK_AHEAD_BYTES and content.stream.read(CHUNK_BYTES):
+            pass
+    except ExpansionError:
+        raise
+    except InputError:
+        return  # damage is reported when reading gets that far, if it does

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tokenstudy import progress
@@ -14,6 +15,7 @@ from tokenstudy.readers.notes import HALF_SURROGATES, Notes, shown
 from tokenstudy.readers.opening import InputFile
 from tokenstudy.readers.registry import open_columns
 from tokenstudy.study.sources import Location, ReaderSpec
+from tokenstudy.study.user_pattern import UserPattern
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -30,7 +32,11 @@ class TextRow:
     @property
     def place(self) -> str:
         """For an error, such as `reviews.csv, line 12`."""
-        return f"{self.columns.file.place}, {self.columns.unit} {self.number}"
+        return _place(self.columns, self.number)
+
+
+def _place(columns: Columns, number: int) -> str:
+    return f"{columns.file.place}, {columns.unit} {number}"
 
 
 class RowReader:
@@ -44,7 +50,9 @@ class RowReader:
         text = spec.text or TEXT
         self._columns = [(TEXT, text), *([extra] if extra else [])]
         self._columns += [("column", each.column) for each in spec.filters if each.column]
-        self._replacements = [(re.compile(each.pattern), each.replacement) for each in spec.replace]
+        self._replacements = [(UserPattern(each.pattern, "replace"), each.replacement) for each in spec.replace]
+        sources = (source for rule in spec.filters for source in (rule.include, rule.exclude) if source is not None)
+        self._filters = {source: UserPattern(source, "filters") for source in sources}
 
     def local(self, locations: Sequence[Location]) -> Iterator[TextRow]:
         """The rows of files on this machine. One that is not text is skipped, unless it was named by itself."""
@@ -78,7 +86,7 @@ class RowReader:
                 elif self._to_skip:
                     self._to_skip -= 1
                     self._notes.count("Documents passed over by `skip`")
-                elif self._passes(text, values, columns, number) and (text := self._replaced(text)):
+                elif self._passes(text, values, columns, number) and (text := self._replaced(text, columns, number)):
                     yield TextRow(text, values[1] if self._has_extra else None, columns, number)
 
     def _checked(self, value: Any, columns: Columns, number: int) -> str:
@@ -99,19 +107,21 @@ class RowReader:
     def _passes(self, text: str, values: Sequence[Any], columns: Columns, number: int) -> bool:
         if not self._spec.filters:
             return True
-        cells = iter(values[1 + self._has_extra :])
+        cells, place = iter(values[1 + self._has_extra :]), partial(_place, columns, number)
         for rule in self._spec.filters:
             value = cell_text(next(cells), columns, number) if rule.column else text
-            wanted = rule.include is None or re.search(rule.include, value)
-            if not wanted or (rule.exclude is not None and re.search(rule.exclude, value)):
+            wanted = rule.include is None or self._filters[rule.include].found_in(value, place)
+            if not wanted or (rule.exclude is not None and self._filters[rule.exclude].found_in(value, place)):
                 self._notes.count(f"Documents dropped by the filter on {shown(rule.column or TEXT)}")
                 return False
         return True
 
-    def _replaced(self, text: str) -> str:
+    def _replaced(self, text: str, columns: Columns, number: int) -> str:
         for pattern, replacement in self._replacements:
-            text, count = pattern.subn(replacement, text)
-            self._notes.count(f"Matches of {shown(pattern.pattern)} replaced by {shown(replacement)}", count)
+            text, count = pattern.replaced(replacement, text, partial(_place, columns, number))
+            if len(text) > MAX_DOCUMENT_CHARACTERS:
+                raise too_long(columns.file, number)
+            self._notes.count(f"Matches of {shown(pattern.source)} replaced by {shown(replacement)}", count)
         if self._replacements and not text.strip():
             self._notes.count("Documents left blank by `replace`, and skipped")
             return ""

@@ -1,6 +1,6 @@
 """Checks between the sections of a study: every name that one uses must exist in another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from tokenstudy.study.decision_consistency import check_decision
@@ -14,14 +14,14 @@ from tokenstudy.study.training import NO_PRETRAINING
 
 def check_consistency(study: Study, problems: Problems) -> None:
     """Add to `problems` whatever is valid in its own section but does not fit the others."""
-    known: dict[str, list[str]] = {
-        "arm": list(study.arms),
-        "task": list(study.tasks),
-        "corpus": [*study.corpora, HELD_OUT],
-        "training corpus": list(study.corpora),
+    known: dict[str, Collection[str]] = {
+        "arm": study.arms,
+        "task": study.tasks,
+        "corpus": dict.fromkeys([*study.corpora, HELD_OUT]),
+        "training corpus": study.corpora,
     }
     for location, section, name in _references(study, ()):
-        if name not in known[section]:
+        if name not in known[section] and not problems.enough:
             problems.add(location, f"there is no {section} named {name!r}. {nearest(name, known[section])}")
     if HELD_OUT in study.corpora:
         problems.add(("corpora", HELD_OUT), "this name stands for the held-out text. Rename the corpus.")

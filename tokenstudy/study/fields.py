@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from tokenstudy.limits import MAX_AMOUNT
 
 _NAME = re.compile(r"[^\W_](?:[\w-]*[^\W_])?")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -97,7 +100,7 @@ def check_name(name: str) -> str:
 
 
 def _check_distinct(values: list[Any]) -> list[Any]:
-    if repeated := [value for place, value in enumerate(values) if value in values[:place]]:
+    if repeated := [value for value, count in Counter(values).items() if count > 1]:
         raise ValueError(f"{repeated[0]} is listed twice. List each once")
     return values
 
@@ -137,12 +140,25 @@ def _quantity(value: Any, units: dict[str, int], example: str) -> Any:
     match = _QUANTITY.fullmatch(value.strip().lower())
     if not match or match[2] not in units:
         raise ValueError(f"{value!r} is not an amount. Write it like {example}")
-    return round(float(match[1]) * units[match[2]])
+    return round(min(float(match[1].replace("_", "")) * units[match[2]], MAX_AMOUNT + 1))
+
+
+def at_most(limit: int) -> AfterValidator:
+    """Holds a number, or the length of a list or a text, against a limit."""
+
+    def check(value: Any) -> Any:
+        if (value if isinstance(value, int) else len(value)) > limit:
+            unit = "" if isinstance(value, int) else " characters" if isinstance(value, str) else " entries"
+            raise ValueError(f"it is over the limit of {limit:,}{unit}. {'Shorten' if unit else 'Lower'} it")
+        return value
+
+    return AfterValidator(check)
 
 
 Name = Annotated[str, AfterValidator(check_name)]
 Distinct = AfterValidator(_check_distinct)
 Names = Annotated[list[Name], Distinct]
-Bytes = Annotated[int, Field(gt=0), BeforeValidator(lambda value: _quantity(value, _BYTE_UNITS, "20MB or 1GiB"))]
-Count = Annotated[int, Field(gt=0), BeforeValidator(lambda value: _quantity(value, _COUNT_UNITS, "150000 or 150M"))]
+Amount = Annotated[int, Field(gt=0), at_most(MAX_AMOUNT)]
+Bytes = Annotated[Amount, BeforeValidator(lambda value: _quantity(value, _BYTE_UNITS, "20MB or 1GiB"))]
+Count = Annotated[Amount, BeforeValidator(lambda value: _quantity(value, _COUNT_UNITS, "150000 or 150M"))]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_EXTENDS
 from tokenstudy.study.fields import resolve_path
 from tokenstudy.study.problems import nearest
 from tokenstudy.study.yaml_file import read_study_file
 
 SHIPPED = Path(__file__).parent / "shipped"
-MAX_EXTENDS = 32
 
 
 def shipped_studies() -> dict[str, Path]:

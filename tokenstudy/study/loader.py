@@ -1,16 +1,19 @@
 """From a study file, or the same as a dict, to a valid Study."""
 
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from tokenstudy.limits import MAX_ARMS, MAX_VALUES
 from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.consistency import check_consistency
 from tokenstudy.study.inheritance import find_study, read_with_ancestors, with_ancestors
 from tokenstudy.study.model import Study, StudySections, Sweep
 from tokenstudy.study.problems import Problems, nearest
+from tokenstudy.study.sizes import check_models, check_sections
 from tokenstudy.study.sweeps import expand
 
 # Lists of arms, in which a swept entry's name stands for all the arms that it became.
@@ -25,20 +28,22 @@ def read_study(reference: str | Path | dict[str, Any], kinds: Mapping[str, type[
         file = find_study(reference)
         written = read_with_ancestors(file)
     problems = Problems(file or "the study", written)
+    check_sections(written, problems)
     values = dict(written)
     sweeps: dict[str, Sweep] = {}
     if isinstance(written.get("arms"), dict):
         values["arms"], sweeps = read_arms(written["arms"], kinds, problems)
     for section, key in _ARM_LISTS:
         if isinstance(values.get(section), dict) and isinstance(names := values[section].get(key), list):
-            expanded = [arm for name in names for arm in (sweeps[name].arms if str(name) in sweeps else [name])]
-            values[section] = values[section] | {key: expanded}
+            expanded = (arm for name in names for arm in (sweeps[name].arms if str(name) in sweeps else [name]))
+            values[section] = values[section] | {key: list(islice(expanded, MAX_VALUES))}
     try:
         sections = StudySections.model_validate(values)
     except ValidationError as error:
         problems.add_invalid(error, StudySections)
     problems.raise_if_any()
     study = Study.model_construct(**dict(sections), file=file, sweeps=sweeps)
+    check_models(study, problems)
     check_consistency(study, problems)
     problems.raise_if_any()
     return study
@@ -71,5 +76,9 @@ def read_arms(
             problems.add(("arms", name), str(error))
         else:
             sweeps |= {str(name): sweep} if sweep else {}
+        if len(arms) > MAX_ARMS:
+            problems.add(("arms", name), f"with it, the study is over the limit of {MAX_ARMS:,} arms. Split the study.")
+        if len(arms) > MAX_ARMS or problems.enough:
+            break
     problems.raise_if_any()
     return arms, sweeps

@@ -12,12 +12,13 @@ from tokenstudy.study.fields import Written
 
 Location = Sequence[str | int]
 MAX_SHOWN = 5
+MAX_SOUGHT = 30  # each remedy is a search among the valid names
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:
     """A remedy for a mistyped name: `Did you mean 'bpe'?`, or the whole list where none is close."""
     names = list(valid)
-    if close := difflib.get_close_matches(word.lower(), names, n=1, cutoff=0.5):
+    if close := difflib.get_close_matches(word[:200].lower(), names, n=1, cutoff=0.5):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(names)}." if names else "The study has none."
 
@@ -29,6 +30,11 @@ class Problems:
         self.file = file
         self.values = values
         self.messages: list[str] = []
+
+    @property
+    def enough(self) -> bool:
+        """Whether to stop looking for more."""
+        return len(self.messages) >= MAX_SOUGHT
 
     def add(self, location: Location, problem: str) -> None:
         """`location` is the keys that lead to it, such as `("arms", "bpe")`. They give its file and line."""
@@ -42,7 +48,7 @@ class Problems:
                 continue  # pydantic also names the members of unions
             value = value[part]
             keys.append(str(part))
-        message = ": ".join(filter(None, (place, ".".join(keys), problem)))
+        message = ": ".join(filter(None, (place, _shortened(".".join(keys)), _shortened(problem))))
         if message not in self.messages:
             self.messages.append(message)
 
@@ -50,6 +56,8 @@ class Problems:
         """Add pydantic's errors in plain words. `prefix` is where `model` lies in the study."""
         # An unknown key first: it is often the misspelling of a key that is reported as missing.
         for detail in sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden"):
+            if self.enough:
+                break
             location = detail["loc"]
             if detail["type"] == "extra_forbidden":
                 problem = f"unknown key. {nearest(str(location[-1]), _keys_at(model, location[:-1]))}"
@@ -65,8 +73,14 @@ class Problems:
     def raise_if_any(self) -> None:
         """Raise one InputError that lists the first few and counts the rest."""
         if self.messages:
-            more = [f"... and {len(self.messages) - MAX_SHOWN} more."] if len(self.messages) > MAX_SHOWN else []
+            rest = len(self.messages) - MAX_SHOWN
+            more = [f"... and {'at least ' * self.enough}{rest} more."] if rest > 0 else []
             raise InputError("\n".join(self.messages[:MAX_SHOWN] + more))
+
+
+def _shortened(text: str) -> str:
+    """A message can quote a value of any length."""
+    return text if len(text) <= 600 else f"{text[:300]} … {text[-200:]}"
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -18,7 +18,22 @@ from pydantic import (
 )
 
 from tokenstudy import plugins
-from tokenstudy.study.fields import Bytes, Count, Name, Section, Seed, Unhashed, as_list, expand_variables, folder_of
+from tokenstudy.limits import MAX_AMOUNT, MAX_REPLACEMENT_CHARACTERS, PATTERN_SECONDS
+from tokenstudy.study.cpu_time import OutOfTime, within
+from tokenstudy.study.fields import (
+    Amount,
+    Bytes,
+    Count,
+    Name,
+    Section,
+    Seed,
+    Unhashed,
+    as_list,
+    at_most,
+    expand_variables,
+    folder_of,
+)
+from tokenstudy.study.user_pattern import check_pattern
 
 ALL_ROWS = "all"  # the slice that every task has
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -44,14 +59,6 @@ def _location(value: Any) -> Location:
     return Location(folder_of(value), str(Path(expand_variables(str(value))).expanduser()))
 
 
-def _pattern(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
-    return pattern
-
-
 def _encoding(name: str) -> str:
     try:
         "a".encode(name)  # refuses codecs that are not text encodings, such as zlib
@@ -74,7 +81,7 @@ def _or_added_reader(name: Any, built_in: Callable[[Any], str]) -> str:
 Locations = Annotated[
     list[Annotated[Location, PlainValidator(_location), PlainSerializer(str)]], BeforeValidator(as_list)
 ]
-Pattern = Annotated[str, AfterValidator(_pattern)]
+Pattern = Annotated[str, AfterValidator(check_pattern)]
 Column = Annotated[str, Field(min_length=1)]  # a name, or a number counted from 1
 DocumentUnit = Literal["line", "paragraph", "file", "docstring"]
 
@@ -83,13 +90,15 @@ class Replacement(Section):
     """One entry of `replace`: each match of `pattern` in a text becomes `with`, as in `re.sub`."""
 
     pattern: Pattern
-    replacement: str = Field(alias="with")
+    replacement: Annotated[str, at_most(MAX_REPLACEMENT_CHARACTERS)] = Field(alias="with")
 
     @model_validator(mode="after")
     def _groups_exist(self) -> Self:
         try:
-            re.sub(self.pattern, self.replacement, "")
-        except (re.error, IndexError) as error:
+            within(PATTERN_SECONDS, re.sub, self.pattern, self.replacement, "")
+        except OutOfTime:
+            raise ValueError(f"the pattern is over its time limit of {PATTERN_SECONDS:g} s on any text") from None
+        except (re.error, IndexError, OverflowError) as error:
             raise ValueError(f"`with` does not fit the pattern: {error}") from error
         return self
 
@@ -118,7 +127,7 @@ class ReaderSpec(Section):
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     separator: Annotated[str, AfterValidator(_separator)] | None = None
     quotes: bool | None = None  # whether " encloses fields
-    header: bool | Annotated[int, Field(gt=0)] | None = None  # whether there is one, or the line that it is on
+    header: bool | Amount | None = None  # whether there is one, or the line that it is on
     sheet: str | None = None
     filters: Annotated[list[Filter], BeforeValidator(as_list)] = []
     replace: Annotated[list[Replacement], BeforeValidator(as_list)] = []
@@ -134,7 +143,7 @@ class CorpusSpec(ReaderSpec):
     subset: str | None = None
     split: str | None = None
     words: Column | None = None  # gold segmentation
-    skip: Annotated[int, Field(ge=0)] = 0
+    skip: Annotated[int, Field(ge=0), at_most(MAX_AMOUNT)] = 0
     max_documents: Count | None = None
     max_words: Count | None = None
     max_bytes: Bytes | None = None

@@ -7,10 +7,9 @@ import re
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
+from tokenstudy.limits import MAX_SWEEP_ARMS
 from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.model import Sweep
-
-MAX_ARMS = 200
 
 
 def expand(name: str, entry: dict[str, Any], model: type[ArmSpec]) -> tuple[dict[str, dict[str, Any]], Sweep | None]:
@@ -18,8 +17,8 @@ def expand(name: str, entry: dict[str, Any], model: type[ArmSpec]) -> tuple[dict
     swept = {option: values for option, values in entry.items() if _is_swept(option, values, model)}
     if not swept:
         return {name: entry}, None
-    if math.prod(map(len, swept.values())) > MAX_ARMS:
-        raise ValueError(f"the sweep makes over {MAX_ARMS} arms. Shorten its lists.")
+    if math.prod(map(len, swept.values())) > MAX_SWEEP_ARMS:
+        raise ValueError(f"the sweep makes over {MAX_SWEEP_ARMS} arms, which is the limit. Shorten its lists.")
     arms, points = {}, {}
     for choice in itertools.product(*(zip(_labels(values), values, strict=True) for values in swept.values())):
         arm = "-".join([name, *(label for label, _ in choice)])

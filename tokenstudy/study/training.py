@@ -6,7 +6,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
-from tokenstudy.study.fields import Count, Distinct, Name, Names, Refers, Section, Seed, Unhashed, as_list, folder_of
+from tokenstudy import limits
+from tokenstudy.study.fields import (
+    Count,
+    Distinct,
+    Name,
+    Names,
+    Refers,
+    Section,
+    Seed,
+    Unhashed,
+    as_list,
+    at_most,
+    folder_of,
+)
 
 EQUAL_TOKENS = "equal-tokens"
 EQUAL_TEXT = "equal-text"
@@ -27,7 +40,7 @@ Optimizer = Literal["muon", "adamw"]
 
 def _check_budget(name: str) -> str:
     named = (EQUAL_TOKENS, EQUAL_TEXT, EQUAL_COMPUTE, NO_PRETRAINING)
-    if name not in named and not re.fullmatch(r"[1-9][0-9]*x", name):
+    if name not in named and not re.fullmatch(r"[1-9][0-9]{0,8}x", name):
         raise ValueError(f"{name!r} is not a budget. Use {', '.join(named)} or a whole multiple such as 2x")
     return name
 
@@ -43,10 +56,13 @@ def rung_of(budget: str | None) -> int:
 
 
 Budget = Annotated[str, AfterValidator(_check_budget)]
-Seeds = Annotated[list[Seed], Field(min_length=1), Distinct]
+Seeds = Annotated[list[Seed], Field(min_length=1), at_most(limits.MAX_SEEDS), Distinct]
 Rate = Annotated[float, Field(gt=0, le=1)]
-Rates = Annotated[list[Rate], Field(min_length=1), Distinct, BeforeValidator(as_list)]
-Context = Annotated[int, Field(ge=8)]
+Rates = Annotated[list[Rate], Field(min_length=1), at_most(limits.MAX_RATES), Distinct, BeforeValidator(as_list)]
+Context = Annotated[int, Field(ge=8), at_most(limits.MAX_CONTEXT)]
+Layers = Annotated[Count, at_most(limits.MAX_LAYERS)]
+Width = Annotated[Count, at_most(limits.MAX_WIDTH)]
+Batch = Annotated[Count, at_most(limits.MAX_BATCH)]
 
 
 def usual_heads(width: int) -> int:
@@ -59,8 +75,8 @@ class ModelSpec(Section):
     """`training.model`: the shape of the transformer that every arm gets. `context` is in tokens."""
 
     architecture: Architecture | None = None  # default: modernbert, or llama under the causal objective
-    layers: Count = 2
-    width: Count = 96
+    layers: Layers = 2
+    width: Width = 96
     heads: Count | None = None
     feed_forward: Count | None = None
     context: Context = 128
@@ -76,16 +92,18 @@ class ModelSpec(Section):
         return self.layers * self.width * (4 * self.width + 3 * (self.feed_forward or 2 * self.width))
 
     @model_validator(mode="after")
-    def _heads_divide_the_width(self) -> Self:
+    def _can_be_built(self) -> Self:
         if self.width % (2 * self.head_count):
             raise ValueError(f"width {self.width} must be a multiple of twice the heads ({2 * self.head_count})")
+        if self.size > limits.MAX_LAYER_WEIGHTS:
+            raise ValueError(f"its layers are over the limit of {limits.MAX_LAYER_WEIGHTS:,} weights. Make it smaller")
         return self
 
 
 class PretrainSpec(Section):
     """`training.pretrain`: how the models learn from the training text."""
 
-    batch: Count | None = None  # sequences a step; default: grows with `tokens`
+    batch: Batch | None = None  # sequences a step; default: grows with `tokens`
     rate: Rate | None = None  # default: falls with the model's width
     optimizer: Optimizer = "muon"
     mask_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
@@ -100,7 +118,7 @@ class TuningSpec(Section):
     tasks: Annotated[Names | None, Refers("task")] = None  # default: every task
     epochs: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None  # default: 3, or more for a small task
     max_steps: Count | None = None
-    batch: Count = 32
+    batch: Batch = 32
     min_text_tokens: Count = 8  # the options fit if they leave this much room
     clip_options: bool = False
 
@@ -133,8 +151,8 @@ class Control(Section):
 class RungModel(Section):
     """`training.ladder.N.model`. Under a new width, the heads and the feed-forward width are derived again."""
 
-    layers: Count | None = None
-    width: Count | None = None
+    layers: Layers | None = None
+    width: Width | None = None
     heads: Count | None = None
     feed_forward: Count | None = None
     context: Context | None = None
@@ -145,7 +163,7 @@ class Rung(Section):
 
     model: RungModel = RungModel()
     tokens: Count | None = None
-    batch: Count | None = None  # of pretraining
+    batch: Batch | None = None  # of pretraining
     rate: Rate | None = None
 
 
@@ -154,7 +172,7 @@ class RuntimeSpec(Section):
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    threads: Count = 1
+    threads: Annotated[Count, at_most(limits.MAX_THREADS)] = 1
 
 
 def _cost_switch(value: Any) -> Any:

@@ -12,11 +12,8 @@ from typing import Any
 import yaml
 
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_DEPTH, MAX_STUDY_BYTES, MAX_VALUES
 from tokenstudy.study.fields import Written
-
-MAX_BYTES = 1_000_000
-MAX_DEPTH = 32
-MAX_VALUES = 200_000  # after aliases are expanded
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"-?(0|[1-9][0-9_]{0,30})")
@@ -47,11 +44,11 @@ def read_study_file(file: Path) -> dict[str, Any]:
 def _text_of(file: Path) -> str:
     try:
         with file.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
+            content = stream.read(MAX_STUDY_BYTES + 1)
     except OSError as error:
         raise InputError(f"{file}: cannot be read ({error.strerror}).") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{file}: over {MAX_BYTES:,} bytes, too large for a study file. Keep text in corpus files.")
+    if len(content) > MAX_STUDY_BYTES:
+        raise InputError(f"{file}: over the limit of {MAX_STUDY_BYTES:,} bytes for a study. Keep text in corpus files.")
     encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
     try:
         return content.decode(encoding)

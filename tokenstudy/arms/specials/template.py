@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
+from tokenstudy.limits import PATTERN_SECONDS
+from tokenstudy.study.cpu_time import OutOfTime, within
 from tokenstudy.study.fields import resolve_path
 
 CHATML = (
@@ -42,9 +44,10 @@ def render(template: str, roles: Mapping[str, str], messages: list[dict[str, str
     from jinja2 import TemplateSyntaxError
 
     try:
-        return _compiled(template).render(
-            messages=messages, add_generation_prompt=prompt, tools=None, documents=None, **roles
-        )
+        names = {"messages": messages, "add_generation_prompt": prompt, "tools": None, "documents": None, **roles}
+        return within(PATTERN_SECONDS, _compiled(template).render, names)
+    except OutOfTime:
+        raise ValueError(f"the chat template runs past its time limit of {PATTERN_SECONDS:g} s") from None
     except TemplateSyntaxError as error:
         raise ValueError(f"the chat template does not compile (line {error.lineno}: {error.message})") from None
     except _NoTokenError as error:

@@ -252,6 +252,11 @@ def corpora(step: Step) -> Outcome:
     return Outcome(checks=[measured_corpora_check(shares)] if step.settings else [], notices=notices)
 
 
+def _slices(step: Step) -> dict[str, Any]:
+    slices = {name: task.slices for name, task in step.study.tasks.items() if task.slices}
+    return {"slices": slices} if slices else {}
+
+
 @study_asset(
     "tasks",
     version=2,
@@ -259,12 +264,16 @@ def corpora(step: Step) -> Outcome:
     deps=[dg.AssetDep("task", metadata=RECORDS)],
     check_specs=[near_duplicates_check("tasks", "Few test rows are near duplicates of training rows.")],
     tables=[tables.TASKS],
-    settings=lambda step: _rule_settings(step) or None,
+    settings=lambda step: _rule_settings(step) | _slices(step) or None,
 )
 def tasks(step: Step) -> Outcome:
     """How many rows of each task were kept, and why the others were dropped."""
     from tokenstudy.tasks.near_duplicates import seen_rows_check
+    from tokenstudy.tasks.slices import slice_rows
 
+    # This table is built before any model is, so a slice's pattern that runs out of time costs no training.
+    for name, built in step.by("task", "task").items():
+        slice_rows(name, built.folder, step.study.tasks[name].slices)
     summaries, rule = {name: each.summary for name, each in step.by("task", "task").items()}, step.study.near_duplicates
     tables.TASKS.write(step.out, ({"task": name, **summary} for name, summary in summaries.items()))
     return Outcome(checks=[] if rule == "keep" else [seen_rows_check(summaries, grouped=rule == "group")])

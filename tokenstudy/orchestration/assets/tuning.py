@@ -205,7 +205,7 @@ def scores(step: Step) -> Outcome:
 
     tasks, models = step.by("task", "task"), step.each("fine_tuned_model")
     slices, metric = step.settings["slices"], step.settings["metric"]
-    scorers = {name: Scorer.of(tasks[name].folder, dict(each)) for name, each in slices.items() if name in tasks}
+    scorers = {name: Scorer.of(name, tasks[name].folder, dict(each)) for name, each in slices.items() if name in tasks}
     scored = ({**run, **row} for run, model in models.items() for row in scorers[run["task"]].rows(model.folder))
     tables.SCORES.write(step.out, scored)
     tables.PREDICTIONS.write(step.out, step.stacked("fine_tuned_model", PREDICTIONS))

@@ -38,6 +38,7 @@ class Wiring:
             if asset.when(study) and (keys := asset.partitions(study) if asset.partitions else [Key()]):
                 self.assets[name] = {key.name: Node(name, key) for key in keys}
         self.parents = cache(self._parents)
+        self._axes, self._by_values = cache(self._common_axes), cache(self._index)
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -62,8 +63,23 @@ class Wiring:
 
     def reads(self, node: Node, dep: dg.AssetDep) -> list[Node]:
         """The upstream partitions that `node` reads through `dep`."""
-        chosen = dep.metadata.get("where", lambda study, ours, theirs: ours.agrees_with(theirs))
-        return [each for each in self.assets.get(name_of(dep), {}).values() if chosen(self.study, node.key, each.key)]
+        nodes = self.assets.get(name := name_of(dep), {}).values()
+        if chosen := dep.metadata.get("where"):
+            return [each for each in nodes if chosen(self.study, node.key, each.key)]
+        shared = tuple(axis for axis in self._axes(name) if axis in node.key)
+        candidates = self._by_values(name, shared).get(tuple(node.key[axis] for axis in shared), [])
+        return [each for each in candidates if node.key.agrees_with(each.key)]
+
+    def _common_axes(self, asset: str) -> list[str]:
+        keys = [node.key for node in self.assets.get(asset, {}).values()]
+        return [axis for axis in (keys[0] if keys else ()) if all(axis in key for key in keys)]
+
+    def _index(self, asset: str, axes: tuple[str, ...]) -> dict[tuple[object, ...], list[Node]]:
+        """Without it, planning grows with the square of the partitions."""
+        index: dict[tuple[object, ...], list[Node]] = {}
+        for node in self.assets.get(asset, {}).values():
+            index.setdefault(tuple(node.key[axis] for axis in axes), []).append(node)
+        return index
 
     def _parents(self, node: Node) -> set[Node]:
         return {parent for dep in node.declared.dependencies for parent in self.reads(node, dep)}

@@ -1,11 +1,12 @@
 """Parquet, of which only the wanted columns are read."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from tokenstudy.readers.columns import Columns, Row
-from tokenstudy.readers.opening import CHUNK_BYTES
+from tokenstudy.readers.opening import CHUNK_BYTES, check_expansion
 from tokenstudy.readers.reader import OpenFile, Reader
 
 _BATCH_ROWS = 256
@@ -20,6 +21,8 @@ def _read(opened: OpenFile) -> Columns:
     with damage():
         # With a buffer, a column is read a page at a time rather than a row group at a time.
         parquet = pq.ParquetFile(opened.binary, buffer_size=CHUNK_BYTES, pre_buffer=False)
+    rows = parquet.metadata.num_rows  # each counts as a byte, the least that a line takes
+    check_expansion(file, opened.binary.seek(0, os.SEEK_END), rows, rows)
     paths = [path for field in parquet.schema_arrow for path in _paths(field)]
 
     def select(positions: list[int]) -> Iterator[Row]:

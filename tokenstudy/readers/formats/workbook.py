@@ -8,16 +8,29 @@ from itertools import islice
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+from tokenstudy.limits import MAX_CELL_BYTES, MAX_EMPTY_CELLS, MAX_SHEET_ROWS
 from tokenstudy.readers.columns import Columns
 from tokenstudy.readers.decoding import NotTextError
 from tokenstudy.readers.header import TITLE_ROWS, Cells, filled, grid_columns, named, row_naming
 from tokenstudy.readers.notes import Notes, first_few, shown
-from tokenstudy.readers.opening import InputFile
+from tokenstudy.readers.opening import CHUNK_BYTES, InputFile, check_expansion
 from tokenstudy.readers.reader import OpenFile, Reader
 
 _FIXED_DIGITS = re.compile(r"0+(?:\.(0+))?")
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
-_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, SyntaxError, OSError)
+# openpyxl checks little, so a damaged part surfaces as nearly any error.
+_DAMAGE: tuple[type[Exception], ...] = (
+    BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    ValueError,
+    SyntaxError,
+    OSError,
+    TypeError,
+    AttributeError,
+)
+_DAMAGE += (ArithmeticError, RuntimeError)
 
 
 def _read(opened: OpenFile) -> Columns:
@@ -27,12 +40,28 @@ def _read(opened: OpenFile) -> Columns:
     if not opened.content.head.startswith(b"PK"):
         raise NotTextError(f"{file.place}: this is an old or encrypted Office file. Save it as xlsx or CSV.")
     with file.damaged("the workbook or archive", *_DAMAGE), warnings.catch_warnings():
-        if "xl/workbook.xml" not in ZipFile(opened.binary).namelist():
+        if "xl/workbook.xml" not in (archive := ZipFile(opened.binary)).namelist():
             raise NotTextError(f"{file.place}: this is a zip archive, not an xlsx workbook. Unpack or export it first.")
+        _check_parts(file, archive)
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read
         sheets = openpyxl.load_workbook(opened.binary, read_only=True, data_only=True).worksheets
     sheet = _choose(file, sheets, opened.spec.sheet, opened.wanted, opened.notes)
     return grid_columns(opened, _grid(file, sheet, opened.notes), unit="row", ragged=None)
+
+
+def _check_parts(file: InputFile, archive: ZipFile) -> None:
+    """Before openpyxl, which holds each string whole. ZipFile never gives more of a part than its stated size."""
+    parts = archive.infolist()
+    check_expansion(file, sum(part.compress_size for part in parts), sum(part.file_size for part in parts))
+    for part in parts:
+        check_expansion(file, part.compress_size, part.file_size)
+        if part.file_size > MAX_CELL_BYTES and part.filename.endswith(".xml"):
+            with archive.open(part) as xml:
+                untagged = 0
+                while untagged <= MAX_CELL_BYTES and (chunk := xml.read(CHUNK_BYTES)):
+                    untagged = 0 if b"<" in chunk else untagged + len(chunk)
+            if untagged > MAX_CELL_BYTES:
+                raise file.error(f"a cell is over the limit of {MAX_CELL_BYTES // 10**6} MB. Split it.")
 
 
 def _choose(file: InputFile, sheets: list[Any], name: str | None, wanted: Sequence[str], notes: Notes) -> Any:
@@ -42,6 +71,8 @@ def _choose(file: InputFile, sheets: list[Any], name: str | None, wanted: Sequen
             if name in (sheet.title, str(number)):
                 return sheet
         raise file.error(f"there is no sheet {shown(name)}. Set `sheet` to one of {titles}.")
+    if not sheets:
+        raise file.error("the workbook has no sheet of cells. Save it again.")
     if len(sheets) == 1:
         return sheets[0]
     tops = {sheet: list(islice(_grid(file, sheet, Notes()), TITLE_ROWS * 5)) for sheet in sheets}
@@ -53,11 +84,24 @@ def _choose(file: InputFile, sheets: list[Any], name: str | None, wanted: Sequen
 
 
 def _grid(file: InputFile, sheet: Any, notes: Notes) -> Iterator[Cells]:
+    from openpyxl.cell.read_only import EMPTY_CELL
+
     sheet.reset_dimensions()  # some writers declare fewer rows than they wrote
+    done, room = 0, MAX_EMPTY_CELLS
     with file.damaged("the workbook", *_DAMAGE):
         for number, row in enumerate(sheet.iter_rows(), 1):
-            notes.count("Cells with an error such as #N/A, read as empty", sum(cell.data_type == "e" for cell in row))
-            yield number, [_as_seen(cell) for cell in row]
+            if number > MAX_SHEET_ROWS:
+                raise file.error(f"a row is numbered past Excel's limit of {MAX_SHEET_ROWS:,}. Save it as CSV.")
+            if not row:
+                continue  # openpyxl makes up every row of a gap, and only its end shows how long that is
+            empty = row.count(EMPTY_CELL)
+            if (room := room - empty + 1000 * (len(row) - empty)) < 0:
+                problem = f"the gaps between its cells are over the limit of {MAX_EMPTY_CELLS:,} cells."
+                raise file.error(f"{problem} Delete the unused columns.", f"row {number}")
+            errors = sum(cell.data_type == "e" for cell in row if cell is not EMPTY_CELL)
+            notes.count("Cells with an error such as #N/A, read as empty", errors)
+            yield from ((skipped, []) for skipped in range(done + 1, number))
+            yield (done := number), ["" if cell is EMPTY_CELL else _as_seen(cell) for cell in row]
 
 
 def _as_seen(cell: Any) -> str:

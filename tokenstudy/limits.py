@@ -1,0 +1,49 @@
+"""Every limit on what a user may bring. `docs/limits.md` lists the same figures."""
+
+# A study file.
+MAX_STUDY_BYTES = 1_000_000
+MAX_DEPTH = 32
+MAX_VALUES = 200_000  # after aliases are expanded
+MAX_EXTENDS = 32
+MAX_AMOUNT = 10**15  # any count or size that has no limit of its own
+
+# A study.
+MAX_SWEEP_ARMS = 200
+MAX_ARMS = 1_000
+MAX_CORPORA = 2_000
+MAX_TASKS = 200
+MAX_HYPOTHESES = 500
+MAX_SEEDS = 200
+MAX_RATES = 50
+MAX_MODELS = 10_000  # pretrained and fine-tuned, over all arms, budgets, seeds and tasks
+MAX_VOCAB_SIZE = 2_000_000  # a trainer sets memory aside for every entry before it reads any text
+
+# A model that a study trains.
+MAX_LAYERS = 256
+MAX_WIDTH = 32_768
+MAX_LAYER_WEIGHTS = 20 * 10**9
+MAX_CONTEXT = 2**20
+MAX_BATCH = 2**20
+MAX_THREADS = 1_024
+
+# A user's regular expression or chat template, in seconds of processor time.
+PATTERN_SECONDS = 1.0  # on one text, and as long again for each million characters of it
+PATTERN_SECONDS_A_CHARACTER = 1e-4  # on average over many texts
+MAX_REPLACEMENT_CHARACTERS = 10_000
+
+# Text.
+MAX_DOCUMENT_CHARACTERS = 50_000_000
+MAX_AUDITED_CHARACTERS = 10_000_000  # one document of `audit`, which takes about 100 bytes a character
+MAX_INSPECTED_CHARACTERS = 250_000
+MAX_PIPED_CHARACTERS = 1_000_000  # all the lines that `inspect` reads from a file or a pipe
+MAX_EXPLAINED_CHARACTERS = 1_000  # every move lists all the pieces so far, so it grows with the square of the text
+
+# Packed files. Text shrinks by 3 to 10, and logs by up to about 100. One that shrinks more must be small.
+MAX_EXPANSION = 200
+MAX_EXPANDED_BYTES = 250_000_000
+MAX_EXPANDED_LINES = 5_000_000
+
+# A workbook.
+MAX_SHEET_ROWS = 1_048_576  # Excel's own
+MAX_CELL_BYTES = 4 * MAX_DOCUMENT_CHARACTERS
+MAX_EMPTY_CELLS = 10_000_000  # and a thousand more for each cell that is written

@@ -1,0 +1,34 @@
+"""Ends Python code, or a match of `re`, that has used up its processor time. A busy machine does not shorten that."""
+
+import signal
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class OutOfTime(BaseException):
+    """Not an `Exception`, so that the code that it interrupts cannot catch it by accident."""
+
+
+def can_interrupt() -> bool:
+    """Python delivers signals to the main thread alone."""
+    return threading.current_thread() is threading.main_thread()
+
+
+def within(seconds: float, function: Callable[..., T], *arguments: Any) -> T:
+    """The function's result, or `OutOfTime`. Where nothing `can_interrupt` it, it runs to its end."""
+    if not can_interrupt():
+        return function(*arguments)
+    previous = signal.signal(signal.SIGVTALRM, _expire)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+        return function(*arguments)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+
+
+def _expire(*_: object) -> None:
+    raise OutOfTime

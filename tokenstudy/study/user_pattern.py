@@ -1,0 +1,119 @@
+"""A user's regular expression, which gives `re`'s results or stops at a time limit.
+
+The `regex` package has a timeout of its own, but its `\\w` and `\\b` differ from `re`'s, and so would the documents.
+"""
+
+import marshal
+import re
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from tokenstudy.errors import InputError
+from tokenstudy.inert import visible
+from tokenstudy.limits import PATTERN_SECONDS, PATTERN_SECONDS_A_CHARACTER
+from tokenstudy.study import matcher
+from tokenstudy.study.cpu_time import OutOfTime, can_interrupt, within
+
+# `re` looks for signals after a number of steps, and one step can be a pass over the whole text.
+_INTERRUPTIBLE_CHARACTERS = 20_000
+_CHARACTERS_A_CALL = 20  # what a call is allowed besides its text's length
+
+Place = Callable[[], str]  # where a text is, worked out only for an error
+
+
+def _shown(text: str) -> str:
+    return f"“{visible(text[:60])}{'…' * (len(text) > 60)}”"
+
+
+def check_pattern(source: str) -> str:
+    """Returns a pattern that compiles as it is, and raises ValueError for any other."""
+    try:
+        re.compile(source)
+    except RecursionError:
+        raise ValueError(f"{_shown(source)} nests its groups past the limit of Python's `re`. Flatten it") from None
+    except OverflowError:
+        raise ValueError(f"{_shown(source)} repeats past the limit of Python's `re`. Lower the number") from None
+    except (re.error, ValueError) as error:
+        raise ValueError(f"{_shown(source)} is not a regular expression: {error!s:.100}") from None
+    return source
+
+
+class UserPattern:
+    """`key` is where the user wrote it, such as `filters`."""
+
+    def __init__(self, source: str, key: str) -> None:
+        self.source, self._key, self._compiled = source, key, re.compile(source)
+        self._credit = PATTERN_SECONDS  # so that one which is just within the limit on every text ends too
+
+    def found_in(self, text: str, place: Place) -> bool:
+        """Whether it matches anywhere in the text."""
+        return bool(self._timed(None, text, place))
+
+    def replaced(self, replacement: str, text: str, place: Place) -> tuple[str, int]:
+        """As `re.subn`."""
+        return self._timed(replacement, text, place)
+
+    def _timed(self, replacement: str | None, text: str, place: Place) -> Any:
+        seconds = PATTERN_SECONDS * (1 + len(text) / 1e6)
+        try:
+            if len(text) <= _INTERRUPTIBLE_CHARACTERS and can_interrupt():
+                started = time.thread_time()
+                result = within(seconds, matcher.apply, self._compiled, replacement, text)
+                spent = time.thread_time() - started
+            else:
+                result, spent = _Matcher.of_this_thread().ask(self.source, replacement, text, seconds)
+        except OutOfTime:
+            raise self._too_slow(place, text, f"{seconds:.3g} s") from None
+        earned = PATTERN_SECONDS_A_CHARACTER * (len(text) + _CHARACTERS_A_CALL)
+        self._credit = min(self._credit + earned - spent, PATTERN_SECONDS)
+        if self._credit < -PATTERN_SECONDS:
+            raise self._too_slow(place, text, f"{PATTERN_SECONDS_A_CHARACTER * 1000:g} ms a character")
+        return result
+
+    def _too_slow(self, place: Place, text: str, limit: str) -> InputError:
+        return InputError(
+            f"{place()}: the pattern {_shown(self.source)} in `{self._key}` ran past its time limit of {limit} on "
+            f"{_shown(text)}. Rewrite it without a repeat inside a repeat, as in (a+)+, or a leading .*"
+        )
+
+
+class _Matcher:
+    """A process of `matcher`. It ends when its input is closed, and so with this one."""
+
+    _local = threading.local()
+
+    def __init__(self) -> None:
+        command, pipe = [sys.executable, "-I", "-S", "-Wignore", matcher.__file__], subprocess.PIPE
+        self._process: Any = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        self._end = weakref.finalize(self, _end, self._process)
+
+    @classmethod
+    def of_this_thread(cls) -> "_Matcher":
+        if not (hasattr(cls._local, "matcher") and cls._local.matcher._process.poll() is None):
+            cls._local.matcher = cls()
+        return cls._local.matcher
+
+    def ask(self, source: str, replacement: str | None, text: str, seconds: float) -> tuple[Any, float]:
+        # marshal takes no subclass of str, and a study file's strings are one.
+        texts = (each if each is None else str.__str__(each) for each in (source, replacement, text))
+        try:
+            self._process.stdin.write(marshal.dumps((*texts, seconds)))
+            self._process.stdin.flush()
+            return marshal.load(self._process.stdout)
+        except BaseException as error:  # after Ctrl-C, too, its answer would be taken for the next one's
+            self._end()
+            if isinstance(error, EOFError | BrokenPipeError):
+                raise OutOfTime from None
+            raise
+
+
+def _end(process: Any) -> None:
+    process.kill()
+    with suppress(BrokenPipeError), process:
+        pass
