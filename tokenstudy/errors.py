@@ -1,10 +1,18 @@
 """The failures that reach users as a message, with no traceback."""
 
+import re
+
+_ENDLESS_WORD = re.compile(r"(?<!\S)(\S{400})\S{20,}(\S{100})")
+
 
 class TokenstudyError(Exception):
     """A gate, step or verification failed."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        """A message may quote a name of any length."""
+        return _ENDLESS_WORD.sub(r"\1…\2", super().__str__())
 
 
 class InputError(TokenstudyError):

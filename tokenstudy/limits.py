@@ -17,6 +17,7 @@ MAX_SEEDS = 200
 MAX_RATES = 50
 MAX_MODELS = 10_000  # pretrained and fine-tuned, over all arms, budgets, seeds and tasks
 MAX_VOCAB_SIZE = 2_000_000  # a trainer sets memory aside for every entry before it reads any text
+MAX_TOKEN_ID = 10_000_000  # in a tokenizer that is opened
 
 # A model that a study trains.
 MAX_LAYERS = 256

@@ -20,6 +20,7 @@ from tokenstudy.measure.audits.suite import Audited, Supplied, audit_tokenizer, 
 from tokenstudy.measure.audits.training_use import read_training_text
 from tokenstudy.measure.counts import write_counts
 from tokenstudy.measure.profile import write_profile
+from tokenstudy.paths import user_path
 from tokenstudy.readers.locating import find_files, format_suffix
 from tokenstudy.readers.objects import holds_paths
 from tokenstudy.readers.registry import READERS
@@ -100,7 +101,7 @@ def _whole_files(corpora: Corpora, reader: dict[str, Any]) -> dict[str, Any]:
     else:
         named = [each for each in as_list(corpora) if isinstance(each, str | Path)]
     tables = {suffix for each in READERS.values() for suffix in each.suffixes}
-    files = find_files([Location(Path.cwd(), str(Path(each).expanduser())) for each in named])
+    files = find_files([Location(Path.cwd(), str(user_path(each))) for each in named])
     return reader if any(format_suffix(file.name) in tables for file in files) else {"document": "file"} | reader
 
 

@@ -16,6 +16,7 @@ from tokenstudy.arms.objects import origin_of
 from tokenstudy.arms.published.files import could_be_hub_id, on_disk, on_hub
 from tokenstudy.arms.registry import from_files, load_tokenizer
 from tokenstudy.errors import InputError
+from tokenstudy.paths import PathError, user_path
 
 _log = logging.getLogger("tokenstudy")
 
@@ -76,7 +77,7 @@ def _by_name(reference: str) -> Tokenizer:
         if ":" in name and not _exists(name):
             return _arm_of_study(*reference.rsplit(":", 1))
 
-    path = Path(name).expanduser()
+    path = user_path(name)
     for folder in (path, path / ARM_FOLDER):
         if _exists(str(folder / ARM_FILE)):
             return load_tokenizer(folder)
@@ -99,8 +100,8 @@ def _by_name(reference: str) -> Tokenizer:
 
 def _exists(path: str) -> bool:
     try:
-        return Path(path).expanduser().exists()
-    except (OSError, RuntimeError):  # too long to be a path, or ~ of no user
+        return user_path(path).exists()
+    except PathError:  # such as a rank file with a long pattern after it
         return False
 
 

@@ -65,7 +65,23 @@ def make_arm(
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:
-    """Open an arm's folder."""
+    """Open an arm's folder. An export's is the user's to edit, so it may hold anything."""
+    try:
+        return _load(folder)
+    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        raise _damaged(folder, error) from error
+    except Exception as error:
+        if type(error) is not Exception:  # `tokenizers` raises nothing narrower
+            raise
+        raise _damaged(folder, error) from error
+
+
+def _damaged(folder: Path, error: Exception) -> InputError:
+    cause = f"{type(error).__name__}: {error!s:.200}"
+    return InputError(f"{folder}: the tokenizer's files are damaged or incomplete ({cause}). Export or copy it again.")
+
+
+def _load(folder: Path) -> Tokenizer:
     kind = read_json(folder / ARM_FILE)["kind"]
     tokenizer = arm_model(kind).load(folder)
     if (folder / SPECIALS_FILE).exists():

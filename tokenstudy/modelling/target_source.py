@@ -1,11 +1,11 @@
 """The config of the model that `decision.target` names."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
 from tokenstudy.errors import InputError, UnreachableError
+from tokenstudy.hub_client import endpoint, is_our_disk, transfers
 
 CONFIG = "config.json"
 
@@ -29,8 +29,11 @@ def _download(model: str, revision: str | None) -> Path:
     from huggingface_hub.utils import httpx
 
     try:
-        return Path(hf_hub_download(model, CONFIG, revision=revision, endpoint=os.environ.get("HF_ENDPOINT")))
+        with transfers():
+            return Path(hf_hub_download(model, CONFIG, revision=revision, endpoint=endpoint()))
     except (OSError, httpx.HTTPError, errors.HFValidationError) as error:
+        if is_our_disk(error):
+            raise
         statuses = {getattr(getattr(each, "response", None), "status_code", None) for each in (error, error.__cause__)}
         if isinstance(error, errors.HFValidationError) or statuses & {401, 403, 404}:
             raise InputError(

@@ -23,6 +23,8 @@ _CANDIDATES = (
     *(f"cp{number}" for number in range(1250, 1259)),
     *(f"iso8859-{part}" for part in (2, 5, 6, 7)),
 )
+_SPELL_SURROGATES = ("utf-7", "unicode-escape", "raw-unicode-escape")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 # chardet names the widest of a family, which reads a few signs differently from the one that people save in.
 _USUAL = {"big5hkscs": "cp950", "euc_jis_2004": "euc-jp"}
 
@@ -45,6 +47,7 @@ class Text:
     def __init__(self, content: Content, encoding: str | None, notes: Notes) -> None:
         self.file, self.is_whole = content.file, content.is_whole
         encoding = _encoding_of(content, encoding, notes)
+        self._spells_surrogates = encoding in _SPELL_SURROGATES
         head = content.head.decode(encoding, "ignore")
         # A lone CR ends a line only in a file that starts with no other line end.
         self.converted_line_ends = bare_returns = "\r" in head[:-1] and "\n" not in head
@@ -61,6 +64,8 @@ class Text:
         line = 1
         try:
             while piece := self._stream.readline(size):
+                if self._spells_surrogates and _SURROGATE.search(piece):
+                    raise self.file.error("this is half of a surrogate pair. Correct `encoding`.", f"line {line}")
                 yield piece
                 line += piece[-1] == "\n"
         except UnicodeDecodeError as error:

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tokenstudy.errors import InputError
+from tokenstudy.paths import user_path
 from tokenstudy.store.hashing import file_digest, json_digest
 from tokenstudy.store.home import home_folder
 from tokenstudy.study.sources import Location
 
-_HOME_FOLDERS = ("store", "work", "locks", "studies", "dagster", "logs", "running", "calibration")
+_HOME_FOLDERS = ("store", "work", "locks", "studies", "dagster", "logs", "running", "calibration", "set-aside")
 
 
 class AbsentError(InputError):
@@ -42,7 +43,7 @@ def find_files(locations: Sequence[Location], package: str | None = None) -> lis
 
 def names_one_file(location: Location, package: str | None = None) -> bool:
     """False for a folder or a glob, even one that holds a single file."""
-    return ((package_folder(package) if package else location.folder) / location.pattern).is_file()
+    return user_path((package_folder(package) if package else location.folder) / location.pattern).is_file()
 
 
 def observe_files(locations: Sequence[Location], package: str | None = None) -> str:
@@ -68,7 +69,7 @@ def unreadable(place: str, error: OSError) -> InputError:
 
 
 def _expand(folder: Path, pattern: str) -> list[Path]:
-    path = folder / pattern
+    path = user_path(folder / pattern)
     if path.is_file():
         return [path]
     if path.is_dir():

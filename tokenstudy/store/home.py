@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+from tokenstudy.paths import user_path
+
 
 def home_folder() -> Path:
     """`TOKENSTUDY_HOME`, or else `data` in the working folder. It may not exist yet."""
-    return Path(os.environ.get("TOKENSTUDY_HOME") or "data").expanduser().absolute()
+    return user_path(os.environ.get("TOKENSTUDY_HOME") or "data").absolute()

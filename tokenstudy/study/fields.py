@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from tokenstudy.limits import MAX_AMOUNT
+from tokenstudy.paths import user_path
 
 _NAME = re.compile(r"[^\W_](?:[\w-]*[^\W_])?")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -131,7 +132,7 @@ def resolve_path(value: Any) -> Path:
     """An absolute path, with `~` and variables expanded. A relative one starts from `folder_of(value)`."""
     if not isinstance(value, str | Path):
         raise ValueError("should be a path")
-    return folder_of(value) / Path(expand_variables(str(value))).expanduser()
+    return user_path(expand_variables(str(value)), folder_of(value))
 
 
 def _quantity(value: Any, units: dict[str, int], example: str) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from tokenstudy.errors import InputError
 from tokenstudy.limits import MAX_EXTENDS
+from tokenstudy.paths import PathError
 from tokenstudy.study.fields import resolve_path
 from tokenstudy.study.problems import nearest
 from tokenstudy.study.yaml_file import read_study_file
@@ -21,6 +22,8 @@ def find_study(reference: str | Path) -> Path:
     """A path, or else a shipped study's name."""
     try:
         path = resolve_path(reference)
+    except PathError:
+        raise
     except ValueError as error:
         raise InputError(f"{reference}: {error}.") from None
     if path.is_file():

@@ -19,6 +19,7 @@ from pydantic import (
 
 from tokenstudy import plugins
 from tokenstudy.limits import MAX_AMOUNT, MAX_REPLACEMENT_CHARACTERS, PATTERN_SECONDS
+from tokenstudy.paths import user_path
 from tokenstudy.study.cpu_time import OutOfTime, within
 from tokenstudy.study.fields import (
     Amount,
@@ -56,7 +57,7 @@ def _location(value: Any) -> Location:
         return value
     if isinstance(value, bool) or not isinstance(value, str | Path | int) or value == "":
         raise ValueError("should be a file, a folder or a glob")
-    return Location(folder_of(value), str(Path(expand_variables(str(value))).expanduser()))
+    return Location(folder_of(value), str(user_path(expand_variables(str(value)))))
 
 
 def _encoding(name: str) -> str:

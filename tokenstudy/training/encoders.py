@@ -25,7 +25,7 @@ class Encoder:
         logging.disable_progress_bar()
         try:
             return loader.from_pretrained(self.source, revision=self.revision, trust_remote_code=False, **options)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RuntimeError) as error:  # RuntimeError: a failed Xet transfer
             reason = str(error).partition("\n")[0]
             raise InputError(
                 f"retrofit.encoder: {self.source} cannot be loaded ({reason}). "

@@ -11,6 +11,7 @@ import tokenizers
 from tokenizers import models
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.engines.ids import checked_size
 from tokenstudy.arms.engines.panics import panics_as_errors
 from tokenstudy.arms.engines.piecewise import Piecewise
 from tokenstudy.arms.engines.pipeline import keep_out_of_text, steps
@@ -18,9 +19,11 @@ from tokenstudy.arms.engines.shortcut import Shortcut
 from tokenstudy.arms.explain import explain_pipeline
 from tokenstudy.arms.notation import BYTE_OF_PIECE, BYTE_PIECES, SPACE_MARK, from_byte_level
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_TOKEN_ID
 
 FAST_FILE = "tokenizer.json"
 SHORTCUT_AFTER_CHARACTERS = 200_000  # proving tiktoken equal takes about as long as encoding this much without it
+_LONG_NUMBER = re.compile(rf":\s*\d{{{len(str(MAX_TOKEN_ID))}}}")
 
 
 def _encoding_whole_texts(definition: str) -> tokenizers.Tokenizer:
@@ -39,6 +42,8 @@ class FastTokenizer(Tokenizer):
     def __init__(self, definition: str) -> None:
         self._definition = definition
         self._pipeline = pipeline = _encoding_whole_texts(definition)
+        if _LONG_NUMBER.search(definition):  # listing a large vocabulary is slow, so only a suspect one is
+            checked_size(self.vocab_size - 1)
         pipeline.post_processor = None  # it would add special tokens, and trim spaces off the spans
 
         self._added = pipeline.get_added_tokens_decoder()
@@ -65,7 +70,7 @@ class FastTokenizer(Tokenizer):
     @cached_property
     def vocab_size(self) -> int:  # type: ignore[override]
         """One more than the highest id."""
-        return max(self._pipeline.get_vocab().values(), default=-1) + 1  # ids can have gaps
+        return checked_size(max(self._pipeline.get_vocab().values(), default=-1))  # ids can have gaps
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         self._characters_seen += sum(map(len, texts))

@@ -30,6 +30,8 @@ class SentencePieceTokenizer(Tokenizer):
         self._processor = sentencepiece.SentencePieceProcessor()
         self._processor.LoadFromSerializedProto(content)  # the constructor would take an empty file for no model yet
         self.content, self._model = content, parse_model(content)
+        if any(isinstance(piece.piece, bytes) for piece in self._model.pieces):
+            raise ValueError("one of its pieces is not UTF-8")
         self._converted = converted
         types = [piece.type for piece in self._model.pieces]
         special = (PieceType.UNKNOWN, PieceType.CONTROL)

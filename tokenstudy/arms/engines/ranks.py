@@ -12,6 +12,7 @@ from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.arms.engines.dialects import for_oniguruma
 from tokenstudy.arms.engines.fast import FastTokenizer
+from tokenstudy.arms.engines.ids import checked_size
 from tokenstudy.arms.engines.panics import panics_as_errors
 from tokenstudy.arms.notation import continues_a_character, to_byte_level
 from tokenstudy.arms.patterns import PATTERN_NAMES, split_pattern
@@ -71,7 +72,7 @@ class RankTokenizer(Tokenizer):
         self._encoding = tiktoken.Encoding("arm", pat_str=self._pattern, mergeable_ranks=ranks, special_tokens={})
         self._entries = {rank: raw for raw, rank in ranks.items() if raw}
         self.special_ids = frozenset([*self._special, *([ranks[b""]] if b"" in ranks else [])])
-        self.vocab_size = max([*self._entries, *self.special_ids]) + 1
+        self.vocab_size = checked_size(max([*self._entries, *self.special_ids]))
 
     @panics_as_errors()
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:

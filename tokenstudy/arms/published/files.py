@@ -1,7 +1,7 @@
 """Finds a published tokenizer's files, on disk or on the hub, and reads them as data. No repository's code is run."""
 
 import hashlib
-import os
+import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -31,9 +31,11 @@ from tokenstudy.arms.published.layouts import (
 )
 from tokenstudy.arms.published.reading import Files, open_stored, takes_more, to_store
 from tokenstudy.errors import InputError, UnreachableError
+from tokenstudy.hub_client import endpoint, is_our_disk, transfers
 from tokenstudy.readers.locating import AbsentError
 from tokenstudy.readers.notes import first_few
 from tokenstudy.store.artefact import RECORD
+from tokenstudy.store.files import write_atomically
 from tokenstudy.store.hashing import file_digest
 
 READING = 2  # raise it when the files of which `takes_more` is true give another tokenizer
@@ -41,6 +43,9 @@ GGUF_HEAD = 2**27  # bytes; the metadata comes first, and hashing gigabytes of w
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".gguf")
 _COMMIT = re.compile("[0-9a-f]{40}")
+EXPORT_LIST = "exported.json"
+_RECORDS = (RECORD, EXPORT_LIST)
+_log = logging.getLogger("tokenstudy")
 
 Find = Callable[[str], Path | None]
 Found = tuple[dict[str, Path], dict[str, Path]]  # a `Published`'s `files` and `beside`
@@ -76,6 +81,8 @@ class Published:
                 else:
                     files = to_store(_contents(self.files), _contents(self.beside), pattern, notices)
                 tokenizer = open_stored(files, pattern, notices)
+        except InputError as error:
+            raise InputError(f"{self.label}: {error}") from error
         except (NotImplementedError, ImportError) as error:
             raise InputError(f"{self.label}: {' '.join(str(error).split())[:400].rstrip('.')}.") from error
         except Exception as error:  # `tokenizers` raises nothing narrower
@@ -122,7 +129,11 @@ def _contents(paths: dict[str, Path]) -> Files:
 
 def could_be_hub_id(source: str) -> bool:
     """By its form alone: `openai-community/gpt2` could be, and `tokenizer.json` or `./gpt2` could not."""
-    return bool(_HUB_ID.fullmatch(source)) and not source.endswith(_FILE_SUFFIXES)
+    return (
+        len(source.encode(errors="replace")) < 200
+        and bool(_HUB_ID.fullmatch(source))
+        and not source.endswith(_FILE_SUFFIXES)
+    )
 
 
 def in_folder(path: Path) -> Published:
@@ -138,8 +149,8 @@ def in_folder(path: Path) -> Published:
 
 
 def own_files(folder: Path) -> dict[str, Path]:
-    """The files of an arm's folder by name, without the store's record of it."""
-    return {path.name: path for path in sorted(folder.iterdir()) if path.is_file() and path.name != RECORD}
+    """The files of an arm's folder by name, without the store's record of it or an export's list."""
+    return {path.name: path for path in sorted(folder.iterdir()) if path.is_file() and path.name not in _RECORDS}
 
 
 def on_disk(path: Path) -> Published:
@@ -164,14 +175,27 @@ def on_disk(path: Path) -> Published:
 
 def on_hub(repository: str, revision: str | None, *, latest: bool) -> Published:
     """With `latest`, a branch is looked up on the hub. Otherwise the local cache answers if it can."""
-    if (not latest or _COMMIT.fullmatch(revision or "")) and (cached := _from_cache(repository, revision)):
+    if revision and not (revision.isprintable() and len(revision.encode()) < 250):
+        raise AbsentError(f"{repository}: there is no revision {revision!r:.80}. Correct the revision.")
+    cached = _from_cache(repository, revision)
+    if cached and (not latest or _COMMIT.fullmatch(revision or "")):
         return cached
     try:
         return _download(repository, revision)
     except UnreachableError:
-        if cached := _from_cache(repository, revision):  # so that an outage is not taken for a change
+        if cached:  # so that an outage is not taken for a change
+            _point_back(cached, revision or "main")
             return cached
+        if partly := _partly_cached(repository, revision):
+            return partly
         raise
+
+
+def _point_back(cached: Published, branch: str) -> None:
+    """The client moves a branch in its cache before it fetches the files, and leaves it there if that fails."""
+    ref = next(iter(cached.files.values())).parents[2] / "refs" / branch
+    if ref.is_file() and ref.read_text() != cached.commit:
+        write_atomically(ref, str(cached.commit).encode())
 
 
 def _first_file_set(find: Find) -> Found | None:
@@ -220,6 +244,26 @@ def _from_cache(repository: str, revision: str | None) -> Published | None:
     return _snapshot(repository, files) if files else None
 
 
+def _partly_cached(repository: str, revision: str | None) -> Published | None:
+    """What another program left in the cache, if it settles the ids. Nobody asked whether the other files exist."""
+    from huggingface_hub import try_to_load_from_cache
+
+    unknown = []
+
+    def find(name: str) -> Path | None:
+        if (found := try_to_load_from_cache(repository, name, revision=revision)) is None:
+            unknown.append(name)
+        return Path(found) if isinstance(found, str) else None
+
+    if not (found := _first_file_set(find)):
+        return None
+    if CONFIG_FILE in unknown and not found[0].keys() & {FAST_FILE, TEKKEN_FILE}:
+        return None  # a bare vocabulary's ids depend on the class that the config names
+    read = ", ".join(path.name for path in (found[0] | found[1]).values())
+    _log.warning("%s: the hub cannot be reached, so only what the local cache has was read: %s.", repository, read)
+    return _snapshot(repository, found)
+
+
 def _download(repository: str, revision: str | None) -> Published:
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils import httpx
@@ -231,7 +275,8 @@ def _download(repository: str, revision: str | None) -> Published:
         if _COMMIT.fullmatch(commit or "") and (known := try_to_load_from_cache(repository, name, revision=commit)):
             return Path(known) if isinstance(known, str) else None  # the cache also records what a commit lacks
         try:
-            path = Path(hf_hub_download(repository, name, revision=commit, endpoint=os.environ.get("HF_ENDPOINT")))
+            with transfers():
+                path = Path(hf_hub_download(repository, name, revision=commit, endpoint=endpoint()))
         except errors.RemoteEntryNotFoundError:
             return None
         except errors.LocalEntryNotFoundError as error:
@@ -245,6 +290,8 @@ def _download(repository: str, revision: str | None) -> Published:
     try:
         files = _first_file_set(find)
     except (OSError, httpx.HTTPError, errors.HFValidationError) as error:
+        if is_our_disk(error):
+            raise
         raise _refusal(repository, revision, error) from error
     if not files and unexplained:
         raise _refusal(repository, revision, unexplained[0])

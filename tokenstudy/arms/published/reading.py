@@ -14,6 +14,7 @@ import tokenizers
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
+from tokenstudy.arms.engines.ids import checked_size
 from tokenstudy.arms.engines.native import MODEL_FILE, SentencePieceTokenizer
 from tokenstudy.arms.engines.ranks import RankTokenizer, likely_pattern, read_ranks
 from tokenstudy.arms.engines.sentencepiece_model import parse_model
@@ -78,6 +79,8 @@ def to_store(files: Files, beside: Files, pattern: str | None, notices: list[str
     declared = Declared.of({**files, **beside})
     if BPE_FILE in files and MERGES_FILE not in files:
         raise ValueError(f"there is no {MERGES_FILE} beside it")
+    if BPE_FILE in files:
+        checked_size(max(json.loads(text_of(files[BPE_FILE])).values()))
     if TEKKEN_FILE in files or (FAST_FILE in files and not _lacks_added_tokens(files, declared)):
         return files
     if FAST_FILE in files:
@@ -145,6 +148,7 @@ def _adds_nothing(built: Any, files: Files, declared: Declared) -> bool:
 def _as_pipeline(
     pipeline: tokenizers.Tokenizer, declared: Declared, notices: list[str], roles: dict[str, str] | None = None
 ) -> Files:
+    checked_size(max(pipeline.get_vocab().values(), default=0))
     declared.add_tokens(pipeline, notices)
     return {
         FAST_FILE: pipeline.to_str().encode(),
