@@ -1,22 +1,28 @@
 """Looking after a home: verifying artefacts, comparing editions, and freeing space."""
 
-import shutil
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tokenstudy.analysis.hypotheses import registration
 from tokenstudy.arms.studies import AnyStudy
 from tokenstudy.errors import DamagedError, InputError, TokenstudyError
 from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.orchestration.planning.sources import NotAskedError, observe
+from tokenstudy.orchestration.planning.training_time import read_calibration
+from tokenstudy.orchestration.running import history
 from tokenstudy.store.artefact import Recipe, open_artefact
 from tokenstudy.store.files import read_json
+from tokenstudy.store.garbage import Garbage, collect
 from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.home import home_folder
-from tokenstudy.store.ledger import ledgers
-from tokenstudy.store.store import Store
+from tokenstudy.store.ledger import Ledger
+from tokenstudy.store.shapes import KINDS
 from tokenstudy.tables.result_table import TABLES
+
+__all__ = ["Garbage", "Verification", "collect_garbage", "diff", "verify"]
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,26 +35,58 @@ class Verification:
     artefacts: int
     has_manifest: bool
     problems: list[str]
+    needs_a_run: bool = False  # an artefact is among them; a record's sentence has its own remedy
 
 
 def verify(study: AnyStudy) -> Verification:
-    """Read every byte of the study's artefacts, and hold its manifest against them and against its local sources."""
+    """Read every record and artefact of the study, and hold its manifest against them and against its local sources."""
     results = Results(study)
     ledger = results.statuses.ledger
-    folders = {folder: f"{asset} {partition}".strip() for asset, partition, folder in ledger.all_built()}
-    if not folders:
+    records, folders = _damaged_records(ledger), _folders(ledger)
+    if not folders and not records:
         raise InputError(f"{results.study.name} has nothing built in {ledger.home}. Run it first.")
-    for edition in ledger.editions():
-        for file, folder_name in edition.files.items():
-            folders.setdefault(ledger.home / folder_name, f"{file} of edition {edition.number}")
     damaged = {folder: damage for folder in folders if (damage := _damage(folder))}
     problems = [f"{folders[folder]}: {damage} ({folder})" for folder, damage in damaged.items()]
-    manifest = ledger.built("manifest", "")
+    manifest = None
+    with suppress(DamagedError):
+        manifest = ledger.built("manifest", "")
     if manifest and manifest not in damaged:
+        pointers = set(ledger.names("built"))
         for entry in read_json(manifest / "manifest.json")["artefacts"]:
-            if problem := _departure(results, entry, set(damaged)):
+            pointed = f"built/{entry['asset']}/{entry['partition'] or '_'}" in pointers
+            if problem := _departure(results, entry, set(damaged)) if pointed else "its record in built/ is gone":
                 problems.append(f"{entry['asset']} {entry['partition']}".strip() + f": {problem}")
-    return Verification(len(folders), manifest is not None, problems)
+    elif not manifest and ledger.linked() and "built/manifest/_" not in ledger.names("built"):
+        problems.append("manifest: its record in built/ is gone")
+    return Verification(len(folders), manifest is not None, [*records, *problems], bool(problems))
+
+
+def _damaged_records(ledger: Ledger) -> list[str]:
+    """Each with its remedy."""
+    problems = [str(error) for error in ledger.damaged()]
+    if not problems and (lost := registration.loss(ledger)):
+        problems.append(f"{lost}. {KINDS[registration.NOTE].remedy}")
+    if not problems and ledger.lacks_latest_edition():
+        problems.append(f"{ledger.folder / 'editions'}: the latest record is gone. `tokenstudy run` writes it again.")
+    for file in sorted(ledger.home.glob("calibration/*.json")):
+        try:
+            read_calibration(file)
+        except DamagedError as error:
+            problems.append(str(error))
+    return problems + history.described(history.damaged_files(ledger.home / "dagster", every_run=True))
+
+
+def _folders(ledger: Ledger) -> dict[Path, str]:
+    """Those that its whole records refer to, each with what it is."""
+    folders: dict[Path, str] = {}
+    for name in ledger.names("built"):
+        with suppress(DamagedError):
+            folders[ledger.home / ledger.note(name)["folder"]] = " ".join(name.split("/")[1:]).removesuffix(" _")
+    for number in ledger.edition_numbers():
+        with suppress(DamagedError):
+            for file, folder in ledger.edition(number).files.items():
+                folders.setdefault(ledger.home / folder, f"{file} of edition {number}")
+    return folders
 
 
 def _damage(folder: Path) -> str | None:
@@ -87,14 +125,13 @@ def diff(study: AnyStudy, before: int = -2, after: int = -1) -> "pl.DataFrame":
     import polars as pl
 
     results = Results(study)
-    if before == -2 and len(results.statuses.ledger.editions()) == 1:
+    if before == -2 and len(results.statuses.ledger.edition_numbers()) == 1:
         before = -1  # nothing has moved yet
+    editions = [results.edition(number) for number in (before, after)]
     rows: list[tuple[Any, ...]] = []
     for name in dict.fromkeys(["answer", "recommendation", "verdicts", *TABLES]):  # conclusions first
         table = TABLES[name]
-        frames = [
-            results.table(name, n) if table.file in results.edition(n).files else table.frame() for n in (before, after)
-        ]
+        frames = [results.table(name, each.number) if table.file in each.files else table.frame() for each in editions]
         if table.listing:
             earlier, later = (Counter(table.frame(frame).hash_rows()) for frame in frames)
             if earlier != later:
@@ -122,49 +159,11 @@ def _text(value: Any) -> str | None:
     return None if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-@dataclass(frozen=True)
-class Garbage:
-    """A folder that `collect_garbage` would remove, with its size and the reason."""
-
-    path: Path
-    bytes: int
-    why: str
-
-
 def collect_garbage(
     *, remove: bool = False, keep_editions: int | None = None, only: set[Path] | None = None
 ) -> list[Garbage]:
-    """What no study in the home refers to. It is removed only if `remove`; `only` holds that to what was shown."""
-    home = home_folder()
-    store = Store(home)
-    try:
-        with store.in_use(alone=True):
-            found = _garbage(store, home, keep_editions, forget=remove)
-            garbage = [item for item in found if only is None or item.path in only]
-            for item in garbage if remove else ():
-                if item.path.is_relative_to(store.root):
-                    store.remove(item.path)
-                else:
-                    shutil.rmtree(item.path)
-    except BlockingIOError:
-        raise TokenstudyError(f"A step is running in {home}. Try again when it has finished.") from None
-    return garbage
+    """What no study in the home refers to. It is removed only if `remove`; `only` holds that to what was shown.
 
-
-def _garbage(store: Store, home: Path, keep_editions: int | None, *, forget: bool) -> list[Garbage]:
-    kept: set[Path] = set()
-    for ledger in ledgers(home):
-        kept.update(folder for _, _, folder in ledger.all_built())
-        for age, edition in enumerate(reversed(ledger.editions())):
-            if keep_editions is None or age < keep_editions:
-                kept.update(home / folder for folder in edition.files.values())
-            elif forget:
-                ledger.forget_edition(edition)
-    found = {folder: "no study refers to it" for folder in store.folders() if folder not in kept}
-    for folder in sorted(store.work.glob("*")):
-        resumable = any((folder / "checkpoints").glob("*"))
-        found[folder] = "an interrupted step could resume from it" if resumable else "left by an interrupted step"
-    return [
-        Garbage(path, sum(file.stat().st_size for file in path.rglob("*") if file.is_file()), why)
-        for path, why in found.items()
-    ]
+    A record that cannot be read is an error, and then nothing is removed.
+    """
+    return collect(home_folder(), remove=remove, keep_editions=keep_editions, only=only)

@@ -4,15 +4,23 @@ from typing import Annotated
 
 import typer
 
+from tokenstudy.cli.output import say
+
 
 def dagster_home(
     cluster: Annotated[bool, typer.Option("--cluster", help="Set up a new home for PostgreSQL and Celery.")] = False,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Set damaged files aside, and restore Dagster's view from the store.")
+    ] = False,
 ) -> None:
     """Set up the Dagster instance, and print the DAGSTER_HOME that points Dagster's own commands at it."""
     from tokenstudy.api.studies import default_jobs
-    from tokenstudy.orchestration.running import instance
+    from tokenstudy.orchestration.running import instance, restoring
 
-    folder = instance.cluster_home() if cluster else instance.dagster_home()
-    with instance.open_instance() as opened:
+    for sentence in restoring.restore() if restore else ():
+        say(sentence)
+    if cluster:
+        instance.cluster_home()
+    with instance.open_checked_instance() as opened:
         instance.size_gpu_pool(opened, default_jobs())
-    typer.echo(folder)
+    typer.echo(instance.dagster_home())

@@ -20,7 +20,8 @@ def diff(
     results = Results(study)
     moved = upkeep.diff(results.study, before, after)
     print_table(moved, format)
-    editions = ", ".join(
-        f"{edition.number} ({edition.finished})" for edition in results.statuses.ledger.editions()[-5:]
-    )
-    say(f"Figures that moved: {moved.height}. Latest editions: {editions}.")
+    numbers = results.statuses.ledger.edition_numbers()
+    old, new = results.edition(-1 if before == -2 and len(numbers) == 1 else before), results.edition(after)
+    compared = f"From edition {old.number} ({old.finished}) to {new.number} ({new.finished})."
+    known = "There is no other yet." if len(numbers) == 1 else f"Latest editions: {', '.join(map(str, numbers[-5:]))}."
+    say(f"Figures that moved: {moved.height}. {compared} {known}")

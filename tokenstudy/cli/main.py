@@ -1,20 +1,21 @@
 """The `tokenstudy` command: registers the commands and turns failures into exit statuses."""
 
-import errno
 import functools
 import importlib
 import io
-import sqlite3
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import typer
 
 from tokenstudy.arms.engines.panics import panics_as_errors
+from tokenstudy.causes import explained
 from tokenstudy.cli.output import complain
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.startup import collect_cycles_less_often
+from tokenstudy.store.home import home_folder
 
 COMMANDS = {
     "Studies": ("init", "run", "status", "show", "ui"),
@@ -41,20 +42,20 @@ def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
         except TokenstudyError as error:
             complain(str(error))
             raise typer.Exit(error.exit_status) from None
-        except BrokenPipeError:
-            raise  # `| head`; typer ends quietly
-        except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            complain(f"{error}. Free some space, then run again." if full else str(error))
-            raise typer.Exit(1) from None
+        except (BrokenPipeError, typer.Exit, typer.Abort, typer.BadParameter):
+            raise  # the first is `| head`; typer ends quietly
         except Exception as error:
-            # Dagster's database library wraps it, and is too slow to import here.
-            if not isinstance(cause := getattr(error, "orig", error), sqlite3.OperationalError):
-                raise
-            complain(f"Dagster's records cannot be written ({cause}). If the disk is full, free some space.")
+            complain(explained(error, _log_file()))
             raise typer.Exit(1) from None
 
     return guarded
+
+
+def _log_file() -> Path | None:
+    try:
+        return home_folder() / "logs" / "tokenstudy.errors.log"  # no study's name has a dot
+    except (TokenstudyError, OSError):  # finding the home may be what failed
+        return None
 
 
 for panel, names in COMMANDS.items():

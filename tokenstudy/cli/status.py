@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tokenstudy.cli.output import Format, FormatOption, StudyArgument, print_table, say
+from tokenstudy.cli.output import Format, FormatOption, StudyArgument, print_table, say, warn
 
 
 def status(
@@ -25,6 +25,8 @@ def status(
     planned, rows = plan(statuses, wiring.nodes, jobs=default_jobs()), statuses.rows()
     print_table(rows, format)
     say(", ".join(f"{count} {state}" for state, count in Counter(row["state"] for row in rows).items()) + ".")
+    for error in statuses.ledger.damaged():
+        warn(str(error))
     if planned.start:
         say(f"A run would start with {', '.join(str(attempt.node) for attempt in planned.start)}.")
     if planned.wanted and wiring.study.needs:

@@ -21,7 +21,7 @@ def ui(
     """Start Dagster's web UI and daemon on 127.0.0.1, over the same home."""
     from tokenstudy.api.studies import default_jobs, load_study
     from tokenstudy.orchestration.deployment.catalogue import STUDIES_VARIABLE
-    from tokenstudy.orchestration.running.instance import dagster_home, open_instance, size_gpu_pool
+    from tokenstudy.orchestration.running.instance import dagster_home, open_checked_instance, size_gpu_pool
     from tokenstudy.store.home import home_folder
     from tokenstudy.study.inheritance import find_study
 
@@ -31,7 +31,7 @@ def ui(
             load_study(file)
         except InputError as error:
             warn(str(error))
-    with open_instance() as instance:
+    with open_checked_instance() as instance:
         size_gpu_pool(instance, default_jobs())
     environment = os.environ | {"DAGSTER_HOME": str(dagster_home()), "TOKENSTUDY_HOME": str(home_folder())}
     if files:

@@ -5,12 +5,13 @@ from tokenstudy.errors import TokenstudyError
 
 
 def verify(study: StudyArgument) -> None:
-    """Check every artefact against its hash, and the manifest against the artefacts and the sources."""
+    """Check every record and artefact, and the manifest against the artefacts and the sources."""
     from tokenstudy.api import upkeep
 
     found = upkeep.verify(study)
     if found.problems:
-        raise TokenstudyError("\n".join([*found.problems, "`tokenstudy run` builds what is damaged or stale again."]))
+        remedy = ["`tokenstudy run` builds what is damaged or stale again."] * found.needs_a_run
+        raise TokenstudyError("\n".join([*found.problems, *remedy]))
     if not found.has_manifest:
         warn("The study has not been run to its end, so it has no manifest to check.")
     console().print(

@@ -7,22 +7,23 @@ choose among the repository's own files.
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import IO, Any
 
 from tokenstudy.errors import InputError, UnreachableError
-from tokenstudy.readers.locating import AbsentError, format_suffix
+from tokenstudy.hub_client import endpoint, retried, with_timeouts
+from tokenstudy.readers.hub_splits import CONVERTED, converted_files, split_files
+from tokenstudy.readers.locating import AbsentError
 from tokenstudy.readers.notes import first_few, shown
 from tokenstudy.readers.opening import InputFile
 from tokenstudy.study.sources import CorpusSpec
+from tokenstudy.study.user_pattern import UserPattern, check_pattern
 
 BLOCK_BYTES = 4 << 20  # what one request fetches, and so about how far past its quota a corpus is downloaded
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
-_DATA_SUFFIXES = (".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx")
-_TIMEOUT_SECONDS = 30
 
 
 def is_pinned(spec: CorpusSpec) -> bool:
@@ -48,27 +49,81 @@ def hub_files(spec: CorpusSpec, commit: str) -> Iterator[InputFile]:
     from huggingface_hub import HfFileSystem
 
     description = _describe(spec, commit)
-    names = sorted(sibling.rfilename for sibling in description.siblings or ())
-    chosen = _matching_each(spec, names) if spec.files else _split_files(spec, description.card_data or {}, names)
-    files = HfFileSystem(endpoint=_endpoint(), skip_instance_cache=True)
+    # The hub answers for an old or bare id, such as `imdb`, under the one that the dataset has now.
+    if "/" not in description.id:
+        raise _no_such_dataset(spec)
+    root, options = f"hf://datasets/{description.id}@{commit}", {"endpoint": endpoint(), "token": None}
+    with _reported(spec):
+        # `datasets` gets the same instance, and with it what this one has listed. That must not be an old refusal.
+        HfFileSystem.clear_instance_cache()
+        files = HfFileSystem(**options)
+        retried(partial(files.resolve_path, root))
+        chosen = _chosen(spec, description, commit, root, options)
 
     def opened(name: str) -> IO[bytes]:
         with _reported(spec):
-            remote = files.open(f"datasets/{spec.hub}@{commit}/{name}", "rb", block_size=BLOCK_BYTES)
+            remote = files.open(f"{root}/{name}", "rb", block_size=BLOCK_BYTES)
         return io.BufferedReader(_RemoteFile(spec, remote))
 
     return (InputFile(f"{spec.hub}, {name}", name, partial(opened, name), is_remote=True) for name in chosen)
 
 
-def _endpoint() -> str | None:
-    return os.environ.get("HF_ENDPOINT", "").rstrip("/") or None
+def _chosen(spec: CorpusSpec, description: Any, commit: str, root: str, options: dict[str, Any]) -> list[str]:
+    listing = cache(partial(_listing, description.id, commit))
+    if spec.files:
+        return list(dict.fromkeys(name for pattern in spec.files for name in _matching(spec, pattern, listing)))
+    # A pinned commit may be one of the converted branch, which has no card.
+    may_be_converted = spec.revision == CONVERTED or (is_pinned(spec) and "README.md" not in listing("", False))
+    if may_be_converted and (converted := converted_files(spec, listing("", True))):
+        return converted
+    if spec.revision == CONVERTED:
+        raise InputError(f"{spec.hub}: {CONVERTED} is not laid out as SUBSET/SPLIT/0000.parquet. Use `files`.")
+    return split_files(spec, root, description.card_data, options)
+
+
+def _listing(repository: str, commit: str, folder: str, recursive: bool) -> list[str]:
+    """Page by page. The list in a repository's description can be cut short."""
+    from huggingface_hub import HfApi, RepoFile, errors
+
+    tree = HfApi(endpoint()).list_repo_tree(
+        repository, folder, recursive=recursive, revision=commit, repo_type="dataset"
+    )
+    try:
+        return sorted(entry.path for entry in tree if isinstance(entry, RepoFile))
+    except errors.RemoteEntryNotFoundError:
+        return []
+
+
+def _matching(spec: CorpusSpec, written: str, listing: Callable[[str, bool], list[str]]) -> list[str]:
+    from fsspec.utils import glob_translate
+
+    pattern = written.removeprefix("./")
+    try:
+        expression = UserPattern(check_pattern(rf"\A{glob_translate(pattern)}"), "files")
+    except ValueError as error:
+        raise InputError(f"{spec.hub}: {shown(written)} is not a file pattern ({error}). Correct `files`.") from error
+    # Only the folder before the first wildcard is listed: a repository can hold 100,000 files.
+    folder = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+    rest = pattern.removeprefix(f"{folder}/")
+    names = listing(folder, "/" in rest or "**" in rest)
+    if found := [name for name in names if expression.found_in(name, lambda: str(spec.hub))]:
+        return found
+    near = first_few(names or listing("", True), 6)
+    raise AbsentError(f"{spec.hub}: no file matches {shown(written, 80)}. Correct `files`; it has {near}.")
 
 
 def _describe(spec: CorpusSpec, revision: str | None) -> Any:
     from huggingface_hub import HfApi
 
     with _reported(spec):
-        return HfApi(_endpoint()).dataset_info(str(spec.hub), revision=revision, timeout=_TIMEOUT_SECONDS)
+        return retried(partial(HfApi(endpoint()).dataset_info, str(spec.hub), revision=revision))
+
+
+def _no_such_dataset(spec: CorpusSpec) -> AbsentError:
+    remedy = "Correct `hub`" if "/" in str(spec.hub) else f"Write `hub` with its owner, as OWNER/{spec.hub}"
+    return AbsentError(
+        f"{spec.hub}: there is no such dataset, or it is private. {remedy}, or set HF_TOKEN to a token for it."
+    )
 
 
 @contextmanager
@@ -78,7 +133,8 @@ def _reported(spec: CorpusSpec) -> Iterator[None]:
     from huggingface_hub.utils import httpx
 
     try:
-        yield
+        with with_timeouts():
+            yield
     except errors.GatedRepoError as error:
         raise AbsentError(
             f"{spec.hub}: the dataset is gated. Accept its terms on its hub page, and set HF_TOKEN to your token."
@@ -86,11 +142,11 @@ def _reported(spec: CorpusSpec) -> Iterator[None]:
     except errors.RevisionNotFoundError as error:
         raise AbsentError(f"{spec.hub}: there is no revision {spec.revision}. Correct `revision`.") from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-        raise AbsentError(
-            f"{spec.hub}: there is no such dataset, or it is private. Correct `hub`, or set HF_TOKEN to a token for it."
-        ) from error
+        raise _no_such_dataset(spec) from error
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
+        if status == 404 and "/" not in str(spec.hub):
+            raise _no_such_dataset(spec) from error
         if status in (401, 403, 404):
             raise AbsentError(f"{spec.hub}: the hub refused access ({status}). Check `hub` and HF_TOKEN.") from error
         raise UnreachableError(f"{spec.hub}: the hub answered with status {status}. Try again later.") from error
@@ -118,63 +174,3 @@ class _RemoteFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         with _reported(self._spec):
             return int(self._remote.readinto(buffer))
-
-
-def _matching(patterns: Sequence[str], names: list[str]) -> list[str]:
-    from fsspec.utils import glob_translate
-
-    expressions = [re.compile(glob_translate(pattern.removeprefix("./"))) for pattern in patterns]
-    return list(dict.fromkeys(name for expression in expressions for name in names if expression.match(name)))
-
-
-def _matching_each(spec: CorpusSpec, names: list[str]) -> list[str]:
-    for pattern in spec.files:
-        try:
-            found = _matching([pattern], names)
-        except ValueError as error:
-            raise InputError(
-                f"{spec.hub}: {shown(pattern)} is not a file pattern ({error}). Correct `files`."
-            ) from error
-        if not found:
-            raise AbsentError(
-                f"{spec.hub}: no file matches {shown(pattern, 80)}. Correct `files`; it has {first_few(names, 6)}."
-            )
-    return _matching(spec.files, names)
-
-
-def _split_files(spec: CorpusSpec, card: Any, names: list[str]) -> list[str]:
-    """The files of a subset's split, by the conventions that `datasets.load_dataset` follows."""
-    from datasets import data_files
-
-    data = [name for name in names if format_suffix(name) in _DATA_SUFFIXES and name not in data_files.FILES_TO_IGNORE]
-    subset = _subset(spec, card.get("configs") or [])
-    if folder := subset.get("data_dir", "").strip("/"):
-        folder += "/"
-    data = [name.removeprefix(folder) for name in data if name.startswith(folder)]
-    split = spec.split or "train"
-    if "data_files" in subset:
-        conventions = [data_files.sanitize_patterns(subset["data_files"])]
-    else:
-        sharded = {split: [data_files.SPLIT_PATTERN_SHARDED.format(split=split)]}
-        conventions = [sharded, *data_files.ALL_DEFAULT_PATTERNS]
-    for convention in conventions:
-        splits = {str(name): found for name, patterns in convention.items() if (found := _matching(patterns, data))}
-        if split in splits:
-            return [folder + name for name in splits[split]]
-        if splits:
-            raise InputError(
-                f"{spec.hub}: there is no split {shown(split)}. Set `split` to one of {first_few([*splits])}."
-            )
-    raise InputError(f"{spec.hub}: no data files were found, and loading scripts are never run. Name some in `files`.")
-
-
-def _subset(spec: CorpusSpec, configs: list[dict[str, Any]]) -> dict[str, Any]:
-    subsets = {str(config.get("config_name")): config for config in configs}
-    if spec.subset in subsets:
-        return subsets[str(spec.subset)]
-    if spec.subset is None:
-        defaults = [config for name, config in subsets.items() if config.get("default") or name == "default"]
-        if defaults or len(configs) <= 1:
-            return next(iter(defaults + configs), {})
-    remedy = f"Set `subset` to one of {first_few([*subsets])}" if subsets else "Use `files`, as its card names none"
-    raise InputError(f"{spec.hub}: cannot tell which subset to read. {remedy}.")

@@ -7,6 +7,7 @@ from tokenstudy.analysis.decision.eligibility import gates_failed
 from tokenstudy.analysis.decision.rankings import probe_scores
 from tokenstudy.analysis.decision.weights import Corpora
 from tokenstudy.analysis.decision.wording import counted, listed, some
+from tokenstudy.analysis.hypotheses.registration import REGISTRATION_LOST
 from tokenstudy.report.answer import Answer, answer
 from tokenstudy.report.caveats import caveats
 from tokenstudy.report.remedies import remedies
@@ -71,7 +72,9 @@ def _left_out(tables: Tables, withheld: Mapping[str, str]) -> Iterator[str]:
 
 
 def _edited(tables: Tables) -> Iterator[str]:
-    if names := [row["name"] for row in tables.rows("registration", edited_after_results=True)]:
+    if lost := [row["name"] for row in tables.rows("registration", detail=REGISTRATION_LOST)]:
+        yield f"The registration is lost, so nothing shows that these were predictions: {listed(lost)}."
+    elif names := [row["name"] for row in tables.rows("registration", edited_after_results=True)]:
         yield f"Edited after the results existed, so not a prediction: {listed(names)}."
 
 

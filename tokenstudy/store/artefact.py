@@ -1,15 +1,20 @@
 """An artefact: a folder of plain files, and the record of how it was made."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from tokenstudy.errors import DamagedError, InputError
-from tokenstudy.store.files import flush, read_json, write_json
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from tokenstudy.errors import InputError
+from tokenstudy.store.files import flush, write_json
 from tokenstudy.store.hashing import file_digest, json_digest, read_digest
 from tokenstudy.store.outcome import Check, Outcome
+from tokenstudy.store.records import DamagedRecordError, read_record
 
 FORMAT_VERSION = 1
 RECORD = "artefact.json"
@@ -90,9 +95,13 @@ class Artefact:
         """The blocking checks that failed. Warnings are not among them."""
         return [check for check in self.outcome.checks if check.stops]
 
+    def strays(self) -> list[str]:
+        """The files in its folder that its step did not write."""
+        return sorted(set(_file_names(self.folder)) - set(self.files))
+
     def damage(self, *, thorough: bool) -> str | None:
         """What is wrong with the files. Unless `thorough`, a file not written since it was hashed is trusted."""
-        if extra := sorted(set(_file_names(self.folder)) - set(self.files)):
+        if extra := self.strays():
             return f"{extra[0]} does not belong to it"
         for name, entry in self.files.items():
             path = self.folder / name
@@ -108,7 +117,8 @@ class Artefact:
         """Make every later look read the bytes: decay on the disk leaves a file's times as they were."""
         for name in self.files:
             if (self.folder / name).is_file():
-                (self.folder / name).touch()
+                with suppress(OSError):  # the home may be read-only
+                    (self.folder / name).touch()
 
 
 def _file_names(folder: Path) -> list[str]:
@@ -127,17 +137,22 @@ def seal(folder: Path, recipe: Recipe, outcome: Outcome, seconds: float) -> None
     write_json(folder / RECORD, {"format_version": FORMAT_VERSION, "checksum": json_digest(record), **record})
 
 
+class _Sealed(TypedDict):
+    """What every format has. The checksum vouches for the rest."""
+
+    format_version: Annotated[int, Field(ge=1, lt=1000)]
+    checksum: str
+
+
 def open_artefact(folder: Path) -> Artefact:
     """Read an artefact's record. Its checksum covers the stored gates, so a verdict cannot be edited into a pass."""
-    try:
-        record = read_json(folder / RECORD)
-        version, checksum = int(record.pop("format_version")), record.pop("checksum")
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise DamagedError(f"{folder}: {RECORD} cannot be read") from error
+    if (record := read_record(folder / RECORD, _Sealed)) is None:
+        raise DamagedRecordError(folder / RECORD, "it is gone")
+    version, checksum = record.pop("format_version"), record.pop("checksum")
     if version > FORMAT_VERSION:
         raise InputError(f"{folder}: written in format {version} by a newer tokenstudy. Upgrade tokenstudy to read it.")
-    if checksum != json_digest(record):
-        raise DamagedError(f"{folder}: {RECORD} does not match its checksum")
+    if checksum != json_digest(record) or record.keys() != {"recipe", "files", "outcome", "seconds"}:
+        raise DamagedRecordError(folder / RECORD, "it does not match its checksum")
     outcome = record["outcome"]
     return Artefact(
         folder=folder,

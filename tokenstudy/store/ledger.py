@@ -5,7 +5,8 @@ ledger says whether it was ever built, what it replaced, and what `gc` must keep
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,10 +14,14 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock
 
-from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.aside import set_aside
 from tokenstudy.store.hashing import json_digest
+from tokenstudy.store.records import DamagedRecordError, entries, read_record, write_record
+from tokenstudy.store.shapes import KINDS
 
 _WHOLE = "_"  # the file name for an asset without partitions; no partition key starts with it
+_BY_ASSET = ("built", "failed")
+_FOLDERS = (*_BY_ASSET, "remote", "editions")
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,15 @@ class Edition:
 
 def ledgers(home: Path) -> list["Ledger"]:
     """One for each study that has records in this home, in order of name."""
-    return [Ledger(home, folder.name) for folder in sorted((home / "studies").glob("*")) if folder.is_dir()]
+    return [Ledger(home, folder.name) for folder in entries(home / "studies") if not folder.is_file()]
+
+
+def _is_in_its_place(kind: str, name: str, value: Any) -> bool:
+    if kind == "built":
+        return value["folder"].split("/")[1] == name.partition("/")[0]
+    if kind == "remote":
+        return json_digest(value["question"])[:20] == name
+    return kind != "editions" or not name.isdecimal() or name == str(value["number"])
 
 
 class Ledger:
@@ -55,18 +68,48 @@ class Ledger:
         return FileLock(self.folder / f".{purpose}.lock")
 
     def note(self, name: str) -> Any:
-        """A small JSON record, or None. One that cannot be read counts as absent, and is written again."""
-        try:
-            return read_json(self.folder / f"{name}.json")
-        except (FileNotFoundError, ValueError):
-            return None
+        """A small JSON record, or None if there is none. One that is damaged raises `DamagedRecordError`."""
+        kind, _, rest = name.partition("/")
+        path, (shape, remedy) = self.folder / f"{name}.json", KINDS[kind]
+        value = read_record(path, shape, remedy)
+        if value is not None and not _is_in_its_place(kind, rest, value):
+            raise DamagedRecordError(path, "it holds another record", remedy)
+        return value
 
     def set_note(self, name: str, value: Any) -> None:
         """None removes the record. An unchanged one is not written again."""
         if value is None:
             (self.folder / f"{name}.json").unlink(missing_ok=True)
-        elif value != self.note(name):
-            write_json(self.folder / f"{name}.json", value)
+            return
+        with suppress(DamagedRecordError):
+            if value == self.note(name):
+                return
+        write_record(self.folder / f"{name}.json", value)
+
+    def names(self, kind: str) -> list[str]:
+        """Of the records in one of its folders, such as `built` or `built/tokenizer`."""
+        found = []
+        for path in entries(self.folder / kind):
+            if path.suffix == ".json":
+                found.append(f"{kind}/{path.stem}")
+            elif kind in _BY_ASSET and not path.suffix:
+                found += self.names(f"{kind}/{path.name}")
+        return found
+
+    def damaged(self) -> list[DamagedRecordError]:
+        """Read every record, and give the error of each that is damaged."""
+        errors = []
+
+        def attempt(read: Callable[[str], Any], name: str) -> Any:
+            try:
+                return read(name)
+            except DamagedRecordError as error:
+                errors.append(error)
+
+        for kind in KINDS:
+            for name in (attempt(self.names, kind) or ()) if kind in _FOLDERS else [kind]:
+                attempt(self.note, name)
+        return errors
 
     def built(self, asset: str, partition: str) -> Path | None:
         """The folder of the artefact that this partition had last."""
@@ -80,15 +123,16 @@ class Ledger:
 
     def all_built(self) -> Iterator[tuple[str, str, Path]]:
         """The asset, partition and folder of every pointer, also those that the study no longer has."""
-        for pointer in sorted(self.folder.glob("built/*/*.json")):
-            asset, partition = pointer.parent.name, "" if pointer.stem == _WHOLE else pointer.stem
+        for name in self.names("built"):
+            asset, _, partition = name.removeprefix("built/").partition("/")
+            partition = "" if partition == _WHOLE else partition
             if folder := self.built(asset, partition):
                 yield asset, partition, folder
 
     def failure(self, asset: str, partition: str) -> Failure | None:
         """The partition's recorded failure, or None."""
         record = self.note(f"failed/{asset}/{partition or _WHOLE}")
-        return Failure(**record) if record else None
+        return Failure(record["fingerprint"], record["message"], record["bad_input"]) if record else None
 
     def set_failure(self, asset: str, partition: str, failure: Failure | None) -> None:
         """None clears it, so that the partition may be tried again."""
@@ -102,10 +146,25 @@ class Ledger:
         """Keep what a remote source said. It stands until the source is asked again."""
         self.set_note(f"remote/{json_digest(question)[:20]}", {"question": question, "answer": answer})
 
+    def edition_numbers(self) -> list[int]:
+        """Of the finished sets of results, oldest first, whether or not their records are whole."""
+        stems = (name.removeprefix("editions/") for name in self.names("editions"))
+        return sorted(int(stem) for stem in stems if stem.isascii() and stem.isdecimal())
+
+    def edition(self, number: int) -> Edition:
+        """One of `edition_numbers`."""
+        record = self.note(f"editions/{number}")
+        return Edition(record["number"], record["finished"], record["files"])
+
     def editions(self) -> list[Edition]:
         """The finished sets of results, oldest first."""
-        records = (self.note(f"editions/{path.stem}") for path in self.folder.glob("editions/*.json"))
-        return sorted((Edition(**record) for record in records if record), key=lambda edition: edition.number)
+        return [self.edition(number) for number in self.edition_numbers()]
+
+    def lacks_latest_edition(self) -> bool:
+        """Whether `latest/` has results that no edition's record lists, because that record is gone."""
+        manifest = self.linked().get("manifest.json")
+        listed = (self.home / self.edition(number).files["manifest.json"] for number in self.edition_numbers()[::-1])
+        return manifest is not None and manifest not in listed
 
     def forget_edition(self, edition: Edition) -> None:
         """Remove its record only. Its artefacts stay until `gc` finds that nothing refers to them."""
@@ -115,18 +174,28 @@ class Ledger:
         """Record finished results, unless they are the latest already, and point `latest/` at their files."""
         files = {name: folder.relative_to(self.home).as_posix() for name, folder in folders.items()}
         with self.lock("editions"):
-            editions = self.editions()
-            if not editions or editions[-1].files != files:
-                number = editions[-1].number + 1 if editions else 1
+            last, known = max(self.edition_numbers(), default=0), False
+            with suppress(DamagedRecordError):  # it keeps its number, in case it is restored
+                known = bool(last) and self.edition(last).files == files
+            if not known:
                 finished = datetime.now(UTC).isoformat(timespec="seconds")
-                self.set_note(f"editions/{number}", asdict(Edition(number, finished, files)))
+                self.set_note(f"editions/{last + 1}", asdict(Edition(last + 1, finished, files)))
             self.latest.mkdir(exist_ok=True)
-            for link in self.latest.iterdir():
-                if link.is_symlink():
-                    link.unlink()
+            for name in self.linked():
+                (self.latest / name).unlink()
+            # Copying a home can turn its links into files, and those may have been edited since.
+            if copies := {name: self.latest / name for name in folders if os.path.lexists(self.latest / name)}:
+                set_aside(self.home, "latest", copies)
             for name, folder in folders.items():
-                (self.latest / name).unlink(missing_ok=True)
                 (self.latest / name).symlink_to(os.path.relpath(folder / name, self.latest))
+
+    def linked(self) -> dict[str, Path]:
+        """The folder behind each link of ours in `latest/`, by the file's name."""
+        links = {link.name: link.readlink() for link in entries(self.latest) if link.is_symlink()}
+        ours = {
+            name: to for name, to in links.items() if to.parts[:4] == ("..", "..", "..", "store") and to.name == name
+        }
+        return {name: self.home.joinpath(*to.parts[3:-1]) for name, to in ours.items()}
 
     @property
     def latest(self) -> Path:

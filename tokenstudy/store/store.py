@@ -13,6 +13,7 @@ from filelock import BaseFileLock, FileLock
 
 from tokenstudy.errors import DamagedError
 from tokenstudy.store.artefact import Artefact, Recipe, open_artefact, seal
+from tokenstudy.store.aside import set_aside
 from tokenstudy.store.outcome import Outcome
 
 HASH_LENGTH = 20
@@ -78,7 +79,14 @@ class Store:
             yield
 
     def remove(self, folder: Path) -> None:
-        """Rename first, so that a crash leaves the artefact either whole or gone."""
+        """Rename first, so that a crash leaves the artefact either whole or gone. What may be a user's is set aside."""
+        try:
+            strays = open_artefact(folder).strays()
+        except DamagedError:  # nothing says which of its files are ours
+            set_aside(self.root.parent, folder.parent.name, {folder.name: folder})
+            return
+        if strays:
+            set_aside(self.root.parent, folder.parent.name, {name: folder / name for name in strays})
         self.work.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(folder.rename(self.work / f"removed-{uuid.uuid4().hex}"), ignore_errors=True)
 

@@ -1,5 +1,9 @@
 """A calibrated machine's speed, and the times that follow from it. Reading one does not import torch."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from tokenstudy.study.fields import Section
 from tokenstudy.study.training import Head
 from tokenstudy.training.runs import FinetuneRun, PretrainRun, Shape
@@ -7,13 +11,14 @@ from tokenstudy.training.runs import FinetuneRun, PretrainRun, Shape
 CALIBRATED_VOCABULARIES = (256, 16_000)
 FORWARD_SHARE = 1 / 3  # of a training step's arithmetic
 SKIPPED_OF_LAST_LAYER = 0.8  # by readout.py, which leaves it only the keys and values
+_Timings = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
 class Speed(Section):
     """Seconds at each calibrated vocabulary size. Both costs grow in a line with the vocabulary."""
 
-    per_token: list[float]
-    per_update: list[float]
+    per_token: _Timings
+    per_update: _Timings
 
     def pretraining_seconds(self, run: PretrainRun, vocab_size: int) -> float:
         """An estimate for the run's training steps alone, without evaluation."""

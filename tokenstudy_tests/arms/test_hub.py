@@ -1,11 +1,12 @@
 """Revisions, the cache and outages, with the real hub client and a model hub on loopback."""
 
 import hashlib
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download, hf_hub_download
 
 from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.arms.registry import arm_model, load_tokenizer, make_arm
@@ -23,7 +24,7 @@ class Handler(BaseHTTPRequestHandler):
         revision, _, name = rest.partition("/")
         commit = hub.main if revision == "main" else revision
         content = hub.commits.get(commit, {}).get(name)
-        status, code = hub.refusal or (200, "")
+        status, code = hub.refusal or (429 if hub.requests == hub.busy_at else 200, "")
         if status == 200 and content is None:
             status, code = 404, hub.absent if commit in hub.commits else "RevisionNotFound"
         content = content if status == 200 else b""
@@ -49,7 +50,7 @@ def hub(tmp_path, monkeypatch):
         SECOND: {"tokenizer.model": (folder_of("bpe") / "tokenizer.model").read_bytes()},
     }
     server.main, server.requests, server.refusal = FIRST, 0, None
-    server.absent = "EntryNotFound"
+    server.absent, server.busy_at = "EntryNotFound", None
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
@@ -116,3 +117,34 @@ def test_a_mirror_that_does_not_say_what_is_absent(hub):
     hub.commits[SECOND] = {}
     with pytest.raises(InputError, match="no such model or refuses it"):
         open_tokenizer("lab/other")
+
+
+def test_offline_a_tokenizer_json_is_enough_whoever_cached_it(hub, monkeypatch, caplog):
+    hub.commits[SECOND] = {"vocab.txt": b"[UNK]\na\n"}
+    hf_hub_download("lab/model", "tokenizer.json", endpoint=os.environ["HF_ENDPOINT"])
+    hf_hub_download("lab/bare", "vocab.txt", revision=SECOND, endpoint=os.environ["HF_ENDPOINT"])
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert open_tokenizer("lab/model").encode("the text") == arm("byte-bpe").encode("the text")
+    assert "only what the local cache has was read: tokenizer.json" in caplog.text
+    with pytest.raises(UnreachableError):  # its config, which nobody asked for, could change every id
+        open_tokenizer(f"lab/bare@{SECOND}")
+
+
+def test_a_failed_xet_transfer_is_an_outage(hub, monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("Data processing error: CAS service error")
+
+    before = spec().observe()
+    hub.main = SECOND
+    monkeypatch.setattr(file_download, "http_get", fail)  # where `xet_get` would be called
+    assert spec().observe() == spec(optional=True).observe() == before
+    other = arm_model("pretrained")(source="lab/other", optional=True)
+    assert "cannot be reached" in other.observe()["unavailable"]
+
+
+def test_one_429_on_any_request_is_waited_out(hub):
+    hub.main = SECOND
+    open_tokenizer("lab/model")
+    for number in range(1, hub.requests + 1):
+        hub.requests, hub.busy_at = 0, number
+        assert open_tokenizer(f"lab/model{number}").vocab_size == arm("bpe").vocab_size

@@ -1,13 +1,18 @@
 """Keeps the hypotheses as they stood when a study's first results appeared, so that later edits can be shown."""
 
+from os.path import lexists
 from typing import Any
 
+from tokenstudy.store.aside import set_aside
 from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.ledger import Ledger
+from tokenstudy.store.records import DamagedRecordError
+from tokenstudy.store.shapes import LOST
 from tokenstudy.study.hypotheses import HypothesisSpec, judging_order
 from tokenstudy.study.model import Study
 
-_NOTE = "registered"
+NOTE = "registered"
+REGISTRATION_LOST = "the registration is lost, so it may have been edited after results existed"
 _FIRST_RESULTS = "token_counts"  # every endpoint can be worked out from these
 
 
@@ -24,17 +29,41 @@ def _baseline(study: Study, hypothesis: HypothesisSpec) -> dict[str, str | None]
     return {"the atlas's baseline": study.baseline if any(read) else None}
 
 
+def loss(ledger: Ledger) -> str | None:
+    """How the registration was lost, if its record is damaged or gone."""
+    try:
+        # In this order: the record is written before the first results are, perhaps by another process meanwhile.
+        had_results = bool(ledger.names(f"built/{_FIRST_RESULTS}") or ledger.edition_numbers())
+        gone = ledger.note(NOTE) is None and had_results
+    except DamagedRecordError as error:
+        return f"{error.path} is damaged: {error.problem}"
+    return f"{ledger.folder / NOTE}.json is gone" if gone else None
+
+
+def record_loss(ledger: Ledger) -> str | None:
+    """Put the loss on record in the registration's place, if there is one, and say so."""
+    if not (how := loss(ledger)):
+        return None
+    if lexists(record := ledger.folder / f"{NOTE}.json"):
+        how += f", and is now in {set_aside(ledger.home, NOTE, {record.name: record})}"
+    ledger.set_note(NOTE, LOST)
+    return f"{how}. The registration is lost: no hypothesis counts as a prediction until a backup is in its place."
+
+
 def note_first_results(study: Study, ledger: Ledger, asset: str) -> None:
     """Record the hypotheses if `asset` holds the study's first results. They are recorded only once."""
-    if asset == _FIRST_RESULTS and ledger.note(_NOTE) is None:
-        ledger.set_note(_NOTE, _definitions(study))
+    if asset == _FIRST_RESULTS and not loss(ledger) and ledger.note(NOTE) is None:
+        ledger.set_note(NOTE, _definitions(study))
 
 
 def edits(study: Study, ledger: Ledger) -> dict[str, str]:
-    """What happened, after results existed, to each hypothesis that is not as it was registered."""
-    registered, current = ledger.note(_NOTE), _definitions(study)
+    """What happened, after results existed, to each hypothesis that is not known to be as it was registered."""
+    registered: Any = LOST if loss(ledger) else ledger.note(NOTE)
+    current = _definitions(study)
     if registered is None:
         return {}
+    if registered == LOST:
+        return dict.fromkeys(current, REGISTRATION_LOST)
     found = {name: "removed after results existed" for name in registered if name not in current}
     for name, definition in current.items():
         if name not in registered:

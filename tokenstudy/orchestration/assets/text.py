@@ -56,13 +56,19 @@ def _corpus_source(step: Step) -> Source:
     return Source(observe, remote=[spec.hub, spec.revision, spec.settings() if spec.optional else None])
 
 
+def _corpus_libraries(step: Step) -> list[str]:
+    """`datasets` chooses a split's files."""
+    spec = step.study.corpora[step.key["corpus"]]
+    return [*READING_LIBRARIES, *["datasets"] * bool(spec.hub and not spec.files)]
+
+
 @study_asset(
     "corpus",
-    version=2,
+    version=3,
     stage="corpora",
     partitions=by_corpus,
     settings=lambda step: _corpus_spec(step).settings() | ({"order": "spread"} if _is_read_spread(step) else {}),
-    libraries=READING_LIBRARIES,
+    libraries=_corpus_libraries,
     plugins=lambda step: added_versions(_corpus_spec(step)) if step.source else {},
     source=_corpus_source,
     observed_as=dg.AssetSpec("corpus_source", description="Each corpus's files or hub revision, and how it is read."),

@@ -19,6 +19,7 @@ from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
 from tokenstudy.orchestration.running.instance import new_observations
 from tokenstudy.orchestration.running.liveness import RUN_TAG, close_dead_runs
+from tokenstudy.orchestration.running.mending import mend_records
 from tokenstudy.store.hashing import json_digest
 
 ORDER = "order"  # the ledger's note that a build is under way
@@ -33,6 +34,8 @@ def automation(graph: StudyGraph) -> dg.Definitions:
     @dg.op(name=identifier(name, "order_build"))
     def order_build(context: dg.OpExecutionContext) -> None:
         statuses = Statuses(wiring)
+        for warning in mend_records(statuses):
+            context.log.warning(visible(warning))
         for outage in ask_again(wiring, wiring.nodes, statuses.ledger):
             context.log.warning(visible(f"{outage.node}: {outage.error}"))
         for node in wiring.nodes:
@@ -103,12 +106,11 @@ def follow(loaded: Wiring, instance: dg.DagsterInstance) -> dg.SensorResult:
     close_dead_runs(instance)
     try:
         wiring = _as_now_written(loaded)
+        order = (statuses := Statuses(wiring)).ledger.note(ORDER)
     except TokenstudyError as error:
         return dg.SensorResult(skip_reason=visible(str(error)))
     if wiring.nodes != loaded.nodes:
         return dg.SensorResult(skip_reason="The study's partitions have changed. Reload the code location.")
-    statuses = Statuses(wiring)
-    order = statuses.ledger.note(ORDER)
     # The runs first: one that ends between the two looks would seem to have built nothing.
     attempts = list(_attempts(wiring, instance, order)) if order else []
     requests = list(_requests(statuses, attempts, order)) if order else []

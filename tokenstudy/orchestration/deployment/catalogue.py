@@ -1,5 +1,6 @@
 """The studies that one Dagster code location holds."""
 
+import logging
 import os
 import re
 from collections.abc import Iterable
@@ -8,7 +9,7 @@ from pathlib import Path
 import dagster as dg
 
 from tokenstudy.arms.studies import AnyStudy, load_study
-from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.errors import DamagedError, InputError, TokenstudyError
 from tokenstudy.inert import markdown
 from tokenstudy.orchestration.deployment.automation import automation
 from tokenstudy.orchestration.planning.wiring import Wiring
@@ -26,7 +27,12 @@ def default_studies() -> list[AnyStudy]:
     """Those that TOKENSTUDY_STUDIES lists; without it, those built in this home and the shipped ones that load."""
     if listed := os.environ.get(STUDIES_VARIABLE):
         return [reference for reference in listed.split(os.pathsep) if reference]
-    files = {ledger.study: Path(note["file"]) for ledger in ledgers(home_folder()) if (note := ledger.note("study"))}
+    files: dict[str, Path] = {}
+    for ledger in ledgers(home_folder()):
+        try:
+            files |= {ledger.study: Path(note["file"])} if (note := ledger.note("study")) else {}
+        except DamagedError as error:
+            logging.getLogger("tokenstudy").warning("%s is left out. %s", ledger.study, error)
     studies: list[AnyStudy] = [file for file in files.values() if file.exists()]
     for name, file in shipped_studies().items():
         if files.get(name) not in studies:

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tokenstudy.analysis.hypotheses import registration
 from tokenstudy.arms.studies import AnyStudy, load_study
 from tokenstudy.errors import DamagedError, InputError, TokenstudyError
 from tokenstudy.orchestration.planning.earlier import earlier_results
@@ -62,6 +63,8 @@ class Results:
             raise InputError(f"{name}: {node} cannot be used: {status.reason}")
         if status.artefact is None:
             earlier = " `--edition` shows earlier results." if status.state is State.STALE and not partition else ""
+            lost = registration.loss(self.statuses.ledger) if self.study.hypotheses else None
+            earlier += f" The registration is lost: {lost}." if lost else ""
             raise InputError(f"{name}: {node} is {status.state} ({status.reason}). Run the study first.{earlier}")
         return _whole(status.artefact)
 
@@ -75,7 +78,10 @@ class Results:
             if file not in files:
                 tables = [Path(other).stem for other in files if other.endswith(".parquet")]
                 raise InputError(f"Edition {edition} has no table {name!r}. {nearest(name, tables)}")
-            return pl.read_parquet(_whole(open_artefact(self.statuses.ledger.home / files[file])) / file)
+            artefact = _whole(open_artefact(self.statuses.ledger.home / files[file]))
+            if file not in artefact.files:
+                raise DamagedError(f"Edition {edition} is damaged: {artefact.folder} does not hold its {file}.")
+            return pl.read_parquet(artefact / file)
         owners = self.tables()
         if name not in owners:
             raise InputError(f"{self.study.name} has no table {name!r}. {nearest(name, owners)}")
@@ -101,12 +107,15 @@ class Results:
 
     def edition(self, number: int) -> Edition:
         """By its number, or counted back from the latest, which is -1."""
-        editions = self.statuses.ledger.editions()
-        for position, edition in enumerate(editions, start=-len(editions)):
-            if number in (edition.number, position):
-                return edition
-        known = ", ".join(str(edition.number) for edition in editions) or "none, as it has never been run to its end"
-        raise InputError(f"{self.study.name} has no edition {number}. Its editions: {known}.")
+        ledger, name = self.statuses.ledger, self.study.name
+        numbers = ledger.edition_numbers()
+        if number < 0 and ledger.lacks_latest_edition():
+            raise DamagedError(f"{name}: the record of its latest edition is gone. `tokenstudy run` writes it again.")
+        if not numbers:
+            raise InputError(f"{name} has no editions, as it has never been run to its end. Run it first.")
+        if number not in numbers and not -len(numbers) <= number < 0:
+            raise InputError(f"{name} has no edition {number}. Its editions: {', '.join(map(str, numbers))}.")
+        return ledger.edition(numbers[number] if number < 0 else number)
 
 
 def _whole(artefact: Artefact) -> Artefact:

@@ -8,6 +8,7 @@ from tokenstudy.errors import TokenstudyError, UnreachableError
 from tokenstudy.orchestration.assets.declaration import Source
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.store.ledger import Ledger
+from tokenstudy.store.records import DamagedRecordError
 
 
 class NotAskedError(Exception):
@@ -35,8 +36,12 @@ def observe(wiring: Wiring, node: Node, ledger: Ledger, *, online: bool) -> Any:
         return None
     if source.remote is None:
         return source.observe()
-    if recorded := ledger.answer([node.asset, source.remote]):
-        return recorded["answer"]
+    try:
+        if recorded := ledger.answer([node.asset, source.remote]):
+            return recorded["answer"]
+    except DamagedRecordError:
+        if not online:
+            raise
     if not online:
         raise NotAskedError
     return _ask(node, source, ledger)

@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from tokenstudy.errors import DamagedError, TokenstudyError
+from tokenstudy.errors import TokenstudyError
 from tokenstudy.orchestration.assets.declaration import PendingError, name_of
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.planning.sources import NotAskedError, observe
@@ -17,6 +17,7 @@ from tokenstudy.store.artefact import Artefact, Recipe, open_artefact
 from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.home import home_folder
 from tokenstudy.store.ledger import Ledger
+from tokenstudy.store.records import DamagedRecordError
 from tokenstudy.store.store import Store
 
 
@@ -146,6 +147,8 @@ class Statuses:
             return replace(unbuilt, reason="the input that decides its settings is stale")
         except NotAskedError:
             return replace(unbuilt, reason="its source has not been fetched")
+        except DamagedRecordError as error:
+            return replace(unbuilt, reason=str(error))
         except TokenstudyError as error:
             return Status(State.FAILED, str(error), stop=Stop.BAD_INPUT if error.exit_status == 2 else Stop.ERROR)
         status = self._compare(node, work, unbuilt, damage)
@@ -155,13 +158,13 @@ class Statuses:
         return status
 
     def _previous(self, node: Node) -> tuple[Artefact | None, str | None]:
-        folder = self.ledger.built(node.asset, node.key.name)
-        if folder is None or not folder.exists():
-            return None, None
         try:
+            folder = self.ledger.built(node.asset, node.key.name)
+            if folder is None or not folder.exists():
+                return None, None
             artefact = open_artefact(folder)
-        except DamagedError:
-            return None, "its record cannot be read"
+        except DamagedRecordError as error:
+            return None, f"its record {error.path.relative_to(self.ledger.home)}: {error.problem}"
         damage = artefact.damage(thorough=False)
         return (None, damage) if damage else (artefact, None)
 
@@ -184,7 +187,10 @@ class Statuses:
             if previous.outcome.unavailable:
                 return replace(built, reason=f"unavailable: {previous.outcome.unavailable}", stop=Stop.UNAVAILABLE)
             return built
-        failure = self.ledger.failure(node.asset, node.key.name)
+        try:
+            failure = self.ledger.failure(node.asset, node.key.name)
+        except DamagedRecordError as error:
+            return replace(unbuilt, reason=str(error), work=work)
         if failure and failure.fingerprint == work.recipe.fingerprint:
             stop = Stop.BAD_INPUT if failure.bad_input else Stop.ERROR
             return Status(State.FAILED, failure.message, previous=previous, work=work, stop=stop)

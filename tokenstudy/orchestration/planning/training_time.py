@@ -1,6 +1,9 @@
 """How long a training partition will take on this machine, before it has ever run."""
 
+import logging
 import platform
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from tokenstudy.errors import TokenstudyError
@@ -10,9 +13,9 @@ from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.tuning import finetune_runs
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Node
-from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.home import home_folder
+from tokenstudy.store.records import DamagedRecordError, read_record, write_record
 from tokenstudy.study.training import CostSpec
 from tokenstudy.training.hardware import gpu_count
 from tokenstudy.training.runs import PretrainRun, Shape
@@ -22,6 +25,7 @@ from tokenstudy.training.speed import Speed
 ASSUMED_VOCABULARY = 5_000
 ASSUMED_TRAIN_ROWS = 8_000
 ASSUMED_TEST_ROWS = 2_000
+_log = logging.getLogger("tokenstudy")
 
 
 def expected_seconds(statuses: Statuses, node: Node) -> float | None:
@@ -47,14 +51,22 @@ def expected_seconds(statuses: Statuses, node: Node) -> float | None:
     return speed.pretraining_seconds(run, vocab_size) + speed.pretraining_seconds(run, as_full)
 
 
+def read_calibration(path: Path) -> Speed | None:
+    """A file of the home's `calibration/`."""
+    record = read_record(path, Speed, "Delete it; `tokenstudy status` times the machine again.")
+    return Speed(**record) if record else None
+
+
 def _speed(run: PretrainRun) -> Speed | None:
     what = json_digest([platform.node(), run.settings(without=("tokens", "seed", "rate", "compile"))])
     path = home_folder() / "calibration" / f"{what[:20]}.json"
     try:
-        return Speed(**read_json(path))
-    except (OSError, ValueError, TypeError):
-        if run.runtime.device == "cuda" and not gpu_count():
-            return None
+        if known := read_calibration(path):
+            return known
+    except DamagedRecordError as error:
+        _log.warning("%s is damaged (%s), so the machine is timed again.", path, error.problem)
+    if run.runtime.device == "cuda" and not gpu_count():
+        return None
 
     from tokenstudy.training.calibration import calibrate
 
@@ -62,7 +74,8 @@ def _speed(run: PretrainRun) -> Speed | None:
         speed = calibrate(run)
     except TokenstudyError:
         return None
-    write_json(path, speed.model_dump())
+    with suppress(OSError):  # `status` also works on a read-only home
+        write_record(path, speed.model_dump())
     return speed
 
 

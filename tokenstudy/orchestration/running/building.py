@@ -1,19 +1,22 @@
 """Builds one partition, whoever asked for it: `run`, the web UI, a backfill or a schedule."""
 
-import errno
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from tokenstudy.analysis.hypotheses import registration
+from tokenstudy.causes import explained
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.orchestration.planning.sources import observe
 from tokenstudy.orchestration.planning.staleness import Statuses, Work
 from tokenstudy.orchestration.planning.wiring import Node
 from tokenstudy.store.artefact import Artefact
 from tokenstudy.store.hashing import json_digest
+from tokenstudy.store.home import home_folder
 from tokenstudy.store.ledger import Failure
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.store.store import Workspace
+from tokenstudy.study.model import Study
 
 
 class OvertakenError(TokenstudyError):
@@ -43,22 +46,23 @@ def build(statuses: Statuses, node: Node, work: Work) -> tuple[Artefact, bool]:
     except OvertakenError:
         raise
     except Exception as error:
-        failure = Failure(work.recipe.fingerprint, describe(error), isinstance(error, InputError))
+        failure = Failure(
+            work.recipe.fingerprint, describe(error, statuses.wiring.study), isinstance(error, InputError)
+        )
         with suppress(OSError):  # the disk may be what failed
             ledger.set_failure(node.asset, node.key.name, failure)
         raise
     return artefact, built
 
 
-def describe(error: BaseException) -> str:
+def log_file(study: Study) -> Path:
+    """Where the workers' output goes, and the traceback of a step that crashed."""
+    return home_folder() / "logs" / f"{study.name}.log"
+
+
+def describe(error: BaseException, study: Study) -> str:
     """An error as one line for the user."""
-    if isinstance(error, TokenstudyError):
-        return str(error)
-    # Rust libraries and SQLite report a full disk in words only.
-    words = ("no space left", "disk is full")
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or any(w in str(error).lower() for w in words):
-        return "the disk is full. Free some space (`tokenstudy gc` shows what can go), then run again."
-    return f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, TokenstudyError) else explained(error, log_file(study))
 
 
 def _require_whole_inputs(statuses: Statuses, work: Work) -> None:

@@ -17,10 +17,14 @@ from tokenstudy.orchestration.planning.sources import ask_again
 from tokenstudy.orchestration.planning.staleness import Status, Statuses
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running import worker
+from tokenstudy.orchestration.running.building import log_file
 from tokenstudy.orchestration.running.editions import LAST_ASSET, record_edition_if_finished
+from tokenstudy.orchestration.running.history import require_whole
 from tokenstudy.orchestration.running.instance import new_observations, open_instance, size_gpu_pool
 from tokenstudy.orchestration.running.liveness import close_dead_runs
+from tokenstudy.orchestration.running.mending import mend_records
 from tokenstudy.pools import process_pool
+from tokenstudy.store.home import require_writable
 
 _SWEEP_SECONDS = 10
 
@@ -57,6 +61,10 @@ class Driver:
 
     def run(self) -> None:
         """Build all that can be built. What failed is then in `statuses`."""
+        require_writable(self.statuses.ledger.home)
+        require_whole(self.statuses.ledger.home / "dagster")
+        for warning in mend_records(self.statuses):
+            self.watcher.warning(warning)
         self._look_at_sources()
         with open_instance() as instance, self._reports, self._workers_end:
             close_dead_runs(instance)
@@ -123,7 +131,7 @@ class Driver:
         attempt.ended, attempt.final = True, future.exception() is not None
         if attempt.final:
             advice = "If memory ran out, lower --jobs or the size of the text; otherwise see"
-            attempt.error = f"its process ended. {advice} {worker.log_file(self.wiring.study)}."
+            attempt.error = f"its process ended. {advice} {log_file(self.wiring.study)}."
             process.shutdown(kill_workers=True)
         else:
             attempt.error = future.result()

@@ -11,8 +11,9 @@ from filelock import FileLock
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.orchestration.assets.declaration import GPU_POOL
 from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.running.history import require_whole
 from tokenstudy.store.files import write_atomically
-from tokenstudy.store.home import home_folder
+from tokenstudy.store.home import home_folder, require_writable
 from tokenstudy.training.hardware import gpu_count
 
 INSTANCE_FILE = Path(__file__).with_name("dagster.yaml")
@@ -56,13 +57,22 @@ def cluster_home() -> Path:
     return file.parent
 
 
+def open_checked_instance() -> dg.DagsterInstance:
+    """For a command, once: it reads Dagster's databases through, so that their damage is named before it is met."""
+    require_writable(home_folder())
+    require_whole(home_folder() / "dagster")
+    return open_instance()
+
+
 def open_instance() -> dg.DagsterInstance:
     """The home's instance. Close it after use."""
     folder = dagster_home()
     try:
         return dg.DagsterInstance.from_config(str(folder))
     except dg.DagsterInvalidConfigError as error:
-        raise InputError(f"{folder / INSTANCE_FILE.name}: {' '.join(e.message for e in error.errors)}") from None
+        problems = " ".join(each.message for each in error.errors)
+        remedy = "Correct it, or `tokenstudy dagster-home --restore` sets it aside for a new one."
+        raise InputError(f"{folder / INSTANCE_FILE.name}: {problems:.400} {remedy}") from None
     except Exception as error:
         if not type(error).__module__.startswith("dagster_postgres"):  # an extra, so its classes cannot be named
             raise

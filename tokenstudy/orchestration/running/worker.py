@@ -3,29 +3,23 @@
 import os
 import sqlite3
 import time
-import traceback
 import uuid
-from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+
+import dagster as dg
 
 from tokenstudy import progress
 from tokenstudy.arms.jieba_cuts import end_workers
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
-from tokenstudy.orchestration.running.building import describe
+from tokenstudy.orchestration.running.building import describe, log_file
 from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
 from tokenstudy.orchestration.running.instance import dagster_home, open_instance
 from tokenstudy.orchestration.running.liveness import RUN_TAG, alive, close_run
-from tokenstudy.store.home import home_folder
 from tokenstudy.study.model import Study
 
 PROGRESS_SECONDS = 0.2
 _WORKER: "_Worker"
-
-
-def log_file(study: Study) -> Path:
-    """Where the workers' output goes."""
-    return home_folder() / "logs" / f"{study.name}.log"
 
 
 def prepare(study: Study, home: Path, reports: Connection) -> None:
@@ -44,9 +38,7 @@ def work(node: Node) -> str | None:
     try:
         return _WORKER.run(node)
     except Exception as error:
-        with suppress(OSError):
-            traceback.print_exc()
-        return describe(error)
+        return describe(error, _WORKER.graph.study)
     finally:
         end_workers()
 
@@ -71,16 +63,22 @@ class _Worker:
                 self.last_report = time.monotonic()
                 self.reports.send((node, done, total))
 
-        run_id, study = str(uuid.uuid4()), self.graph.study.name
-        with alive(run_id), progress.listening(report):
-            result = self.graph.definitions.resolve_job_def(identifier(study, node.declared.stage)).execute_in_process(
-                instance=self.instance,
-                asset_selection=[self.graph.asset_key(node.asset)],
-                partition_key=node.key.name or None,
-                tags={RUN_TAG: study},
-                run_id=run_id,
-                raise_on_error=False,
-            )
-            close_run(self.instance, run_id, "The run could not record its end.")
-        errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-        return next(((error.cause or error).message.strip() for error in errors if error), None)
+        with progress.listening(report):
+            return run_partition(self.graph, self.instance, node)
+
+
+def run_partition(graph: StudyGraph, instance: dg.DagsterInstance, node: Node) -> str | None:
+    """One Dagster run in this process. Gives the error if there was one."""
+    run_id, study = str(uuid.uuid4()), graph.study.name
+    with alive(run_id):
+        result = graph.definitions.resolve_job_def(identifier(study, node.declared.stage)).execute_in_process(
+            instance=instance,
+            asset_selection=[graph.asset_key(node.asset)],
+            partition_key=node.key.name or None,
+            tags={RUN_TAG: study},
+            run_id=run_id,
+            raise_on_error=False,
+        )
+        close_run(instance, run_id, "The run could not record its end.")
+    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
+    return next(((error.cause or error).message.strip() for error in errors if error), None)

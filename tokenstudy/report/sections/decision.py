@@ -5,6 +5,7 @@ from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP
 from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, COSTS, LOWER_IS_BETTER
 from tokenstudy.analysis.decision.judgement import unsampled
 from tokenstudy.analysis.decision.wording import METRICS, figure, loss_warning, run_names
+from tokenstudy.analysis.hypotheses.registration import REGISTRATION_LOST
 from tokenstudy.report import plots, rankings
 from tokenstudy.report.blocks import (
     Block,
@@ -189,6 +190,7 @@ def hypotheses(tables: Tables) -> Section:
         loss = f"{row['lost_characters']:,} characters lost" if row["lost_characters"] else ""
         statement = " ".join((row["statement"] or "").split())
         edited = f"Edited after its results existed. {edits[row['name']]}" if row["name"] in edits else ""
+        edited = f"{REGISTRATION_LOST.capitalize()}." if edits.get(row["name"]) == REGISTRATION_LOST else edited
         return [
             row["name"],
             badge(row["verdict"]),

@@ -1,0 +1,78 @@
+"""An error of the system or of a library, in words that name its cause. Any other gets one line and a log."""
+
+import errno
+import sqlite3
+import tempfile
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+RESTORE = (
+    "Dagster's files hold no result. Stop any `tokenstudy ui`, then run `tokenstudy dagster-home --restore`: "
+    "it sets them aside and restores Dagster's view from the store."
+)
+_FULL = "the disk is full. Free some space (`tokenstudy gc` shows what can go), then run again."
+_WRITABLE = "Change its permissions, or use another folder (TOKENSTUDY_HOME names the home)."
+
+
+def is_damaged_database(error: BaseException) -> bool:
+    """Whether SQLite says so."""
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT"))
+
+
+def known_cause(error: BaseException) -> str | None:
+    """A sentence with a remedy, or None for an error that was not foreseen."""
+    error = getattr(error, "orig", None) or error  # SQLAlchemy wraps SQLite's
+    # Rust libraries and SQLite report a full disk in words only.
+    said = str(error).lower()
+    if (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or "no space left" in said
+        or "disk is full" in said
+    ):
+        return _FULL
+    if isinstance(error, MemoryError):
+        return "memory ran out. Use less text, shorter documents or fewer jobs."
+    if isinstance(error, sqlite3.Error):
+        return _of_database(error)
+    if isinstance(error, OSError):
+        if error.errno == errno.EROFS:
+            return f"{error.filename or 'a file'} is on a read-only disk. {_WRITABLE}"
+        if error.errno in (errno.EACCES, errno.EPERM):
+            return f"{error.filename or 'a file'}: permission is denied. {_WRITABLE}"
+        if error.strerror and error.filename:
+            return f"{error.filename}: {error.strerror.lower()}."
+    return None
+
+
+def _of_database(error: sqlite3.Error) -> str | None:
+    name = getattr(error, "sqlite_errorname", "")
+    if is_damaged_database(error) or str(error).startswith("no such "):
+        return f"Dagster's records are damaged ({error}). {RESTORE}"
+    if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+        return f"Dagster's records cannot be written ({error}). Check that the home's folder `dagster` is writable."
+    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return "another process holds Dagster's records locked. Run again when it has ended."
+    if name.startswith("SQLITE_IOERR"):
+        return f"the disk refused Dagster's records ({error}). Check it; if the disk is full, free some space."
+    return None
+
+
+def explained(error: BaseException, log: Path | None) -> str:
+    """Its known cause; or else one line, and where its traceback is: in `log`, or failing that a temporary file."""
+    if cause := known_cause(error):
+        return cause
+    line = f"unexpected {type(error).__name__}: {' '.join(str(error).split()):.200}".rstrip(":. ")
+    entry = f"--- {time.strftime('%Y-%m-%d %H:%M:%S')}\n{''.join(traceback.format_exception(error))}"
+    content = entry.encode(errors="backslashreplace")
+    with suppress(OSError):
+        if log:
+            log.parent.mkdir(exist_ok=True)
+            with log.open("ab") as file:
+                file.write(content)
+            return f"{line}. The traceback is in {log}"
+    with suppress(OSError), tempfile.NamedTemporaryFile(prefix="tokenstudy-", suffix=".log", delete=False) as spare:
+        spare.write(content)
+        return f"{line}. The traceback is in {spare.name}"
+    return f"{line}."

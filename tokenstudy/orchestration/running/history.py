@@ -1,0 +1,56 @@
+"""Finds damage in Dagster's own files, without Dagster. They hold no result, so they can be made again."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import yaml
+
+from tokenstudy.causes import RESTORE, is_damaged_database
+from tokenstudy.errors import DamagedError
+
+SETTINGS = "dagster.yaml"
+_SHARED = ("history/runs.db", "history/runs/index.db", "history/runs/.db", "schedules/schedules.db")
+
+
+def damaged_files(folder: Path, *, every_run: bool = False) -> dict[Path, str]:
+    """With what is wrong. Each run has a database of its own, which only that run's page reads."""
+    databases = [*(folder / name for name in _SHARED), *(sorted(folder.glob("history/runs/*.db")) if every_run else ())]
+    found = {folder / SETTINGS: _settings_problem(folder / SETTINGS)}
+    found |= {file: _database_problem(file) for file in databases}
+    return {file: problem for file, problem in found.items() if problem}
+
+
+def described(damaged: dict[Path, str]) -> list[str]:
+    """A sentence for each file, and then the remedy."""
+    return [f"{file} is damaged: {problem}." for file, problem in damaged.items()] + [RESTORE] * bool(damaged)
+
+
+def require_whole(folder: Path) -> None:
+    """Raise unless a run could be recorded in the instance in `folder`."""
+    if damaged := damaged_files(folder):
+        raise DamagedError("\n".join(described(damaged)))
+
+
+def _settings_problem(file: Path) -> str | None:
+    try:
+        settings = yaml.safe_load(file.read_bytes())
+    except FileNotFoundError:
+        return None
+    except yaml.YAMLError:
+        return "it is not valid YAML"
+    return None if isinstance(settings, dict) and settings else "it holds no settings"
+
+
+def _database_problem(file: Path) -> str | None:
+    if not file.exists():
+        return None
+    if not file.is_file():
+        return "it is not a file"
+    try:
+        with closing(sqlite3.connect(file, timeout=60)) as database:
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        # Any other cause, such as a read-only home, is reported when a write fails.
+        return str(error) if is_damaged_database(error) else None
+    return None if verdict == "ok" else "its pages do not fit together"

@@ -1,0 +1,26 @@
+"""What a run does about its study's damaged records before it builds. It says so about each."""
+
+from collections.abc import Iterator
+
+from tokenstudy.analysis.hypotheses import registration
+from tokenstudy.orchestration.planning.staleness import Statuses
+
+_WRITTEN_BY_A_RUN = ("failed", "remote", "order", "study")
+
+
+def mend_records(statuses: Statuses) -> Iterator[str]:
+    """A warning for each. A partition's record is written again when it is built, and an edition's is left as it is."""
+    ledger, study = statuses.ledger, statuses.wiring.study
+    for error in ledger.damaged():
+        kind = error.path.relative_to(ledger.folder).parts[0].removesuffix(".json")
+        if kind in _WRITTEN_BY_A_RUN and not error.path.is_dir():
+            error.path.unlink(missing_ok=True)
+            yield f"{error.path} was damaged ({error.problem}). No result depends on it, so it was cleared."
+        elif kind == "built":
+            yield f"{error.path} is damaged ({error.problem}). It is written again if the study has that partition."
+        elif kind != registration.NOTE:
+            yield str(error)
+    if loss := registration.record_loss(ledger):
+        yield loss
+    if study.file and ledger.folder.exists():
+        ledger.set_note("study", {"file": str(study.file)})

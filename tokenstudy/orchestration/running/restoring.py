@@ -1,0 +1,63 @@
+"""Makes Dagster's view of a home again from the store."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import dagster as dg
+from dagster._core.instance.ref import InstanceRef
+
+from tokenstudy.arms.studies import load_study
+from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.orchestration.planning.staleness import Statuses
+from tokenstudy.orchestration.planning.wiring import Wiring
+from tokenstudy.orchestration.running import history
+from tokenstudy.orchestration.running.definitions import StudyGraph
+from tokenstudy.orchestration.running.instance import new_observations, open_instance
+from tokenstudy.orchestration.running.worker import run_partition
+from tokenstudy.store.aside import set_aside
+from tokenstudy.store.home import home_folder
+from tokenstudy.store.ledger import Ledger, ledgers
+from tokenstudy.store.store import Store
+
+
+def restore() -> Iterator[str]:
+    """Set Dagster's damaged files aside, and record every partition that is built. Yields what it has done."""
+    home = home_folder()
+    try:
+        with Store(home).in_use(alone=True):
+            if damaged := _damaged_parts(home / "dagster"):
+                yield f"Moved {', '.join(damaged)} to {set_aside(home, 'dagster', damaged)}."
+    except BlockingIOError:
+        raise TokenstudyError(f"A step is running in {home}. Try again when it has finished.") from None
+    with open_instance() as instance:
+        for ledger in ledgers(home):
+            try:
+                yield from _record(ledger, instance)
+            except TokenstudyError as error:
+                yield f"{ledger.study} was left out: {error}"
+
+
+def _damaged_parts(folder: Path) -> dict[str, Path]:
+    """The databases of a folder refer to each other, so they go together."""
+    damaged = [file.relative_to(folder).parts[0] for file in history.damaged_files(folder, every_run=True)]
+    if history.SETTINGS not in damaged and (folder / history.SETTINGS).exists():
+        try:
+            InstanceRef.from_dir(str(folder))
+        except dg.DagsterInvalidConfigError:
+            damaged.append(history.SETTINGS)
+    return {name: folder / name for name in damaged}
+
+
+def _record(ledger: Ledger, instance: dg.DagsterInstance) -> Iterator[str]:
+    if not (note := ledger.note("study")):
+        raise InputError("it has no study file on record.")
+    graph = StudyGraph(Wiring(load_study(note["file"])))
+    statuses = Statuses(graph.wiring)
+    for observation in new_observations(instance, statuses):
+        instance.report_runless_asset_event(observation)
+    built = [node for node in graph.wiring.nodes if statuses[node].artefact and statuses[node].work]
+    yield f"{ledger.study}: recording {len(built):,} partitions from the store."
+    for node in built:
+        # A real run, which finds its artefact in the store, so that checks and lineage come back too.
+        if (error := run_partition(graph, instance, node)) and not statuses[node].stop:
+            yield f"{ledger.study}: {node}: {error}"

@@ -1,0 +1,126 @@
+"""What a home holds that tokenstudy wrote and that no study needs. Where it cannot tell, it stops."""
+
+import logging
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokenstudy.errors import DamagedError, TokenstudyError
+from tokenstudy.store import aside
+from tokenstudy.store.artefact import Recipe, open_artefact
+from tokenstudy.store.files import read_json
+from tokenstudy.store.ledger import Edition, Ledger, ledgers
+from tokenstudy.store.records import entries
+from tokenstudy.store.store import HASH_LENGTH, Store
+
+_OURS = re.compile(rf".+-[0-9a-f]{{{HASH_LENGTH}}}")
+_OUR_WORK = re.compile(rf"\w+-[0-9a-f]{{{HASH_LENGTH}}}|removed-[0-9a-f]{{32}}")
+_log = logging.getLogger("tokenstudy")
+
+
+@dataclass(frozen=True)
+class Garbage:
+    """A folder that `collect_garbage` would remove, with its size and the reason."""
+
+    path: Path
+    bytes: int
+    why: str
+
+
+def collect(home: Path, *, remove: bool, keep_editions: int | None, only: set[Path] | None) -> list[Garbage]:
+    """Every record is read before anything is removed."""
+    store = Store(home)
+    if not (store.root.exists() or store.work.exists()):
+        return []
+    try:
+        with store.in_use(alone=True):
+            kept, dropped = _needed(store, home, keep_editions)
+            found, left = _unneeded(store, kept)
+            garbage = [Garbage(path, _size(path), why) for path, why in found.items() if only is None or path in only]
+            for sentence in left if only is None else ():
+                _log.warning("%s", sentence)
+            if remove:
+                _remove(store, garbage, dropped)
+    except BlockingIOError:
+        raise TokenstudyError(f"A step is running in {home}. Try again when it has finished.") from None
+    except DamagedError as error:
+        raise DamagedError(f"{error}\nNothing was removed, since gc cannot tell what is still needed.") from error
+    return garbage
+
+
+def _remove(store: Store, garbage: list[Garbage], dropped: list[tuple[Ledger, Edition]]) -> None:
+    for ledger, edition in dropped:
+        ledger.forget_edition(edition)
+    for item in garbage:
+        if item.path.is_relative_to(store.root):
+            store.remove(item.path)
+        else:
+            shutil.rmtree(item.path)
+
+
+def _needed(store: Store, home: Path, keep_editions: int | None) -> tuple[set[Path], list[tuple[Ledger, Edition]]]:
+    """The folders that must stay, and the editions that need not."""
+    kept: set[Path] = set()
+    dropped: list[tuple[Ledger, Edition]] = []
+    for ledger in ledgers(home):
+        if damaged := ledger.damaged():
+            raise DamagedError("\n".join(map(str, damaged)))
+        editions = ledger.editions()
+        going = 0 if keep_editions is None else max(len(editions) - max(keep_editions, 1), 0)
+        dropped += [(ledger, edition) for edition in editions[:going]]
+        kept.update(home / folder for edition in editions[going:] for folder in edition.files.values())
+        kept.update(folder for _, _, folder in ledger.all_built())
+        # A record that was deleted leaves no trace, so what the latest results were built from is kept as well.
+        kept.update((latest := ledger.linked()).values())
+        for manifest in {ledger.built("manifest", ""), latest.get("manifest.json")}:
+            kept.update(_listed(store, manifest) if manifest else ())
+    return kept, dropped
+
+
+def _listed(store: Store, manifest: Path) -> list[Path]:
+    try:
+        if damage := open_artefact(manifest).damage(thorough=True):
+            raise DamagedError(f"{manifest} is damaged: {damage}.")
+    except DamagedError as error:
+        raise DamagedError(f"{error} `tokenstudy run` builds it again.") from error
+    listed = (store.locate(Recipe.of(entry)) for entry in read_json(manifest / "manifest.json")["artefacts"])
+    return [folder for folder in listed if folder]
+
+
+def _unneeded(store: Store, kept: set[Path]) -> tuple[dict[Path, str], list[str]]:
+    """The folders to remove, each with the reason, and a sentence for whatever is left alone."""
+    found, left, foreign = {}, [], []
+    for folder in store.folders():
+        if not _is_named(folder, _OURS):
+            foreign.append(folder)
+            continue
+        try:
+            strays = open_artefact(folder).strays()
+        except DamagedError as error:
+            remedy = "`tokenstudy run` builds it again." if folder in kept else "No study needs it: delete its folder."
+            raise DamagedError(f"{error} {remedy}") from error
+        if folder not in kept and strays:
+            left.append(f"{folder} is left alone: no study needs it, but tokenstudy did not write {strays[0]} in it.")
+        elif folder not in kept:
+            found[folder] = "no study refers to it"
+    for folder in entries(store.work):
+        if _is_named(folder, _OUR_WORK):
+            resumable = any((folder / "checkpoints").glob("*"))
+            found[folder] = "an interrupted step could resume from it" if resumable else "left by an interrupted step"
+        else:
+            foreign.append(folder)
+    if foreign:
+        more = f" and {len(foreign) - 1:,} more" * (len(foreign) > 1)
+        left.append(f"Left alone, as not tokenstudy's: {foreign[0]}{more}.")
+    if entries(folder := store.root.with_name(aside.FOLDER)):
+        left.append(f"{folder} holds {_size(folder) / 1e6:,.1f} MB that was set aside. It is yours to delete.")
+    return found, left
+
+
+def _is_named(folder: Path, pattern: re.Pattern[str]) -> bool:
+    return bool(pattern.fullmatch(folder.name)) and folder.is_dir() and not folder.is_symlink()
+
+
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())

@@ -1,0 +1,69 @@
+"""What each of a study's records holds, and what to do about one that is damaged."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AfterValidator, Field
+from typing_extensions import TypedDict
+
+Folder = Annotated[str, Field(pattern=r"^store/\w+/[^/\x00]+-[0-9a-f]{20}$")]  # an artefact's, relative to the home
+LOST = "lost"  # in place of a registration that was found damaged or gone
+
+
+def _has_a_manifest(files: dict[str, str]) -> dict[str, str]:
+    if "manifest.json" not in files:
+        raise ValueError("every edition has a manifest")
+    return files
+
+
+class _Pointer(TypedDict):
+    folder: Folder
+
+
+class _Failure(TypedDict):
+    fingerprint: str
+    message: str
+    bad_input: bool
+
+
+class _Answer(TypedDict):
+    question: list[Any]
+    answer: Any
+
+
+class _Edition(TypedDict):
+    number: int
+    finished: str
+    files: Annotated[dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], Folder], AfterValidator(_has_a_manifest)]
+
+
+class _Study(TypedDict):
+    file: str
+
+
+_Hypothesis = TypedDict(
+    "_Hypothesis",
+    {"statement": str, "endpoints": list, "confirmed": list, "partial": list, "the atlas's baseline": str | None},
+)
+
+
+class Kind(NamedTuple):
+    """A kind of record."""
+
+    shape: Any
+    remedy: str
+
+
+_RUN = "`tokenstudy run` writes it again."
+# By the first part of a record's name.
+KINDS = {
+    "built": Kind(_Pointer, f"{_RUN} If the study no longer has that partition, delete the record."),
+    "failed": Kind(_Failure, "`tokenstudy run` clears it."),
+    "remote": Kind(_Answer, "`tokenstudy run` asks the hub again."),
+    "editions": Kind(_Edition, "Restore it from a backup, or delete it to give that edition up."),
+    "registered": Kind(
+        dict[str, _Hypothesis] | Literal["lost"],
+        "The registration of the hypotheses is lost. Restore it from a backup, or `tokenstudy run` records the loss.",
+    ),
+    "study": Kind(_Study, _RUN),
+    "order": Kind(str, "`tokenstudy run` clears it."),
+}
