@@ -52,13 +52,13 @@ def hub_files(spec: CorpusSpec, commit: str) -> Iterator[InputFile]:
     # The hub answers for an old or bare id, such as `imdb`, under the one that the dataset has now.
     if "/" not in description.id:
         raise _no_such_dataset(spec)
-    root, options = f"hf://datasets/{description.id}@{commit}", {"endpoint": endpoint(), "token": None}
+    root = f"hf://datasets/{description.id}@{commit}"
     with _reported(spec):
         # `datasets` gets the same instance, and with it what this one has listed. That must not be an old refusal.
         HfFileSystem.clear_instance_cache()
-        files = HfFileSystem(**options)
+        files = HfFileSystem(endpoint=endpoint(), token=None)
         retried(partial(files.resolve_path, root))
-        chosen = _chosen(spec, description, commit, root, options)
+        chosen = _chosen(spec, description, commit, root, files)
 
     def opened(name: str) -> IO[bytes]:
         with _reported(spec):
@@ -68,7 +68,7 @@ def hub_files(spec: CorpusSpec, commit: str) -> Iterator[InputFile]:
     return (InputFile(f"{spec.hub}, {name}", name, partial(opened, name), is_remote=True) for name in chosen)
 
 
-def _chosen(spec: CorpusSpec, description: Any, commit: str, root: str, options: dict[str, Any]) -> list[str]:
+def _chosen(spec: CorpusSpec, description: Any, commit: str, root: str, files: Any) -> list[str]:
     listing = cache(partial(_listing, description.id, commit))
     if spec.files:
         return list(dict.fromkeys(name for pattern in spec.files for name in _matching(spec, pattern, listing)))
@@ -78,7 +78,7 @@ def _chosen(spec: CorpusSpec, description: Any, commit: str, root: str, options:
         return converted
     if spec.revision == CONVERTED:
         raise InputError(f"{spec.hub}: {CONVERTED} is not laid out as SUBSET/SPLIT/0000.parquet. Use `files`.")
-    return split_files(spec, root, description.card_data, options)
+    return split_files(spec, root, description.card_data, files)
 
 
 def _listing(repository: str, commit: str, folder: str, recursive: bool) -> list[str]:

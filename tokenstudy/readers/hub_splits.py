@@ -29,13 +29,13 @@ def converted_files(spec: CorpusSpec, names: Sequence[str]) -> list[str] | None:
     return [match[0] for match in matches if match["split"] == split]
 
 
-def split_files(spec: CorpusSpec, root: str, card: Any, options: dict[str, Any]) -> list[str]:
-    """`root` is the revision's `hf://` address, and `options` are those of its file system."""
+def split_files(spec: CorpusSpec, root: str, card: Any, system: Any) -> list[str]:
+    """`root` is the revision's `hf://` address, and `system` is the file system that has it."""
     from datasets import DownloadConfig, data_files, load, packaged_modules
 
     subset = _config(spec, card)
     base = f"{root}/{subset.get('data_dir') or ''}".rstrip("/")
-    config = DownloadConfig(storage_options={"hf": options})
+    config = DownloadConfig(storage_options={"hf": system.storage_options})
     try:
         splits = subset.get("data_files") or data_files.get_data_patterns(base, config)
     except data_files.EmptyDatasetError:
@@ -47,6 +47,8 @@ def split_files(spec: CorpusSpec, root: str, card: Any, options: dict[str, Any])
     files = []
     for pattern in splits[_split(spec, list(splits))]:
         try:
+            if not data_files.has_magic(pattern):
+                system.info(f"{base}/{pattern.removeprefix('./')}")  # a glob would take an outage for its absence
             files += data_files.resolve_pattern(pattern, base, packaged_modules._ALL_ALLOWED_EXTENSIONS, config)
         except FileNotFoundError:
             if not data_files.has_magic(pattern):

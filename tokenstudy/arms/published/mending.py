@@ -8,12 +8,13 @@ import tokenizers
 from tokenizers import Regex, decoders
 
 from tokenstudy.arms.engines.pipeline import steps
-from tokenstudy.arms.notation import BYTE_PIECES, SPACE_MARK, literal
+from tokenstudy.arms.notation import BYTE_PIECES, SPACE_MARK, continues_a_character, literal
 
 # These spare a sound file from being parsed twice. Inside a string a quote is escaped, so no entry matches them.
 _EMPTY_MAP = re.compile(r'"precompiled_charsmap"\s*:\s*(?:null|"")')
 _DECODER = re.compile(r'"decoder"\s*:\s*\{')
 _WORD_END = re.compile(r'"end_of_word_suffix"\s*:\s*"[^"]')
+_WORD_PREFIX = re.compile(r'"continuing_subword_prefix"\s*:\s*"[^"]')
 _READS_WORD_END = re.compile(r'"type"\s*:\s*"BPEDecoder"')
 
 
@@ -25,6 +26,7 @@ def may_need_mending(definition: str) -> bool:
 
 def mended(definition: str, notices: list[str]) -> str:
     """The definition without an empty character map, and with a decoder that undoes its own marks."""
+    _check_prefixed_merges(definition)
     if not may_need_mending(definition):
         return definition
     if _EMPTY_MAP.search(definition):  # `tokenizers` panics on it
@@ -70,3 +72,14 @@ def _implied_decoder(pipeline: tokenizers.Tokenizer) -> decoders.Decoder | None:
         chain += [decoders.Fuse()] * (not getattr(model, "end_of_word_suffix", None))
     chain += [decoders.Strip(" ", 1, 0)] * (not cut.startswith(("a", "A")))  # a space was put before the text
     return chain[0] if len(chain) == 1 else decoders.Sequence(chain)
+
+
+def _check_prefixed_merges(definition: str) -> None:
+    """`tokenizers` cuts the prefix's length off a merge's right half unseen. In a character, it aborts."""
+    if _WORD_PREFIX.search(definition) and '"merges"' in definition:
+        model = json.loads(definition)["model"]
+        length = len((model.get("continuing_subword_prefix") or "").encode())
+        for merge in model.get("merges") or ():
+            right = (merge.split(" ") if isinstance(merge, str) else merge)[-1].encode()
+            if len(right) < length or (right[length:] and continues_a_character(right[length])):
+                raise ValueError("its merges do not fit its continuing_subword_prefix")
