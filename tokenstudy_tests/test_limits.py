@@ -1,0 +1,137 @@
+"""Past a limit the answer is exit status 2, soon and in little memory, and it names the limit."""
+
+import base64
+import gzip
+import io
+import json
+import re
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tokenstudy import limits
+from tokenstudy.errors import InputError
+from tokenstudy.study.user_pattern import UserPattern
+from tokenstudy_tests.arms.making import folder_of
+from tokenstudy_tests.capped import capped, refused
+from tokenstudy_tests.docs.reference import DOCS
+from tokenstudy_tests.orchestration.conftest import COUNTING, TRAINING, write_inputs
+from tokenstudy_tests.readers.files import workbook
+from tokenstudy_tests.studies import write_study
+
+pytestmark = pytest.mark.xdist_group("limits")
+
+ENDLESS, TRAP = "(a+)+$", "a" * 40 + "!"
+WORDS = ("-t", "rule:words")
+SIZES = list(range(300, 500))
+
+
+def prose(**keys):
+    return {"corpora": COUNTING["corpora"] | {"prose": {"path": "prose.txt", **keys}}}
+
+
+def training(**keys):
+    return TRAINING | {"training": TRAINING["training"] | keys}
+
+
+@pytest.mark.parametrize(
+    ("sections", "limit"),
+    [
+        ({"arms": {"a": {"kind": "byte-bpe", "vocab_size": "1B"}}}, "limit of 2,000,000"),
+        ({"arms": {f"a{n}": {"kind": "bpe", "vocab_size": SIZES} for n in range(500)}}, "limit of 1,000 arms"),
+        (training(seeds=list(range(50_000))), "limit of 200 entries"),
+        (training(seeds=list(range(200)), pretrain_seeds=list(range(200))), "limit of 10,000"),
+        (training(model={"layers": 100_000}), "limit of 256"),
+        ({"train": {"mix": ["prose"], "bytes": "9" * 400}}, "limit of 1,000,000,000,000,000"),
+        ({"train": {"mix": ["prose"], "bytes": "1e999GB"}}, "limit of 1,000,000,000,000,000"),
+        (prose(filters={"include": "a{99999999999}"}), "repeats past the limit"),
+        (prose(filters={"include": "(" * 5000 + ")" * 5000}), "nests its groups past the limit"),
+    ],
+    ids=["vocabulary", "sweeps", "seeds", "models", "layers", "400 digits", "infinity", "repeat", "groups"],
+)
+def test_a_study_past_a_limit(tmp_path, sections, limit):
+    assert limit in refused("status", write_study(tmp_path, COUNTING | sections))
+
+
+@pytest.mark.parametrize(
+    ("sections", "place"),
+    [
+        (prose(filters={"exclude": ENDLESS}), "prose.txt, line 401: .* in `filters`"),
+        (prose(replace={"pattern": ENDLESS, "with": ""}), "prose.txt, line 401: .* in `replace`"),
+        (
+            TRAINING | {"tasks": {"kind": {"train": "task.jsonl", "test": "test.jsonl", "slices": {"odd": ENDLESS}}}},
+            "the task kind, test row 1: .* in `slices.odd`",
+        ),
+    ],
+    ids=["filters", "replace", "slices"],
+)
+def test_a_pattern_that_never_ends_is_named_with_its_document(tmp_path, home, sections, place):
+    write_inputs(tmp_path)
+    with (tmp_path / "prose.txt").open("a") as file:
+        file.write(TRAP)
+    rows = [{"text": TRAP, "label": "animal"}, {"text": "red", "label": "colour"}]
+    (tmp_path / "test.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    message = refused("run", write_study(tmp_path, COUNTING | sections))
+    assert re.search(f"{place} ran past its time limit of 1 s on “{TRAP}”", message)
+    assert f"“{ENDLESS}”" in message
+    assert not (home / "store/tokenizer").exists()
+
+
+def test_a_pattern_is_timed_on_a_long_text_and_off_the_main_thread():
+    text = "ab " * 10_000
+    assert UserPattern("(a)b", "replace").replaced(r"\1", text, str) == re.subn("(a)b", r"\1", text)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(InputError, match="time limit"):
+        pool.submit(UserPattern(ENDLESS, "filters").found_in, text + TRAP, str).result()
+
+
+def test_a_pattern_that_is_just_in_time_on_every_text_ends_too():
+    pattern = UserPattern(ENDLESS, "filters")
+    with pytest.raises(InputError, match="ms a character"):
+        for _ in range(10_000):
+            pattern.found_in("a" * 18 + "!", str)
+
+
+@pytest.mark.parametrize(
+    ("command", "characters", "limit"),
+    [("inspect", 500_000, "250,000"), ("inspect", 50_000_000, "1,000,000"), ("audit", 50_000_000, "10,000,000")],
+)
+def test_one_endless_word(tmp_path, command, characters, limit):
+    (file := tmp_path / "word.txt").write_text("ab" * (characters // 2))
+    named, stdin = ([], file) if command == "inspect" else ([file], None)
+    assert f"limit of {limit}" in refused(command, "-t", folder_of("bpe"), *named, stdin=stdin)
+    file.unlink()
+
+
+def edited_workbook(file, part, old, chunks):
+    """A workbook of two rows, with `chunks` in place of `old` in one of its parts."""
+    whole = zipfile.ZipFile(io.BytesIO(workbook([["text"], ["a cat"]])))
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name in whole.namelist():
+            before, found, after = whole.read(name).partition(old)
+            with archive.open(name, "w") as out:
+                out.writelines([before, *(chunks if found and part in name else [found]), after])
+    return file
+
+
+def test_a_row_numbered_in_the_billions(tmp_path):
+    file = edited_workbook(tmp_path / "a.xlsx", "sheet1", b'<row r="2"', [b'<row r="2000000000"'])
+    assert "limit of 1,048,576" in refused("compare", *WORDS, file)
+
+
+def test_a_cell_of_900_megabytes(tmp_path):
+    file = edited_workbook(tmp_path / "a.xlsx", ".xml", b"a cat", [b"a" * 10**6] * 900)
+    assert "limit of 2" in refused("compare", *WORDS, file)
+
+
+def test_a_billion_line_feeds_in_a_megabyte(tmp_path):
+    (file := tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"\n" * 10**7) * 100)
+    assert "5,000,000 lines" in refused("compare", *WORDS, file)
+
+
+def test_the_docs_state_every_limit():
+    page = (DOCS / "limits.md").read_text(encoding="utf-8")
+    stated = dict(re.findall(r"\| ([\d,.]+)[^|]*\| `(\w+)` \|", page)[n][::-1] for n in range(page.count("` |\n")))
+    assert {name: float(figure.replace(",", "")) for name, figure in stated.items()} == {
+        name: value for name, value in vars(limits).items() if name.isupper()
+    }
