@@ -12,22 +12,22 @@ import time
 import psutil
 import pytest
 
-from tokenstudy_tests.built import steps_in_this_process
 from tokenstudy_tests.studies import cli
 
 CPU_SECONDS = 5
 MEMORY_BYTES = 10**9
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, "tokenstudy.api.audit", "tokenstudy.api.compare", "openpyxl"])
+_FORKS.set_forkserver_preload(
+    [__name__, "tokenstudy.api.audit", "tokenstudy.api.studies", "tokenstudy.orchestration.running.driver", "openpyxl"]
+)
 
 
 def _command(answer, environment, arguments, stdin):
     os.environ.update(environment)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
-    with steps_in_this_process():
-        result = cli(*arguments, input=stdin and stdin.open("rb"))
+    result = cli(*arguments, input=stdin and stdin.read_bytes())
     answer.send((result.exit_code, result.stdout, result.stderr, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 
 

@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tokenstudy import limits
+from tokenstudy import limits, run_study
 from tokenstudy.errors import InputError
+from tokenstudy.orchestration.running import rehearsal
 from tokenstudy.study.user_pattern import UserPattern
 from tokenstudy_tests.arms.making import folder_of
 from tokenstudy_tests.capped import capped, refused
@@ -25,6 +26,15 @@ pytestmark = pytest.mark.xdist_group("limits")
 ENDLESS, TRAP = "(a+)+$", "a" * 40 + "!"
 WORDS = ("-t", "rule:words")
 SIZES = list(range(300, 500))
+SLICED = TRAINING | {"tasks": {"kind": {"train": "task.jsonl", "test": "test.jsonl", "slices": {"odd": ENDLESS}}}}
+
+
+def write_trapped_inputs(folder):
+    write_inputs(folder)
+    with (folder / "prose.txt").open("a") as file:
+        file.write(TRAP)
+    rows = [{"text": TRAP, "label": "animal"}, {"text": "red", "label": "colour"}]
+    (folder / "test.jsonl").write_text("\n".join(map(json.dumps, rows)))
 
 
 def prose(**keys):
@@ -59,23 +69,36 @@ def test_a_study_past_a_limit(tmp_path, sections, limit):
     [
         (prose(filters={"exclude": ENDLESS}), "prose.txt, line 401: .* in `filters`"),
         (prose(replace={"pattern": ENDLESS, "with": ""}), "prose.txt, line 401: .* in `replace`"),
-        (
-            TRAINING | {"tasks": {"kind": {"train": "task.jsonl", "test": "test.jsonl", "slices": {"odd": ENDLESS}}}},
-            "the task kind, test row 1: .* in `slices.odd`",
-        ),
+        (SLICED, "the task kind, test row 1: .* in `slices.odd`"),
     ],
     ids=["filters", "replace", "slices"],
 )
 def test_a_pattern_that_never_ends_is_named_with_its_document(tmp_path, home, sections, place):
-    write_inputs(tmp_path)
-    with (tmp_path / "prose.txt").open("a") as file:
-        file.write(TRAP)
-    rows = [{"text": TRAP, "label": "animal"}, {"text": "red", "label": "colour"}]
-    (tmp_path / "test.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    write_trapped_inputs(tmp_path)
     message = refused("run", write_study(tmp_path, COUNTING | sections))
     assert re.search(f"{place} ran past its time limit of 1 s on “{TRAP}”", message)
     assert f"“{ENDLESS}”" in message
-    assert not (home / "store/tokenizer").exists()
+    assert not (home / "store").exists()
+
+
+def test_a_slice_is_timed_before_any_model_trains_however_large_the_task(tmp_path, home, quick_steps, monkeypatch):
+    monkeypatch.setattr(rehearsal, "_BYTES", 0)
+    write_trapped_inputs(tmp_path)
+    with pytest.raises(InputError, match="in `slices.odd` ran past its time limit"):
+        run_study(write_study(tmp_path, SLICED | {"arms": {"char": {"kind": "char"}}}), jobs=1)
+    assert (home / "store/task").exists()
+    assert not (home / "store/pretrained_model").exists()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "options"),
+    [(r"(a|a)+\1b|.", []), (f"{ENDLESS}|.", ["--explain"])],
+    ids=["tiktoken", "tokenizers"],
+)
+def test_a_tokenizers_pattern_is_named_with_its_document(tmp_path, pattern, options):
+    (tmp_path / "a.tiktoken").write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(bytes([n])), n) for n in range(256)))
+    message = refused("inspect", "-t", f"{tmp_path}/a.tiktoken@{pattern}", TRAP, *options)
+    assert re.search(f"the pattern “{re.escape(pattern[:5])}.* ran past its limit of steps on “{TRAP}”", message)
 
 
 def test_a_pattern_is_timed_on_a_long_text_and_off_the_main_thread():
@@ -101,6 +124,12 @@ def test_one_endless_word(tmp_path, command, characters, limit):
     named, stdin = ([], file) if command == "inspect" else ([file], None)
     assert f"limit of {limit}" in refused(command, "-t", folder_of("bpe"), *named, stdin=stdin)
     file.unlink()
+
+
+def test_a_long_word_within_the_limit_is_shown_whole(tmp_path):
+    (file := tmp_path / "word.txt").write_text("q" * 50_000)
+    status, output, _ = capped("inspect", "-t", folder_of("char"), stdin=file)
+    assert (status, ": 50000 tokens" in output) == (0, True)
 
 
 def edited_workbook(file, part, old, chunks):

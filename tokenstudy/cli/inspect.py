@@ -1,7 +1,8 @@
 """`tokenstudy inspect`"""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 Rows = list[dict[str, Any]]
+Paint = Callable[[str, str], str]  # a text and a style of rich's
 
 _COLOURS = ("black on light_sky_blue1", "black on dark_sea_green2", "black on navajo_white1", "black on plum1")
 _UNKNOWN = "bold white on red"
@@ -35,6 +37,8 @@ def inspect(
     from tokenstudy.api.tokenizers import open_all
 
     arms, rows_of = open_all(tokenizer), explanation_rows if explain else token_rows
+    out = console()
+    show = partial(_print_steps, out) if explain else partial(_print_cut, _painter(out), min(out.width, _LINE_WIDTH))
     collected: Rows = []
     for number, line in enumerate(_lines() if text is None else [text], 1):
         by_arm = {arm: rows_of(arm, each, line) for arm, each in arms.items()}
@@ -42,7 +46,7 @@ def inspect(
         collected += [row | place for rows in by_arm.values() for row in rows]
         if format is Format.TABLE:
             for arm, rows in by_arm.items():
-                (_print_steps if explain else _print_cut)(console(), arm, rows)
+                show(arm, rows)
     if explain and format not in (Format.TABLE, Format.JSON):
         collected = [row | {"pieces": " ".join(row["pieces"])} for row in collected]
     if format is not Format.TABLE:
@@ -66,24 +70,35 @@ def _lines() -> Iterator[str]:
             return
 
 
-def _print_cut(out: "Console", arm: str, rows: Rows) -> None:
+def _painter(out: "Console") -> Paint:
+    """Each style's codes are asked of rich once. Its own printing takes minutes over a long text."""
+
+    @cache
+    def codes(style: str) -> list[str]:
+        with out.capture() as captured:
+            out.print("x", style=style, end="")
+        return captured.get().split("x")
+
+    return lambda text, style: text.join(codes(style))
+
+
+def _print_cut(paint: Paint, room: int, arm: str, rows: Rows) -> None:
     """The pieces on alternating colours, each over its id."""
-    from rich.cells import cell_len, set_cell_size
-    from rich.text import Text
+    from rich.cells import cell_len
 
     unknown = sum(row["unknown"] for row in rows)
     count = f"{len(rows)} token{'s' * (len(rows) != 1)}" + (f", {unknown} unknown" if unknown else "")
-    out.print(Text.assemble((visible(arm), "bold"), f": {count}"))
-    pieces, ids = Text(), Text(style="dim")
+    lines, pieces, ids = [f"{paint(visible(arm), 'bold')}: {count}"], "", ""
     for row, colour in zip(rows, cycle(_COLOURS)):
         piece, label = visible(row["text"]).replace(" ", "␣"), "" if row["id"] is None else str(row["id"])
         width = max(cell_len(piece), len(label), 1)
-        if pieces and ids.cell_len + width > min(out.width, _LINE_WIDTH):
-            out.print(pieces, ids, sep="\n")
-            pieces, ids = Text(), Text(style="dim")
-        pieces.append(piece, _UNKNOWN if row["unknown"] else colour).append(" " * (width - cell_len(piece) + 1))
-        ids.append(set_cell_size(label, width + 1))
-    out.print(*(line for line in (pieces, ids) if line.plain.strip()), "", sep="\n")
+        if pieces and len(ids) + width > room:
+            lines += [pieces, paint(ids, "dim")]
+            pieces, ids = "", ""
+        pieces += paint(piece, _UNKNOWN if row["unknown"] else colour) + " " * (width - cell_len(piece) + 1)
+        ids += label.ljust(width + 1)
+    lines += [pieces] * bool(pieces.strip()) + [paint(ids, "dim")] * bool(ids.strip())
+    print(*lines, "", sep="\n", flush=True)
 
 
 def _print_steps(out: "Console", arm: str, rows: Rows) -> None:

@@ -27,7 +27,35 @@ _CHARACTERS_A_CALL = 20  # what a call is allowed besides its text's length
 Place = Callable[[], str]  # where a text is, worked out only for an error
 
 
-def _shown(text: str) -> str:
+class SlowPatternError(InputError):
+    """A pattern ran past its limit on a text."""
+
+    @classmethod
+    def of(cls, place: str, source: str, key: str, limit: str, text: str) -> "SlowPatternError":
+        """`place` is where the text is, and `key` is where the pattern was written."""
+        return cls(
+            f"{place}: the pattern {quoted(source)} in `{key}` ran past {limit} on {quoted(text)}. "
+            "Rewrite it without a repeat inside a repeat, as in (a+)+, or a leading .*"
+        )
+
+
+class Allowance:
+    """A pattern's time over many texts, so that one which is just within the limit on each of them ends too."""
+
+    LIMIT = f"its time limit of {PATTERN_SECONDS_A_CHARACTER * 1000:g} ms a character"
+
+    def __init__(self) -> None:
+        self._credit = PATTERN_SECONDS
+
+    def covers(self, text: str, spent: float) -> bool:
+        """Charge the seconds that were spent on a text."""
+        earned = PATTERN_SECONDS_A_CHARACTER * (len(text) + _CHARACTERS_A_CALL)
+        self._credit = min(self._credit + earned - spent, PATTERN_SECONDS)
+        return self._credit >= -PATTERN_SECONDS
+
+
+def quoted(text: str) -> str:
+    """The start of a pattern or a document, for a message."""
     return f"“{visible(text[:60])}{'…' * (len(text) > 60)}”"
 
 
@@ -36,11 +64,11 @@ def check_pattern(source: str) -> str:
     try:
         re.compile(source)
     except RecursionError:
-        raise ValueError(f"{_shown(source)} nests its groups past the limit of Python's `re`. Flatten it") from None
+        raise ValueError(f"{quoted(source)} nests its groups past the limit of Python's `re`. Flatten it") from None
     except OverflowError:
-        raise ValueError(f"{_shown(source)} repeats past the limit of Python's `re`. Lower the number") from None
+        raise ValueError(f"{quoted(source)} repeats past the limit of Python's `re`. Lower the number") from None
     except (re.error, ValueError) as error:
-        raise ValueError(f"{_shown(source)} is not a regular expression: {error!s:.100}") from None
+        raise ValueError(f"{quoted(source)} is not a regular expression: {error!s:.100}") from None
     return source
 
 
@@ -49,7 +77,7 @@ class UserPattern:
 
     def __init__(self, source: str, key: str) -> None:
         self.source, self._key, self._compiled = source, key, re.compile(source)
-        self._credit = PATTERN_SECONDS  # so that one which is just within the limit on every text ends too
+        self._allowance = Allowance()
 
     def found_in(self, text: str, place: Place) -> bool:
         """Whether it matches anywhere in the text."""
@@ -69,18 +97,11 @@ class UserPattern:
             else:
                 result, spent = _Matcher.of_this_thread().ask(self.source, replacement, text, seconds)
         except OutOfTime:
-            raise self._too_slow(place, text, f"{seconds:.3g} s") from None
-        earned = PATTERN_SECONDS_A_CHARACTER * (len(text) + _CHARACTERS_A_CALL)
-        self._credit = min(self._credit + earned - spent, PATTERN_SECONDS)
-        if self._credit < -PATTERN_SECONDS:
-            raise self._too_slow(place, text, f"{PATTERN_SECONDS_A_CHARACTER * 1000:g} ms a character")
+            limit = f"its time limit of {seconds:.3g} s"
+            raise SlowPatternError.of(place(), self.source, self._key, limit, text) from None
+        if not self._allowance.covers(text, spent):
+            raise SlowPatternError.of(place(), self.source, self._key, Allowance.LIMIT, text)
         return result
-
-    def _too_slow(self, place: Place, text: str, limit: str) -> InputError:
-        return InputError(
-            f"{place()}: the pattern {_shown(self.source)} in `{self._key}` ran past its time limit of {limit} on "
-            f"{_shown(text)}. Rewrite it without a repeat inside a repeat, as in (a+)+, or a leading .*"
-        )
 
 
 class _Matcher:

@@ -58,7 +58,11 @@ def test_a_file_that_was_edited_is_kept_and_named(tmp_path):
     for kept in ("README.md.edited", "README.md.edited1"):
         (out / "README.md").write_text(kept)
         assert f"kept as {kept}." in " ".join(export(out).notices)
-    assert [file.read_bytes() for file in sorted(out.glob("README*"))] == [card, b"README.md.edited", b"README.md.edited1"]
+    assert [file.read_bytes() for file in sorted(out.glob("README*"))] == [
+        card,
+        b"README.md.edited",
+        b"README.md.edited1",
+    ]
 
 
 @pytest.mark.parametrize(

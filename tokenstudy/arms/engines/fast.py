@@ -20,6 +20,7 @@ from tokenstudy.arms.explain import explain_pipeline
 from tokenstudy.arms.notation import BYTE_OF_PIECE, BYTE_PIECES, SPACE_MARK, from_byte_level
 from tokenstudy.errors import InputError
 from tokenstudy.limits import MAX_TOKEN_ID
+from tokenstudy.study.user_pattern import SlowPatternError
 
 FAST_FILE = "tokenizer.json"
 SHORTCUT_AFTER_CHARACTERS = 200_000  # proving tiktoken equal takes about as long as encoding this much without it
@@ -78,11 +79,19 @@ class FastTokenizer(Tokenizer):
             return self.shortcut.encode_batch(texts, self.encode_plainly)
         return self.encode_plainly(texts)
 
-    @panics_as_errors()
     def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
         """By `tokenizers` alone."""
         try:
-            batch = [encoding.ids for encoding in self._pipeline.encode_batch_fast(list(texts))]
+            with panics_as_errors():
+                batch = [encoding.ids for encoding in self._pipeline.encode_batch_fast(list(texts))]
+        except InputError as error:
+            if "retry-limit" not in str(error):
+                raise
+            if len(texts) > 1:  # one at a time, to name the document
+                return [self.encode_plainly([text])[0] for text in texts]
+            raise SlowPatternError.of(
+                "tokenizers", self._patterns(), FAST_FILE, "its limit of steps", texts[0]
+            ) from None
         except Exception as error:  # the library raises nothing narrower
             raise InputError(f"this tokenizer.json cannot encode the text: {error}") from error
         if not self._guarded and any(map(self._took_text_for_special, texts, batch)):
@@ -171,6 +180,10 @@ class FastTokenizer(Tokenizer):
     def _affixes(self) -> tuple[str, str]:
         model = self._pipeline.model
         return getattr(model, "continuing_subword_prefix", "") or "", getattr(model, "end_of_word_suffix", "") or ""
+
+    def _patterns(self) -> str:
+        stages = steps(self._pipeline.normalizer) + steps(self._pipeline.pre_tokenizer)
+        return "” or “".join(filter(None, (step.get("pattern", {}).get("Regex") for step in stages)))
 
     def _find_unknown_id(self) -> int | None:
         model = self._pipeline.model

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import time
 from collections.abc import Mapping, Sequence
 
 import tiktoken
@@ -15,8 +16,9 @@ from tokenstudy.arms.engines.fast import FastTokenizer
 from tokenstudy.arms.engines.ids import checked_size
 from tokenstudy.arms.engines.panics import panics_as_errors
 from tokenstudy.arms.notation import continues_a_character, to_byte_level
-from tokenstudy.arms.patterns import PATTERN_NAMES, split_pattern
+from tokenstudy.arms.patterns import KNOWN_PATTERNS, PATTERN_NAMES, split_pattern
 from tokenstudy.errors import InputError
+from tokenstudy.study.user_pattern import Allowance, SlowPatternError, quoted
 
 
 def looks_like_ranks(start: bytes) -> bool:
@@ -69,17 +71,41 @@ class RankTokenizer(Tokenizer):
         self._special = special or {}
         self._ranks = ranks
         self._pattern = split_pattern(pattern) if pattern in PATTERN_NAMES else pattern
-        self._encoding = tiktoken.Encoding("arm", pat_str=self._pattern, mergeable_ranks=ranks, special_tokens={})
+        try:
+            self._encoding = tiktoken.Encoding("arm", pat_str=self._pattern, mergeable_ranks=ranks, special_tokens={})
+        except ValueError as error:
+            raise InputError(
+                f"tiktoken cannot use the pattern {quoted(pattern)} ({error!s:.100}). Correct it."
+            ) from error
+        self._allowance = Allowance()
         self._entries = {rank: raw for raw, rank in ranks.items() if raw}
         self.special_ids = frozenset([*self._special, *([ranks[b""]] if b"" in ranks else [])])
         self.vocab_size = checked_size(max([*self._entries, *self.special_ids]))
 
     @panics_as_errors()
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        if self._pattern not in KNOWN_PATTERNS:
+            return list(map(self._encode_timed, texts))
         try:
             return [self._encoding.encode(text, disallowed_special=()) for text in texts]
         except ValueError as error:
             raise InputError(f"tiktoken cannot split a document ({error}). Shorten its longest run.") from error
+
+    def _encode_timed(self, text: str) -> list[int]:
+        """tiktoken cannot be interrupted, but gives up on a match after a number of steps."""
+        started = time.thread_time()
+        try:
+            with panics_as_errors():
+                ids = self._encoding.encode(text, disallowed_special=())
+        except ValueError as error:
+            raise SlowPatternError.of("tiktoken", self._pattern, "pattern", "its limit of steps", text) from error
+        except InputError as error:
+            raise InputError(
+                f"tiktoken gave up on {quoted(text)}. Its pattern {quoted(self._pattern)} must never match no text."
+            ) from error
+        if not self._allowance.covers(text, time.thread_time() - started):
+            raise SlowPatternError.of("tiktoken", self._pattern, "pattern", Allowance.LIMIT, text)
+        return ids
 
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         if self._special:

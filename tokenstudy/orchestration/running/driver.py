@@ -23,6 +23,7 @@ from tokenstudy.orchestration.running.history import require_whole
 from tokenstudy.orchestration.running.instance import new_observations, open_instance, size_gpu_pool
 from tokenstudy.orchestration.running.liveness import close_dead_runs
 from tokenstudy.orchestration.running.mending import mend_records
+from tokenstudy.orchestration.running.rehearsal import rehearse_patterns
 from tokenstudy.pools import process_pool
 from tokenstudy.store.home import require_writable
 
@@ -82,8 +83,9 @@ class Driver:
         for node in self.nodes:
             self.statuses.ledger.set_failure(node.asset, node.key.name, None)
         # Local files first: a missing one is reported without waiting for a hub.
-        if mistakes := Statuses(self.wiring).mistakes(self.nodes):
+        if mistakes := (offline := Statuses(self.wiring)).mistakes(self.nodes):
             raise InputError("\n".join(mistakes))
+        rehearse_patterns(offline, self.nodes)
         for outage in ask_again(self.wiring, self.nodes, self.statuses.ledger):
             if not outage.answered_before:
                 raise UnreachableError(f"{outage.node}: {outage.error}")

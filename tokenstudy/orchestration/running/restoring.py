@@ -38,14 +38,14 @@ def restore() -> Iterator[str]:
 
 
 def _damaged_parts(folder: Path) -> dict[str, Path]:
-    """The databases of a folder refer to each other, so they go together."""
+    """The databases of a folder refer to each other, so they go together. All go if no damage shows in any."""
     damaged = [file.relative_to(folder).parts[0] for file in history.damaged_files(folder, every_run=True)]
     if history.SETTINGS not in damaged and (folder / history.SETTINGS).exists():
         try:
             InstanceRef.from_dir(str(folder))
         except dg.DagsterInvalidConfigError:
             damaged.append(history.SETTINGS)
-    return {name: folder / name for name in damaged}
+    return {name: folder / name for name in damaged or ("history", "schedules") if (folder / name).exists()}
 
 
 def _record(ledger: Ledger, instance: dg.DagsterInstance) -> Iterator[str]:

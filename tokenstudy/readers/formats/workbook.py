@@ -94,7 +94,7 @@ def _grid(file: InputFile, sheet: Any, notes: Notes) -> Iterator[Cells]:
                 raise file.error(f"a row is numbered past Excel's limit of {MAX_SHEET_ROWS:,}. Save it as CSV.")
             if not row:
                 continue  # openpyxl makes up every row of a gap, and only its end shows how long that is
-            empty = row.count(EMPTY_CELL)
+            empty = sum(cell is EMPTY_CELL for cell in row)
             if (room := room - empty + 1000 * (len(row) - empty)) < 0:
                 problem = f"the gaps between its cells are over the limit of {MAX_EMPTY_CELLS:,} cells."
                 raise file.error(f"{problem} Delete the unused columns.", f"row {number}")

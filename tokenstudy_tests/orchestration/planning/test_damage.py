@@ -1,16 +1,13 @@
 import json
 import random
-import shutil
-import subprocess
 
 import dagster as dg
 import pytest
 
 from tokenstudy import run_study, show
-from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.orchestration.running.instance import open_instance
 from tokenstudy.store.store import Store
-from tokenstudy_tests.built import built_once, steps_in_this_process
+from tokenstudy_tests.built import steps_in_this_process
 from tokenstudy_tests.hub_stand_in import HubStandIn
 from tokenstudy_tests.orchestration.conftest import COUNTING, copied
 from tokenstudy_tests.orchestration.damage import H1, KINDS, WAYS, furnish, readings, try_damage
@@ -56,7 +53,10 @@ def test_gc_stops_at_a_record_that_it_cannot_read_and_verify_names_it(furnished,
 
 
 def test_gc_leaves_what_it_did_not_write(furnished):
-    old = (furnished.home / json.loads((furnished.home / "studies/small/editions/1.json").read_bytes())["files"]["atlas.parquet"])
+    old = (
+        furnished.home
+        / json.loads((furnished.home / "studies/small/editions/1.json").read_bytes())["files"]["atlas.parquet"]
+    )
     mine = [old / "notes.txt", *(furnished.home / name for name in ("work/mine/a", "store/mine/b", "store/atlas/c/d"))]
     for file in mine:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +79,9 @@ def test_a_lost_registration_is_never_taken_for_none(tmp_path, home, counted):
     assert (row["edited_after_results"], row["detail"][:24]) == (True, "the registration is lost")
     assert "The registration is lost" in run_study(file, jobs=1).report.read_text()
     record.write_bytes(backup)
-    assert run_study(file, jobs=1).results.table("registration")["detail"][0] == "edited after results existed: confirmed"
+    assert (
+        run_study(file, jobs=1).results.table("registration")["detail"][0] == "edited after results existed: confirmed"
+    )
 
 
 def test_a_damaged_history_is_named_and_restored_from_the_store(tmp_path, home):

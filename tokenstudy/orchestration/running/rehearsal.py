@@ -1,0 +1,39 @@
+"""Tries a study's patterns on its small local sources before Dagster starts, which takes many seconds."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tokenstudy.errors import TokenstudyError
+from tokenstudy.orchestration.planning.staleness import Statuses, Work
+from tokenstudy.orchestration.planning.wiring import Node
+from tokenstudy.readers.locating import find_files
+from tokenstudy.study.user_pattern import SlowPatternError
+
+_BYTES = 2_000_000  # in all, since their steps read them again. Those time the patterns on any source
+
+
+def rehearse_patterns(statuses: Statuses, nodes: list[Node]) -> None:
+    """Raise if one runs past its time limit."""
+    study, room = statuses.wiring.study, _BYTES
+    for node in (node for node in nodes if node.asset in ("corpus", "task") and statuses[node].wanted):
+        spec = (study.corpora if node.asset == "corpus" else study.tasks)[node.key.name]
+        work, slices = statuses[node].work, getattr(spec, "slices", {})
+        if work and work.recipe.source and not getattr(spec, "hub", None) and (spec.filters or spec.replace or slices):
+            size = sum(file.stat().st_size for file in find_files(spec.locations, spec.package))
+            if size <= room:
+                room -= size
+                _rehearse(node, work, slices)
+
+
+def _rehearse(node: Node, work: Work, slices: dict[str, str]) -> None:
+    from tokenstudy.tasks.slices import slice_rows
+
+    with TemporaryDirectory(prefix="tokenstudy-") as scratch:
+        try:
+            node.declared.build(replace(work.step, out=Path(scratch)))
+            slice_rows(node.key.name, Path(scratch), slices)
+        except SlowPatternError:
+            raise
+        except TokenstudyError:
+            return  # its step meets it too, and puts it on record
