@@ -34,6 +34,8 @@ def known_cause(error: BaseException) -> str | None:
         return _FULL
     if isinstance(error, MemoryError):
         return "memory ran out. Use less text, shorter documents or fewer jobs."
+    if type(error).__name__ == "NoSuchTableError":  # SQLAlchemy's, which is slow to import
+        return f"Dagster's records are damaged (no such table: {error}). {RESTORE}"
     if isinstance(error, sqlite3.Error):
         return _of_database(error)
     if isinstance(error, OSError):

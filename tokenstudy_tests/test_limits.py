@@ -84,7 +84,7 @@ def test_a_pattern_that_never_ends_is_named_with_its_document(tmp_path, home, se
 def test_a_slice_is_timed_before_any_model_trains_however_large_the_task(tmp_path, home, quick_steps, monkeypatch):
     monkeypatch.setattr(rehearsal, "_BYTES", 0)
     write_trapped_inputs(tmp_path)
-    with pytest.raises(InputError, match="in `slices.odd` ran past its time limit"):
+    with pytest.raises(InputError, match=r"in `slices\.odd` ran past its time limit"):
         run_study(write_study(tmp_path, SLICED | {"arms": {"char": {"kind": "char"}}}), jobs=1)
     assert (home / "store/task").exists()
     assert not (home / "store/pretrained_model").exists()

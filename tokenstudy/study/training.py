@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from tokenstudy import limits
+from tokenstudy.paths import user_path
 from tokenstudy.study.fields import (
     Count,
     Distinct,
@@ -270,7 +271,7 @@ class TrainingSpec(RuntimeSpec):
 
 def beside_the_study_file(value: Any) -> Any:
     """A name that is a folder there becomes its path. Any other stays as it is, to be taken for a hub id."""
-    if isinstance(value, str) and (folder := folder_of(value) / value).is_dir():
+    if isinstance(value, str) and (folder := user_path(value, folder_of(value))).is_dir():
         return str(folder)
     return value
 

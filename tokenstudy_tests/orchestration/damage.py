@@ -91,7 +91,7 @@ def spoil(file, way, rng):
 
 def _reshaped(value, rng):
     """With or without its checksum, which the first release did not write."""
-    others = [None, 7, "text", [], [value], {"other": 1}]
+    others = [None, 7, [], [value], {"other": 1}, *["text"] * isinstance(value, dict)]
     if not isinstance(value, dict) or not (keys := sorted(value.keys() - {"#checksum"})) or rng.random() < 0.4:
         return rng.choice(others)
     key = rng.choice(keys)
@@ -124,8 +124,9 @@ def try_damage(lab, kind, way, rng, expected):
 
     _run(lab, "status", "--no-estimate")
     assert all(table in (None, expected[read]) or _is_excused(kind, read) for read, table in readings(lab).items())
-    verified = _run(lab, "verify")
-    assert verified.exit_code or way == "delete" or kind == "lock or log" or file.suffix == ".db", "it went unseen"
+    # What is left of Dagster's settings or databases can be valid, and it holds no result.
+    may_pass = way == "delete" or kind == "lock or log" or file.is_relative_to(lab.home / "dagster")
+    assert _run(lab, "verify").exit_code or may_pass, "it went unseen"
     _run(lab, "gc", "--yes")
     assert live <= set(Store(lab.home).folders())
 

@@ -11,6 +11,7 @@ from tokenstudy.errors import DamagedError
 
 SETTINGS = "dagster.yaml"
 _SHARED = ("history/runs.db", "history/runs/index.db", "history/runs/.db", "schedules/schedules.db")
+_NEVER_EMPTY = ("runs.db", "index.db")  # the others are made when first needed, perhaps at this moment
 
 
 def damaged_files(folder: Path, *, every_run: bool = False) -> dict[Path, str]:
@@ -47,6 +48,8 @@ def _database_problem(file: Path) -> str | None:
         return None
     if not file.is_file():
         return "it is not a file"
+    if file.name in _NEVER_EMPTY and not file.stat().st_size:
+        return "it is empty"
     try:
         with closing(sqlite3.connect(file, timeout=60)) as database:
             (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
