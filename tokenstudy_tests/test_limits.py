@@ -8,6 +8,7 @@ import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow as pa
 import pytest
 
 from tokenstudy import limits, run_study
@@ -18,7 +19,7 @@ from tokenstudy_tests.arms.making import folder_of
 from tokenstudy_tests.capped import capped, refused
 from tokenstudy_tests.docs.reference import DOCS
 from tokenstudy_tests.orchestration.conftest import COUNTING, TRAINING, write_inputs
-from tokenstudy_tests.readers.files import workbook
+from tokenstudy_tests.readers.files import parquet, workbook
 from tokenstudy_tests.studies import write_study
 
 pytestmark = pytest.mark.xdist_group("limits")
@@ -41,6 +42,10 @@ def prose(**keys):
     return {"corpora": COUNTING["corpora"] | {"prose": {"path": "prose.txt", **keys}}}
 
 
+def chat(template):
+    return {"arms": {"a": {"kind": "byte-bpe", "eos": "<e>", "chat_template": template}}}
+
+
 def training(**keys):
     return TRAINING | {"training": TRAINING["training"] | keys}
 
@@ -55,10 +60,13 @@ def training(**keys):
         (training(model={"layers": 100_000}), "limit of 256"),
         ({"train": {"mix": ["prose"], "bytes": "9" * 400}}, "limit of 1,000,000,000,000,000"),
         ({"train": {"mix": ["prose"], "bytes": "1e999GB"}}, "limit of 1,000,000,000,000,000"),
+        ({"probe": {"c": list(range(1, 5000))}}, "limit of 50 entries"),
+        (chat("/dev/zero"), "limit of 1,000,000 bytes"),
+        (chat("{{ 'a' * 10**10 }}"), "limit of 1,000,000 bytes"),
+        (chat("{{ 9**(9**9) }}"), "limit of 1,000,000 bytes"),
         (prose(filters={"include": "a{99999999999}"}), "repeats past the limit"),
         (prose(filters={"include": "(" * 5000 + ")" * 5000}), "nests its groups past the limit"),
     ],
-    ids=["vocabulary", "sweeps", "seeds", "models", "layers", "400 digits", "infinity", "repeat", "groups"],
 )
 def test_a_study_past_a_limit(tmp_path, sections, limit):
     assert limit in refused("status", write_study(tmp_path, COUNTING | sections))
@@ -108,6 +116,12 @@ def test_a_pattern_is_timed_on_a_long_text_and_off_the_main_thread():
         pool.submit(UserPattern(ENDLESS, "filters").found_in, text + TRAP, str).result()
 
 
+def test_a_replacement_is_sized_before_it_is_made():
+    with pytest.raises(InputError, match="limit of 50,000,000 characters"):
+        UserPattern("a", "replace").replaced("b" * 10_000, "a" * 5001, str)
+    assert UserPattern("a", "replace").replaced("b" * 10_000, "a" + "c" * 5001, str) == ("b" * 10_000 + "c" * 5001, 1)
+
+
 def test_a_pattern_that_is_just_in_time_on_every_text_ends_too():
     pattern = UserPattern(ENDLESS, "filters")
     with pytest.raises(InputError, match="ms a character"):
@@ -150,7 +164,7 @@ def test_a_row_numbered_in_the_billions(tmp_path):
 
 def test_a_cell_of_900_megabytes(tmp_path):
     file = edited_workbook(tmp_path / "a.xlsx", ".xml", b"a cat", [b"a" * 10**6] * 900)
-    assert "limit of 2" in refused("compare", *WORDS, file)
+    assert "limit of 250 MB" in refused("compare", *WORDS, file)
 
 
 def test_a_billion_line_feeds_in_a_megabyte(tmp_path):
@@ -158,9 +172,14 @@ def test_a_billion_line_feeds_in_a_megabyte(tmp_path):
     assert "5,000,000 lines" in refused("compare", *WORDS, file)
 
 
+def test_a_parquet_file_that_repeats_one_long_entry(tmp_path):
+    column = pa.DictionaryArray.from_arrays([0] * 5000, ["a" * 10**7])
+    (file := tmp_path / "a.parquet").write_bytes(parquet({"text": column}, compression="zstd", store_schema=False))
+    assert "limit of 250 MB" in refused("compare", *WORDS, file)
+
+
 def test_the_docs_state_every_limit():
     page = (DOCS / "limits.md").read_text(encoding="utf-8")
-    stated = dict(re.findall(r"\| ([\d,.]+)[^|]*\| `(\w+)` \|", page)[n][::-1] for n in range(page.count("` |\n")))
-    assert {name: float(figure.replace(",", "")) for name, figure in stated.items()} == {
-        name: value for name, value in vars(limits).items() if name.isupper()
-    }
+    rows = re.findall(r"\| ([\d,.]+)[^|]*\| `([A-Z_]+)` \|", page)
+    stated = {name: float(figure.replace(",", "")) for figure, name in rows}
+    assert stated == {name: value for name, value in vars(limits).items() if name.isupper()}

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from tokenstudy.study.fields import Count, Name, Refers, Section, Seed, Unhashed, as_list, check_name
+from tokenstudy.limits import MAX_RATES
+from tokenstudy.study.fields import Count, Name, Refers, Section, Seed, Unhashed, as_list, at_most, check_name
 
 ARM_FEATURES = "arm:"
 TEXT_FEATURES = ("char", "word")
@@ -26,6 +27,8 @@ def _check_features(features: str) -> str:
 
 
 Features = Annotated[str, AfterValidator(_check_features)]
+_Share = Annotated[float, Field(gt=0, le=1)]
+_Strength = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _NamesArms = Refers("arm", lambda features: filter(None, map(arm_of, as_list(features))))
 
 
@@ -44,8 +47,8 @@ class ProbeSpec(Section):
 
     enabled: Annotated[bool, Unhashed] = True
     features: Annotated[list[Features] | None, Unhashed, _NamesArms] = None  # default: char, word and every arm
-    curve: list[Annotated[float, Field(gt=0, le=1)]] = [0.1, 0.3]  # shares of the rows, beside all of them
-    c: Annotated[list[Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)] = [0.3, 1, 3, 10, 30]
+    curve: Annotated[list[_Share], at_most(MAX_RATES)] = [0.1, 0.3]  # shares of the rows, beside all of them
+    c: Annotated[list[_Strength], Field(min_length=1), at_most(MAX_RATES)] = [0.3, 1, 3, 10, 30]
     max_rows: Count = 100_000
     seed: Seed = 0
     recorded: Annotated[list[RecordedScore], Unhashed] = []

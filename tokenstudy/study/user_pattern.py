@@ -16,22 +16,24 @@ from typing import Any
 
 from tokenstudy.errors import InputError
 from tokenstudy.inert import visible
-from tokenstudy.limits import PATTERN_SECONDS, PATTERN_SECONDS_A_CHARACTER
+from tokenstudy.limits import MAX_DOCUMENT_CHARACTERS, PATTERN_SECONDS, PATTERN_SECONDS_A_CHARACTER
 from tokenstudy.study import matcher
 from tokenstudy.study.cpu_time import OutOfTime, can_interrupt, within
 
 # `re` looks for signals after a number of steps, and one step can be a pass over the whole text.
 _INTERRUPTIBLE_CHARACTERS = 20_000
 _CHARACTERS_A_CALL = 20  # what a call is allowed besides its text's length
+_SHORT_REPLACEMENT = 10  # characters; what a longer one would make is sized before it is made
+_REFERENCE = re.compile(r"\\(?:g<[^>]*>|\d+|.)", re.DOTALL)  # or an escape; a group may be empty
 
 Place = Callable[[], str]  # where a text is, worked out only for an error
 
 
-class SlowPatternError(InputError):
+class PatternLimitError(InputError):
     """A pattern ran past its limit on a text."""
 
     @classmethod
-    def of(cls, place: str, source: str, key: str, limit: str, text: str) -> "SlowPatternError":
+    def of(cls, place: str, source: str, key: str, limit: str, text: str) -> "PatternLimitError":
         """`place` is where the text is, and `key` is where the pattern was written."""
         return cls(
             f"{place}: the pattern {quoted(source)} in `{key}` ran past {limit} on {quoted(text)}. "
@@ -85,6 +87,13 @@ class UserPattern:
 
     def replaced(self, replacement: str, text: str, place: Place) -> tuple[str, int]:
         """As `re.subn`."""
+        if len(text) * len(replacement) > MAX_DOCUMENT_CHARACTERS and len(replacement) > _SHORT_REPLACEMENT:
+            rest, count = self._timed("", text, place)
+            if len(rest) + count * len(_REFERENCE.sub("", replacement)) > MAX_DOCUMENT_CHARACTERS:
+                raise PatternLimitError(
+                    f"{place()}: replacing {quoted(self.source)} takes the document over the limit of "
+                    f"{MAX_DOCUMENT_CHARACTERS:,} characters. Shorten `with`."
+                )
         return self._timed(replacement, text, place)
 
     def _timed(self, replacement: str | None, text: str, place: Place) -> Any:
@@ -98,9 +107,9 @@ class UserPattern:
                 result, spent = _Matcher.of_this_thread().ask(self.source, replacement, text, seconds)
         except OutOfTime:
             limit = f"its time limit of {seconds:.3g} s"
-            raise SlowPatternError.of(place(), self.source, self._key, limit, text) from None
+            raise PatternLimitError.of(place(), self.source, self._key, limit, text) from None
         if not self._allowance.covers(text, spent):
-            raise SlowPatternError.of(place(), self.source, self._key, Allowance.LIMIT, text)
+            raise PatternLimitError.of(place(), self.source, self._key, Allowance.LIMIT, text)
         return result
 
 

@@ -20,7 +20,7 @@ from tokenstudy.arms.explain import explain_pipeline
 from tokenstudy.arms.notation import BYTE_OF_PIECE, BYTE_PIECES, SPACE_MARK, from_byte_level
 from tokenstudy.errors import InputError
 from tokenstudy.limits import MAX_TOKEN_ID
-from tokenstudy.study.user_pattern import SlowPatternError
+from tokenstudy.study.user_pattern import PatternLimitError
 
 FAST_FILE = "tokenizer.json"
 SHORTCUT_AFTER_CHARACTERS = 200_000  # proving tiktoken equal takes about as long as encoding this much without it
@@ -89,7 +89,7 @@ class FastTokenizer(Tokenizer):
                 raise
             if len(texts) > 1:  # one at a time, to name the document
                 return [self.encode_plainly([text])[0] for text in texts]
-            raise SlowPatternError.of(
+            raise PatternLimitError.of(
                 "tokenizers", self._patterns(), FAST_FILE, "its limit of steps", texts[0]
             ) from None
         except Exception as error:  # the library raises nothing narrower

@@ -18,7 +18,7 @@ from tokenstudy.arms.engines.panics import panics_as_errors
 from tokenstudy.arms.notation import continues_a_character, to_byte_level
 from tokenstudy.arms.patterns import KNOWN_PATTERNS, PATTERN_NAMES, split_pattern
 from tokenstudy.errors import InputError
-from tokenstudy.study.user_pattern import Allowance, SlowPatternError, quoted
+from tokenstudy.study.user_pattern import Allowance, PatternLimitError, quoted
 
 
 def looks_like_ranks(start: bytes) -> bool:
@@ -98,13 +98,13 @@ class RankTokenizer(Tokenizer):
             with panics_as_errors():
                 ids = self._encoding.encode(text, disallowed_special=())
         except ValueError as error:
-            raise SlowPatternError.of("tiktoken", self._pattern, "pattern", "its limit of steps", text) from error
+            raise PatternLimitError.of("tiktoken", self._pattern, "pattern", "its limit of steps", text) from error
         except InputError as error:
             raise InputError(
                 f"tiktoken gave up on {quoted(text)}. Its pattern {quoted(self._pattern)} must never match no text."
             ) from error
         if not self._allowance.covers(text, time.thread_time() - started):
-            raise SlowPatternError.of("tiktoken", self._pattern, "pattern", Allowance.LIMIT, text)
+            raise PatternLimitError.of("tiktoken", self._pattern, "pattern", Allowance.LIMIT, text)
         return ids
 
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:

@@ -1,6 +1,7 @@
 """Chat templates: reading one, running it in Jinja's sandbox, and finding which tokens it needs."""
 
 import json
+import math
 import re
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -8,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tokenstudy.limits import PATTERN_SECONDS
+from tokenstudy.limits import MAX_TEMPLATE_BYTES, PATTERN_SECONDS
 from tokenstudy.study.cpu_time import OutOfTime, within
 from tokenstudy.study.fields import resolve_path
 
@@ -33,7 +34,9 @@ def template_text(value: Any) -> Any:
     if not isinstance(value, str | Path) or re.search(r"\{[{%]", str(value)):
         return value
     try:
-        return resolve_path(value).read_text("utf-8-sig")
+        if (file := resolve_path(value)).stat().st_size > MAX_TEMPLATE_BYTES or not file.is_file():
+            raise ValueError(f"{value} is not a file within the limit of {MAX_TEMPLATE_BYTES:,} bytes for a template")
+        return file.read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         cause = getattr(error, "strerror", "it is not UTF-8")
         raise ValueError(f"{value} cannot be read ({cause}). Give `chatml` or a .jinja file") from None
@@ -90,6 +93,25 @@ def _refuse(message: str) -> NoReturn:
     raise ValueError(message)
 
 
+def _times(left: Any, right: Any) -> Any:
+    """One such operation cannot be interrupted, and can take all memory."""
+    sizes = (len(each) if isinstance(each, str | list | tuple) else each for each in (left, right))
+    if not all(isinstance(each, int | float) for each in (left, right)):
+        _check_size(math.prod(sizes))
+    return left * right
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if isinstance(base, int) and isinstance(exponent, int):
+        _check_size(base.bit_length() * exponent)
+    return base**exponent
+
+
+def _check_size(size: Any) -> None:
+    if size > MAX_TEMPLATE_BYTES:
+        raise ValueError(f"it makes a value over the limit of {MAX_TEMPLATE_BYTES:,} bytes")
+
+
 @cache
 def _compiled(template: str) -> Any:
     """With what transformers gives a template. Importing it would add seconds to every reading of the study."""
@@ -113,6 +135,8 @@ def _compiled(template: str) -> Any:
     sandbox = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, undefined=Absent, extensions=["jinja2.ext.loopcontrols"]
     )
+    sandbox.intercepted_binops = frozenset(bounded := {"*": _times, "**": _power})
+    sandbox.binop_table |= bounded
     sandbox.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False} | options)
     sandbox.globals |= {"raise_exception": _refuse, "strftime_now": lambda form: datetime.now().strftime(form)}
     # `generation` only marks the assistant's part, so any block that changes nothing can stand for it.

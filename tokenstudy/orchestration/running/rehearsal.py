@@ -8,13 +8,13 @@ from tokenstudy.errors import TokenstudyError
 from tokenstudy.orchestration.planning.staleness import Statuses, Work
 from tokenstudy.orchestration.planning.wiring import Node
 from tokenstudy.readers.locating import find_files
-from tokenstudy.study.user_pattern import SlowPatternError
+from tokenstudy.study.user_pattern import PatternLimitError
 
 _BYTES = 2_000_000  # in all, since their steps read them again. Those time the patterns on any source
 
 
 def rehearse_patterns(statuses: Statuses, nodes: list[Node]) -> None:
-    """Raise if one runs past its time limit."""
+    """Raise if one runs past a limit."""
     study, room = statuses.wiring.study, _BYTES
     for node in (node for node in nodes if node.asset in ("corpus", "task") and statuses[node].wanted):
         spec = (study.corpora if node.asset == "corpus" else study.tasks)[node.key.name]
@@ -33,7 +33,7 @@ def _rehearse(node: Node, work: Work, slices: dict[str, str]) -> None:
         try:
             node.declared.build(replace(work.step, out=Path(scratch)))
             slice_rows(node.key.name, Path(scratch), slices)
-        except SlowPatternError:
+        except PatternLimitError:
             raise
         except TokenstudyError:
             return  # its step meets it too, and puts it on record

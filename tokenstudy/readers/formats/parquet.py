@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 
 from tokenstudy.readers.columns import Columns, Row
-from tokenstudy.readers.opening import CHUNK_BYTES, check_expansion
+from tokenstudy.readers.formats.parquet_batches import batches
+from tokenstudy.readers.opening import CHUNK_BYTES
 from tokenstudy.readers.reader import OpenFile, Reader
-
-_BATCH_ROWS = 256
 
 
 def _read(opened: OpenFile) -> Columns:
@@ -21,8 +20,6 @@ def _read(opened: OpenFile) -> Columns:
     with damage():
         # With a buffer, a column is read a page at a time rather than a row group at a time.
         parquet = pq.ParquetFile(opened.binary, buffer_size=CHUNK_BYTES, pre_buffer=False)
-    rows = parquet.metadata.num_rows  # each counts as a byte, the least that a line takes
-    check_expansion(file, opened.binary.seek(0, os.SEEK_END), rows, rows)
     paths = [path for field in parquet.schema_arrow for path in _paths(field)]
 
     def select(positions: list[int]) -> Iterator[Row]:
@@ -30,7 +27,7 @@ def _read(opened: OpenFile) -> Columns:
         columns = list(dict.fromkeys(".".join(path) for path in chosen))
         number = 1
         with damage():
-            for batch in parquet.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+            for batch in batches(file, opened.binary.seek(0, os.SEEK_END), parquet, columns):
                 yield from enumerate(zip(*(_values(batch, path) for path in chosen), strict=True), number)
                 number += batch.num_rows
 
