@@ -27,6 +27,7 @@ pytestmark = pytest.mark.xdist_group("limits")
 ENDLESS, TRAP = "(a+)+$", "a" * 40 + "!"
 WORDS = ("-t", "rule:words")
 SIZES = list(range(300, 500))
+LATE = ["tasks", "pretrained_model"]
 SLICED = TRAINING | {"tasks": {"kind": {"train": "task.jsonl", "test": "test.jsonl", "slices": {"odd": ENDLESS}}}}
 
 
@@ -93,7 +94,7 @@ def test_a_slice_is_timed_before_any_model_trains_however_large_the_task(tmp_pat
     monkeypatch.setattr(rehearsal, "_BYTES", 0)
     write_trapped_inputs(tmp_path)
     with pytest.raises(InputError, match=r"in `slices\.odd` ran past its time limit"):
-        run_study(write_study(tmp_path, SLICED | {"arms": {"char": {"kind": "char"}}}), jobs=1)
+        run_study(write_study(tmp_path, SLICED | {"arms": {"char": {"kind": "char"}}}), jobs=1, assets=LATE)
     assert (home / "store/task").exists()
     assert not (home / "store/pretrained_model").exists()
 
@@ -126,7 +127,7 @@ def test_a_pattern_that_is_just_in_time_on_every_text_ends_too():
     pattern = UserPattern(ENDLESS, "filters")
     with pytest.raises(InputError, match="ms a character"):
         for _ in range(10_000):
-            pattern.found_in("a" * 18 + "!", str)
+            pattern.found_in("a" * 20 + "!", str)
 
 
 @pytest.mark.parametrize(

@@ -106,6 +106,8 @@ def _matching(spec: CorpusSpec, written: str, listing: Callable[[str, bool], lis
     folder = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
     rest = pattern.removeprefix(f"{folder}/")
     names = listing(folder, "/" in rest or "**" in rest)
+    if "/." not in f"/{rest}":  # as on disk, a wildcard does not match what is hidden
+        names = [name for name in names if "/." not in f"/{name.removeprefix(f'{folder}/')}"]
     if found := [name for name in names if expression.found_in(name, lambda: str(spec.hub))]:
         return found
     near = first_few(names or listing("", True), 6)

@@ -91,6 +91,12 @@ def test_saved_arrow_is_taken_without_its_state(hub, load_dataset):
     assert load_dataset() == ["a"]
 
 
+def test_a_wildcard_passes_over_what_is_hidden(hub, load_dataset):
+    hub.publish("lab/news", {"a.jsonl": lines("a"), ".ipynb_checkpoints/a.jsonl": lines("old")})
+    assert read(files="**/*.jsonl") == load_dataset(data_files="**/*.jsonl") == ["a"]
+    assert read(files=".ipynb_checkpoints/*") == read(files="**/.ipynb_*/*") == ["old"]
+
+
 def test_splits_whose_names_start_alike_are_not_merged(hub):
     hub.publish("lab/news", SHARDS)
     assert "no split “train”. Set `split` to one of test_sft, train_gen, train_sft" in refusal(read)
