@@ -92,6 +92,9 @@ def readers(folder):
     options += [{"format": name} for name in ("text", "table", "json")]
     options += [{"header": 2}, {"header": False}, {"separator": ";"}, {"quotes": False}, {"sheet": "2"}]
     options += [{"encoding": name} for name in ("utf-16", "gb18030", "utf-7")]
+    for name, content in files.items():  # or a reader that refuses everything would pass
+        (folder / name).write_bytes(content)
+        assert list(read_texts(sources.CorpusSpec(path=folder / name), []))
 
     def attempt(rng):
         name, pack = rng.choice(list(files)), rng.choice(packers)
