@@ -14,6 +14,7 @@ import pytest
 from tokenstudy import limits, run_study
 from tokenstudy.errors import InputError
 from tokenstudy.orchestration.running import rehearsal
+from tokenstudy.study import user_pattern
 from tokenstudy.study.user_pattern import UserPattern
 from tokenstudy_tests.arms.making import folder_of
 from tokenstudy_tests.capped import capped, refused
@@ -70,7 +71,8 @@ def training(**keys):
     ],
 )
 def test_a_study_past_a_limit(tmp_path, sections, limit):
-    assert limit in refused("status", write_study(tmp_path, COUNTING | sections))
+    (study := tmp_path / "study.yaml").write_text(json.dumps(COUNTING | sections))
+    assert limit in refused("status", study)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,9 @@ def test_a_pattern_that_never_ends_is_named_with_its_document(tmp_path, home, se
     assert not (home / "store").exists()
 
 
-def test_a_slice_is_timed_before_any_model_trains_however_large_the_task(tmp_path, home, quick_steps, monkeypatch):
+def test_a_slice_is_timed_before_any_model_trains_however_large_the_task(
+    tmp_path, home, quick_steps, impatient, monkeypatch
+):
     monkeypatch.setattr(rehearsal, "_BYTES", 0)
     write_trapped_inputs(tmp_path)
     with pytest.raises(InputError, match=r"in `slices\.odd` ran past its time limit"):
@@ -110,7 +114,12 @@ def test_a_tokenizers_pattern_is_named_with_its_document(tmp_path, pattern, opti
     assert re.search(f"the pattern “{re.escape(pattern[:5])}.* ran past its limit of steps on “{TRAP}”", message)
 
 
-def test_a_pattern_is_timed_on_a_long_text_and_off_the_main_thread():
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(user_pattern, "PATTERN_SECONDS", 0.3)
+
+
+def test_a_pattern_is_timed_on_a_long_text_and_off_the_main_thread(impatient):
     text = "ab " * 10_000
     assert UserPattern("(a)b", "replace").replaced(r"\1", text, str) == re.subn("(a)b", r"\1", text)
     with ThreadPoolExecutor(1) as pool, pytest.raises(InputError, match="time limit"):
@@ -123,11 +132,11 @@ def test_a_replacement_is_sized_before_it_is_made():
     assert UserPattern("a", "replace").replaced("b" * 10_000, "a" + "c" * 5001, str) == ("b" * 10_000 + "c" * 5001, 1)
 
 
-def test_a_pattern_that_is_just_in_time_on_every_text_ends_too():
+def test_a_pattern_that_is_just_in_time_on_every_text_ends_too(impatient):
     pattern = UserPattern(ENDLESS, "filters")
     with pytest.raises(InputError, match="ms a character"):
         for _ in range(10_000):
-            pattern.found_in("a" * 20 + "!", str)
+            pattern.found_in("a" * 19 + "!", str)
 
 
 @pytest.mark.parametrize(

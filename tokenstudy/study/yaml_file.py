@@ -48,7 +48,9 @@ def _text_of(file: Path) -> str:
     except OSError as error:
         raise InputError(f"{file}: cannot be read ({error.strerror}).") from None
     if len(content) > MAX_STUDY_BYTES:
-        raise InputError(f"{file}: over the limit of {MAX_STUDY_BYTES:,} bytes for a study. Keep text in corpus files.")
+        raise InputError(
+            f"{file}: too large for a study, whose limit is {MAX_STUDY_BYTES:,} bytes. Keep text in corpus files."
+        )
     encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
     try:
         return content.decode(encoding)

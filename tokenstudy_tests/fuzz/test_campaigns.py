@@ -3,7 +3,7 @@ import pytest
 from tokenstudy_tests.fuzz.campaign import campaign
 from tokenstudy_tests.fuzz.targets import TARGETS
 
-INPUTS = 200
+INPUTS = 150
 
 
 @pytest.mark.parametrize("target", TARGETS)

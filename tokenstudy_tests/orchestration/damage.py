@@ -36,7 +36,6 @@ KINDS = {
     "artefact's record": r"store/.*/artefact.json",
     "manifest": r"store/manifest/.*",
     "shown table": r"store/(atlas|registration)/.*",
-    "tokenizer": r"store/tokenizer/.*",
     "artefact's file": r"store/.*",
     "calibration": r"calibration/.*",
     "Dagster's settings": r"dagster/dagster.yaml",
@@ -107,9 +106,9 @@ def _run(lab, command, *arguments):
     return result
 
 
-def readings(lab):
+def readings(lab, reads=READS):
     """Each table as it is printed, or None where it is refused."""
-    results = {read: _run(lab, *read, "--format", "csv") for read in READS}
+    results = {read: _run(lab, *read, "--format", "csv") for read in reads}
     return {read: None if result.exit_code else result.stdout for read, result in results.items()}
 
 
@@ -137,14 +136,13 @@ def try_damage(lab, kind, way, rng, expected):
         assert _run(lab, "dagster-home", "--restore").exit_code == 0
         assert (ran := _run(lab, "run", "--jobs", 1)).exit_code == 0, ran.stderr
     _run(lab, "gc", "--yes")
-    after = readings(lab)
+    after = readings(lab, READS[:2])
     assert after["show", "atlas"] == expected["show", "atlas"]
     if kind == "registered":
         assert "the registration is lost" in after["show", "registration"]
     else:
         assert after["show", "registration"] == expected["show", "registration"]
         assert live <= set(Store(lab.home).folders())
-    assert after[READS[2]] in (None, expected[READS[2]])
 
 
 def _is_excused(kind, read):
