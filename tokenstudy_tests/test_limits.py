@@ -188,6 +188,12 @@ def test_a_parquet_file_that_repeats_one_long_entry(tmp_path):
     assert "limit of 250 MB" in refused("compare", *WORDS, file)
 
 
+def test_a_parquet_footer_that_would_abort_pyarrow(tmp_path):
+    optional, required = b"\x25\x02\x18\x04text", b"\x25\x00\x18\x04text"  # its column, in the schema
+    (file := tmp_path / "a.parquet").write_bytes(parquet({"text": ["a"]}).replace(optional, required))
+    assert "damaged" in refused("compare", *WORDS, file)
+
+
 def test_the_docs_state_every_limit():
     page = (DOCS / "limits.md").read_text(encoding="utf-8")
     rows = re.findall(r"\| ([\d,.]+)[^|]*\| `([A-Z_]+)` \|", page)
