@@ -13,12 +13,15 @@ from tokenstudy import progress
 from tokenstudy.api.loose_files import Corpora, Notify, frozen
 from tokenstudy.api.tokenizers import Tokenizers, open_all
 from tokenstudy.api.undertrained import undertrained
+from tokenstudy.corpora.documents import read_documents
 from tokenstudy.corpora.morphemes import Gold, read_morphemes
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_AUDITED_CHARACTERS
 from tokenstudy.measure.audits.suite import Audited, Supplied, audit_tokenizer, stacked
 from tokenstudy.measure.audits.training_use import read_training_text
 from tokenstudy.measure.counts import write_counts
 from tokenstudy.measure.profile import write_profile
+from tokenstudy.paths import user_path
 from tokenstudy.readers.locating import find_files, format_suffix
 from tokenstudy.readers.objects import holds_paths
 from tokenstudy.readers.registry import READERS
@@ -80,6 +83,7 @@ def run_audits(
     with frozen(corpora, reader, notify) as files, TemporaryDirectory(prefix="tokenstudy-") as scratch:
         if parallel and len(files) < 2:
             raise InputError("a parallel audit needs two files or more, with the reference language first.")
+        _check_lengths(files)
         profiles = {name: write_profile(path, "whitespace", sample, path.parent) for name, path in files.items()}
         supplied, audited = Supplied(_languages(list(files), code, reader, notify), gold, trained_on), {}
         for reference, tokenizer in opened.items():
@@ -89,6 +93,16 @@ def run_audits(
     return audited
 
 
+def _check_lengths(files: Mapping[str, Path]) -> None:
+    for name, path in files.items():
+        for number, length in enumerate(map(len, read_documents(path)), 1):
+            if length > MAX_AUDITED_CHARACTERS:
+                raise InputError(
+                    f"{name}: document {number} has {length:,} characters, over the limit of "
+                    f"{MAX_AUDITED_CHARACTERS:,} for an audit. Split it into lines or paragraphs."
+                )
+
+
 def _whole_files(corpora: Corpora, reader: dict[str, Any]) -> dict[str, Any]:
     """A source file is one document. A table of them has one in each row."""
     if isinstance(corpora, Mapping):  # there a string is a text
@@ -96,7 +110,7 @@ def _whole_files(corpora: Corpora, reader: dict[str, Any]) -> dict[str, Any]:
     else:
         named = [each for each in as_list(corpora) if isinstance(each, str | Path)]
     tables = {suffix for each in READERS.values() for suffix in each.suffixes}
-    files = find_files([Location(Path.cwd(), str(Path(each).expanduser())) for each in named])
+    files = find_files([Location(Path.cwd(), str(user_path(each))) for each in named])
     return reader if any(format_suffix(file.name) in tables for file in files) else {"document": "file"} | reader
 
 

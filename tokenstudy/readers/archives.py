@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from tokenstudy.readers.opening import InputFile
+from tokenstudy.readers.opening import InputFile, check_expansion
 from tokenstudy.readers.zip_listing import in_archive, listed, members, open_archive
 
 _READ_BACKWARDS = (".parquet", ".xlsx", ".arrow", ".feather")  # each step back would decompress from the start
@@ -45,6 +45,8 @@ def with_archives_opened(files: Iterable[InputFile]) -> Iterator[InputFile]:
 
 def _member(archive: ZipFile, stored: str, place: str, *, is_remote: bool = False) -> InputFile:
     def opened() -> IO[bytes]:
+        listed_as = archive.getinfo(stored)  # zipfile reads no further than the size that is listed
+        check_expansion(file, listed_as.compress_size, listed_as.file_size)
         try:
             with damage():
                 stream = io.BufferedReader(_Member(archive.open(stored), damage))

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tokenstudy.errors import InputError
+from tokenstudy.paths import user_path
 from tokenstudy.readers.saved_datasets import without_bookkeeping
 from tokenstudy.readers.zip_listing import in_archive, is_archive, matching_members, members
 from tokenstudy.store.hashing import file_digest, json_digest
 from tokenstudy.store.home import home_folder
 from tokenstudy.study.sources import Location
 
-_HOME_FOLDERS = ("store", "work", "locks", "studies", "dagster", "logs", "running", "calibration")
+_HOME_FOLDERS = ("store", "work", "locks", "studies", "dagster", "logs", "running", "calibration", "set-aside")
 
 
 class AbsentError(InputError):
@@ -44,7 +45,7 @@ def find_files(locations: Sequence[Location], package: str | None = None) -> lis
 
 def names_one_file(location: Location, package: str | None = None) -> bool:
     """False for a folder or a glob, even one that holds a single file."""
-    path = (package_folder(package) if package else location.folder) / location.pattern
+    path = user_path((package_folder(package) if package else location.folder) / location.pattern)
     if inside := in_archive(path):
         return inside[1] in members(inside[0])
     return path.is_file() and not is_archive(path)
@@ -74,7 +75,7 @@ def unreadable(place: str, error: OSError) -> InputError:
 
 
 def _expand(folder: Path, pattern: str) -> list[Path]:
-    path = folder / pattern
+    path = user_path(folder / pattern)
     if is_archive(path) or in_archive(path):
         files, problem = matching_members(path), "the archive holds no such files"
     elif path.is_file():

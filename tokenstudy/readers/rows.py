@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tokenstudy import progress
@@ -26,6 +27,7 @@ from tokenstudy.readers.opening import InputFile
 from tokenstudy.readers.registry import open_columns
 from tokenstudy.study.fields import as_list
 from tokenstudy.study.sources import Location, ReaderSpec, TaskSpec
+from tokenstudy.study.user_pattern import UserPattern
 
 _OPENS_TURNS = re.compile(r"\s*\[\s*(\{\s*[\"']|\]\s*$)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -45,7 +47,11 @@ class TextRow:
     @property
     def place(self) -> str:
         """For an error, such as `reviews.csv, line 12`."""
-        return f"{self.columns.file.place}, {self.columns.unit} {self.number}"
+        return _place(self.columns, self.number)
+
+
+def _place(columns: Columns, number: int) -> str:
+    return f"{columns.file.place}, {columns.unit} {number}"
 
 
 class RowReader:
@@ -63,7 +69,9 @@ class RowReader:
         self._columns += [(extra[0], column) for column in as_list(extra[1])] if extra else []
         self._first_filtered = len(self._columns)
         self._columns += [("column", each.column) for each in spec.filters if each.column]
-        self._replacements = [(re.compile(each.pattern), each.replacement) for each in spec.replace]
+        self._replacements = [(UserPattern(each.pattern, "replace"), each.replacement) for each in spec.replace]
+        sources = (source for rule in spec.filters for source in (rule.include, rule.exclude) if source is not None)
+        self._filters = {source: UserPattern(source, "filters") for source in sources}
 
     def local(self, locations: Sequence[Location]) -> Iterator[TextRow]:
         """The rows of files on this machine. One that is not text is skipped, unless it was named by itself."""
@@ -157,11 +165,12 @@ class RowReader:
         """Apply `replace`. False if it leaves nothing."""
         if not self._replacements:
             return True
+        replaced = partial(self._replaced, columns=row.columns, number=row.number)
         if row.conversation:
-            row.conversation = row.conversation.rewritten(self._replaced)
+            row.conversation = row.conversation.rewritten(replaced)
             row.text = self._checked(row.conversation.text, row.columns, row.number)
             return True
-        texts = tuple(map(self._replaced, row.parts or (row.text,)))
+        texts = tuple(map(replaced, row.parts or (row.text,)))
         row.text, row.parts = "\n".join(texts), row.parts and texts
         return all(texts)
 
@@ -186,19 +195,21 @@ class RowReader:
     def _passes(self, text: str, values: Sequence[Any], columns: Columns, number: int) -> bool:
         if not self._spec.filters:
             return True
-        cells = iter(values[self._first_filtered :])
+        cells, place = iter(values[self._first_filtered :]), partial(_place, columns, number)
         for rule in self._spec.filters:
             value = cell_text(next(cells), columns, number) if rule.column else text
-            wanted = rule.include is None or re.search(rule.include, value)
-            if not wanted or (rule.exclude is not None and re.search(rule.exclude, value)):
+            wanted = rule.include is None or self._filters[rule.include].found_in(value, place)
+            if not wanted or (rule.exclude is not None and self._filters[rule.exclude].found_in(value, place)):
                 self._notes.count(f"Documents dropped by the filter on {shown(rule.column or TEXT)}")
                 return False
         return True
 
-    def _replaced(self, text: str) -> str:
+    def _replaced(self, text: str, columns: Columns, number: int) -> str:
         for pattern, replacement in self._replacements:
-            text, count = pattern.subn(replacement, text)
-            self._notes.count(f"Matches of {shown(pattern.pattern)} replaced by {shown(replacement)}", count)
+            text, count = pattern.replaced(replacement, text, partial(_place, columns, number))
+            if len(text) > MAX_DOCUMENT_CHARACTERS:
+                raise too_long(columns.file, number)
+            self._notes.count(f"Matches of {shown(pattern.source)} replaced by {shown(replacement)}", count)
         if self._replacements and not text.strip():
             self._notes.count("Documents left blank by `replace`, and skipped")
             return ""

@@ -100,7 +100,8 @@ def _personal(arm: _Arm) -> Iterator[str]:
         return  # a published vocabulary gives nothing of the user's away
     yield (
         f"{count:,.0f} of {arm.name}'s entries {'looks' if count == 1 else 'look'} like personal data"
-        f"{' beyond those of ' + arm.base if arm.base else arm.such_as('looks like')}, and a vocabulary is published with its model. Check `health` in the table "
+        f"{' beyond those of ' + arm.base if arm.base else arm.such_as('looks like')}, "
+        "and a vocabulary is published with its model. Check `health` in the table "
         f"audit_examples. Take such text out with the corpus's `replace`"
         f"{arm.remedy('numbers') if arm.health['number_entries'] else ''}."
     )

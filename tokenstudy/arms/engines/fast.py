@@ -11,6 +11,7 @@ import tokenizers
 from tokenizers import models
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.engines.ids import checked_size
 from tokenstudy.arms.engines.panics import panics_as_errors
 from tokenstudy.arms.engines.piecewise import Piecewise
 from tokenstudy.arms.engines.pipeline import keep_out_of_text, steps
@@ -18,9 +19,12 @@ from tokenstudy.arms.engines.shortcut import Shortcut
 from tokenstudy.arms.explain import explain_pipeline
 from tokenstudy.arms.notation import BYTE_OF_PIECE, BYTE_PIECES, SPACE_MARK, from_byte_level
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_TOKEN_ID
+from tokenstudy.study.user_pattern import PatternLimitError
 
 FAST_FILE = "tokenizer.json"
 SHORTCUT_AFTER_CHARACTERS = 200_000  # proving tiktoken equal takes about as long as encoding this much without it
+_LONG_NUMBER = re.compile(rf":\s*\d{{{len(str(MAX_TOKEN_ID))}}}")
 
 
 def _encoding_whole_texts(definition: str) -> tokenizers.Tokenizer:
@@ -39,6 +43,8 @@ class FastTokenizer(Tokenizer):
     def __init__(self, definition: str) -> None:
         self._definition = definition
         self._pipeline = pipeline = _encoding_whole_texts(definition)
+        if _LONG_NUMBER.search(definition):  # listing a large vocabulary is slow, so only a suspect one is
+            checked_size(self.vocab_size - 1)
         pipeline.post_processor = None  # it would add special tokens, and trim spaces off the spans
 
         self._added = pipeline.get_added_tokens_decoder()
@@ -65,7 +71,7 @@ class FastTokenizer(Tokenizer):
     @cached_property
     def vocab_size(self) -> int:  # type: ignore[override]
         """One more than the highest id."""
-        return max(self._pipeline.get_vocab().values(), default=-1) + 1  # ids can have gaps
+        return checked_size(max(self._pipeline.get_vocab().values(), default=-1))  # ids can have gaps
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         self._characters_seen += sum(map(len, texts))
@@ -73,11 +79,19 @@ class FastTokenizer(Tokenizer):
             return self.shortcut.encode_batch(texts, self.encode_plainly)
         return self.encode_plainly(texts)
 
-    @panics_as_errors()
     def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
         """By `tokenizers` alone."""
         try:
-            batch = [encoding.ids for encoding in self._pipeline.encode_batch_fast(list(texts))]
+            with panics_as_errors():
+                batch = [encoding.ids for encoding in self._pipeline.encode_batch_fast(list(texts))]
+        except InputError as error:
+            if "retry-limit" not in str(error):
+                raise
+            if len(texts) > 1:  # one at a time, to name the document
+                return [self.encode_plainly([text])[0] for text in texts]
+            raise PatternLimitError.of(
+                "tokenizers", self._patterns(), FAST_FILE, "its limit of steps", texts[0]
+            ) from None
         except Exception as error:  # the library raises nothing narrower
             raise InputError(f"this tokenizer.json cannot encode the text: {error}") from error
         if not self._guarded and any(map(self._took_text_for_special, texts, batch)):
@@ -166,6 +180,10 @@ class FastTokenizer(Tokenizer):
     def _affixes(self) -> tuple[str, str]:
         model = self._pipeline.model
         return getattr(model, "continuing_subword_prefix", "") or "", getattr(model, "end_of_word_suffix", "") or ""
+
+    def _patterns(self) -> str:
+        stages = steps(self._pipeline.normalizer) + steps(self._pipeline.pre_tokenizer)
+        return "” or “".join(filter(None, (step.get("pattern", {}).get("Regex") for step in stages)))
 
     def _find_unknown_id(self) -> int | None:
         model = self._pipeline.model

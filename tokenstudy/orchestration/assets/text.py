@@ -56,13 +56,19 @@ def _corpus_source(step: Step) -> Source:
     return Source(observe, remote=[spec.hub, spec.revision, spec.settings() if spec.optional else None])
 
 
+def _corpus_libraries(step: Step) -> list[str]:
+    """`datasets` chooses a split's files."""
+    spec = step.study.corpora[step.key["corpus"]]
+    return [*READING_LIBRARIES, *["datasets"] * bool(spec.hub and not spec.files)]
+
+
 @study_asset(
     "corpus",
     version=3,
     stage="corpora",
     partitions=by_corpus,
     settings=lambda step: _corpus_spec(step).settings() | ({"order": "spread"} if _is_read_spread(step) else {}),
-    libraries=READING_LIBRARIES,
+    libraries=_corpus_libraries,
     plugins=lambda step: added_versions(_corpus_spec(step)) if step.source else {},
     source=_corpus_source,
     observed_as=dg.AssetSpec("corpus_source", description="Each corpus's files or hub revision, and how it is read."),
@@ -256,6 +262,11 @@ def corpora(step: Step) -> Outcome:
     return Outcome(checks=[measured_corpora_check(shares)] if step.settings else [], notices=notices)
 
 
+def _slices(step: Step) -> dict[str, Any]:
+    slices = {name: task.slices for name, task in step.study.tasks.items() if task.slices}
+    return {"slices": slices} if slices else {}
+
+
 @study_asset(
     "tasks",
     version=2,
@@ -263,12 +274,16 @@ def corpora(step: Step) -> Outcome:
     deps=[dg.AssetDep("task", metadata=RECORDS)],
     check_specs=[near_duplicates_check("tasks", "Few test rows are near duplicates of training rows.")],
     tables=[tables.TASKS],
-    settings=lambda step: _rule_settings(step) or None,
+    settings=lambda step: _rule_settings(step) | _slices(step) or None,
 )
 def tasks(step: Step) -> Outcome:
     """How many rows of each task were kept, and why the others were dropped."""
     from tokenstudy.tasks.near_duplicates import seen_rows_check
+    from tokenstudy.tasks.slices import slice_rows
 
+    # This table is built before any model is, so a slice's pattern that runs out of time costs no training.
+    for name, built in step.by("task", "task").items():
+        slice_rows(name, built.folder, step.study.tasks[name].slices)
     summaries, rule = {name: each.summary for name, each in step.by("task", "task").items()}, step.study.near_duplicates
     tables.TASKS.write(step.out, ({"task": name, **summary} for name, summary in summaries.items()))
     return Outcome(checks=[] if rule == "keep" else [seen_rows_check(summaries, grouped=rule == "group")])

@@ -17,10 +17,15 @@ from tokenstudy.orchestration.planning.sources import ask_again
 from tokenstudy.orchestration.planning.staleness import Status, Statuses
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running import worker
+from tokenstudy.orchestration.running.building import log_file
 from tokenstudy.orchestration.running.editions import LAST_ASSET, record_edition_if_finished
+from tokenstudy.orchestration.running.history import require_whole
 from tokenstudy.orchestration.running.instance import new_observations, open_instance, size_gpu_pool
 from tokenstudy.orchestration.running.liveness import close_dead_runs
+from tokenstudy.orchestration.running.mending import mend_records
+from tokenstudy.orchestration.running.rehearsal import rehearse_patterns
 from tokenstudy.pools import process_pool
+from tokenstudy.store.home import require_writable
 
 _SWEEP_SECONDS = 10
 
@@ -57,6 +62,10 @@ class Driver:
 
     def run(self) -> None:
         """Build all that can be built. What failed is then in `statuses`."""
+        require_writable(self.statuses.ledger.home)
+        require_whole(self.statuses.ledger.home / "dagster")
+        for warning in mend_records(self.statuses):
+            self.watcher.warning(warning)
         self._look_at_sources()
         with open_instance() as instance, self._reports, self._workers_end:
             close_dead_runs(instance)
@@ -74,8 +83,9 @@ class Driver:
         for node in self.nodes:
             self.statuses.ledger.set_failure(node.asset, node.key.name, None)
         # Local files first: a missing one is reported without waiting for a hub.
-        if mistakes := Statuses(self.wiring).mistakes(self.nodes):
+        if mistakes := (offline := Statuses(self.wiring)).mistakes(self.nodes):
             raise InputError("\n".join(mistakes))
+        rehearse_patterns(offline, self.nodes)
         for outage in ask_again(self.wiring, self.nodes, self.statuses.ledger):
             if not outage.answered_before:
                 raise UnreachableError(f"{outage.node}: {outage.error}")
@@ -123,7 +133,7 @@ class Driver:
         attempt.ended, attempt.final = True, future.exception() is not None
         if attempt.final:
             advice = "If memory ran out, lower --jobs or the size of the text; otherwise see"
-            attempt.error = f"its process ended. {advice} {worker.log_file(self.wiring.study)}."
+            attempt.error = f"its process ended. {advice} {log_file(self.wiring.study)}."
             process.shutdown(kill_workers=True)
         else:
             attempt.error = future.result()

@@ -1,14 +1,14 @@
 """Parquet, of which only the wanted columns are read."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 
 from tokenstudy.readers.columns import Columns, Row
 from tokenstudy.readers.formats.arrow import class_names, field_paths, values_at
+from tokenstudy.readers.formats.parquet_batches import batches
 from tokenstudy.readers.opening import CHUNK_BYTES
 from tokenstudy.readers.reader import OpenFile, Reader
-
-_BATCH_ROWS = 256
 
 
 def _read(opened: OpenFile) -> Columns:
@@ -27,7 +27,7 @@ def _read(opened: OpenFile) -> Columns:
         columns = list(dict.fromkeys(".".join(path) for path in chosen))
         number = 1
         with damage():
-            for batch in parquet.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+            for batch in batches(file, opened.binary.seek(0, os.SEEK_END), parquet, columns):
                 yield from enumerate(zip(*(values_at(batch, path) for path in chosen), strict=True), number)
                 number += batch.num_rows
 
