@@ -56,6 +56,7 @@ def training(**keys):
     ("sections", "limit"),
     [
         ({"arms": {"a": {"kind": "byte-bpe", "vocab_size": "1B"}}}, "limit of 2,000,000"),
+        ({"arms": COUNTING["arms"] | {"a": {"kind": "extended", "base": "bpe", "add": "1B"}}}, "limit of 2,000,000"),
         ({"arms": {f"a{n}": {"kind": "bpe", "vocab_size": SIZES} for n in range(500)}}, "limit of 1,000 arms"),
         (training(seeds=list(range(50_000))), "limit of 200 entries"),
         (training(seeds=list(range(200)), pretrain_seeds=list(range(200))), "limit of 10,000"),

@@ -9,6 +9,7 @@ from tokenstudy.api.tokenizers import Tokenizers, open_tokenizer
 from tokenstudy.errors import InputError
 from tokenstudy.measure.audits.reach import NEVER_IN_UTF8
 from tokenstudy.modelling.model_source import ModelSource
+from tokenstudy.paths import user_path
 from tokenstudy.study.fields import as_list
 
 LISTED = 100
@@ -35,7 +36,7 @@ def _rows(model: object, notify: Notify) -> list[dict[str, object]]:
 
     if not isinstance(model, str | Path):
         raise InputError("--weights reads a model's files. Name it by its hub id or its folder.")
-    if (folder := Path(model).expanduser()).is_dir():
+    if (folder := user_path(model)).is_dir():
         source = ModelSource(str(folder.resolve()), None, "--weights")
     else:
         name, _, revision = str(model).partition("@")

@@ -55,7 +55,7 @@ def audit(
 
     if weights:
         others = {"parallel": parallel, "code": code, "morphemes": morphemes, "training": training, "sample": sample}
-        given = {key: value for key, value in others.items() if value}
+        given: dict[str, Any] = {key: value for key, value in others.items() if value}
         return _print_undertrained(api.audit(tokenizers, files or (), weights=True, notify=warn, **given), format)
     sample = sample or SAMPLE_CHARACTERS
     options = {"parallel": parallel, "code": code, "morphemes": morphemes, "training": training or (), **reader}

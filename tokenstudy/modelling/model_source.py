@@ -1,13 +1,13 @@
 """The files of a published model, in a folder or on the hub at one commit. Only data is fetched: no code, no pickle."""
 
 import json
-import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from tokenstudy.errors import InputError, UnreachableError
+from tokenstudy.hub_client import endpoint, is_our_disk, transfers
 from tokenstudy.modelling.target_source import CONFIG, is_local
 from tokenstudy.store.hashing import file_digest
 from tokenstudy.study.fields import as_list
@@ -90,10 +90,11 @@ class ModelSource:
         from huggingface_hub.utils import httpx
 
         try:
-            return Path(
-                hf_hub_download(self.name, name, revision=self.revision, endpoint=os.environ.get("HF_ENDPOINT"))
-            )
+            with transfers():
+                return Path(hf_hub_download(self.name, name, revision=self.revision, endpoint=endpoint()))
         except (OSError, httpx.HTTPError, errors.HFValidationError) as error:
+            if is_our_disk(error):
+                raise
             statuses = {
                 getattr(getattr(each, "response", None), "status_code", None) for each in (error, error.__cause__)
             }

@@ -8,6 +8,7 @@ from typing import Any
 from tokenstudy.errors import InputError
 from tokenstudy.modelling.model_source import ModelSource
 from tokenstudy.modelling.target_source import is_local
+from tokenstudy.paths import user_path
 from tokenstudy.starter.sample import Sample
 from tokenstudy.starter.sizing import Arms, Machine, rounded
 from tokenstudy.study.adapt import AdaptSpec
@@ -42,7 +43,7 @@ def checked_model(written: str) -> tuple[ModelSource, Any]:
     from tokenstudy.training.adapting.causal_model import skeleton
 
     name, _, revision = written.strip().partition("@")
-    if (folder := Path(written).expanduser()).is_dir():
+    if (folder := user_path(written)).is_dir():
         name, revision = str(folder.resolve()), ""
     source = ModelSource(name, revision or None, "--model").pinned()
     model = skeleton(source.config(), source.label)

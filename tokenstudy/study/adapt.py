@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, TypeAdapter
 
 from tokenstudy.study.fields import Bytes, Count, Distinct, Name, Refers, Seed, Unhashed, as_list
-from tokenstudy.study.training import Context, Rate, RuntimeSpec, beside_the_study_file
+from tokenstudy.study.training import Batch, Context, Rate, RuntimeSpec, beside_the_study_file
 
 BASE, INITIALISED, TRAINED = "base", "initialised", "trained"  # the stages of a model
 NEW_ROWS = "new-rows"
@@ -32,7 +32,7 @@ class AdaptSpec(RuntimeSpec):
     max_bytes: Bytes = 25_000  # scored of each corpus
 
     context: Context | None = None  # of a training sequence; default: grows with `tokens`
-    batch: Count | None = None
+    batch: Batch | None = None
     rate: Rate | None = None  # of the new rows; default: in proportion to the size of the old ones
     other_rate: Rate | None = None  # of whatever else moves
     lora_rank: Annotated[Count, Field(le=1024)] = 16

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import Annotated
 
 import tokenizers
 
@@ -9,9 +10,10 @@ from tokenstudy.arms.derived.kind import Derived
 from tokenstudy.arms.derived.vocabulary import Vocabulary
 from tokenstudy.arms.kind import Workshop
 from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_VOCAB_SIZE
 from tokenstudy.store.files import write_json
 from tokenstudy.study.arm import ArmSpec
-from tokenstudy.study.fields import Count
+from tokenstudy.study.fields import Count, at_most
 
 ENTRIES_FILE = "new_entries.json"  # in the order of their ids
 
@@ -22,7 +24,7 @@ class Extended(Derived):
     adds_entries = True
 
     kind: str = "extended"
-    add: Count
+    add: Annotated[Count, at_most(MAX_VOCAB_SIZE)]
 
     def larger_among(self, arms: Mapping[str, ArmSpec]) -> str | None:
         alike = {
