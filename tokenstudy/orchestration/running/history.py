@@ -35,12 +35,24 @@ def require_whole(folder: Path) -> None:
 
 def _settings_problem(file: Path) -> str | None:
     try:
-        settings = yaml.safe_load(file.read_bytes())
+        settings = yaml.safe_load(content := file.read_bytes())
     except FileNotFoundError:
         return None
     except yaml.YAMLError:
         return "it is not valid YAML"
-    return None if isinstance(settings, dict) and settings else "it holds no settings"
+    if not (isinstance(settings, dict) and settings):
+        return "it holds no settings"
+    return "it is cut short" if _is_cut_short(content) else None
+
+
+def _is_cut_short(content: bytes) -> bool:
+    """One of ours that ends inside a line, or at a key with nothing under it. It may still be valid YAML."""
+    for whole in (file.read_bytes() for file in Path(__file__).parent.glob("*.yaml")):
+        if whole.startswith(start := content.rstrip()) and (
+            start.endswith(b":") or whole[len(start) :][:1] not in b"\n"
+        ):
+            return True
+    return False
 
 
 def _database_problem(file: Path) -> str | None:
