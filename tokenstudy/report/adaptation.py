@@ -77,6 +77,8 @@ def _in_the_model(tables: Tables, rows: list[Row]) -> Iterator[str]:
         yield f"With no training it needs {_bits(own)} than the published model."
     if own["over_control"] is not None:
         yield f"Against the control it needs {_bits(own, 'over_control')}."
+    elif own["stage"] == TRAINED and own["change"] < 0:
+        yield "That gain may come from the training and not the entries: `adapt.train: lora` trains the base too."
     if others:
         yield f"Elsewhere it needs {listed(f'''{_bits(row)} on {corpus_name(row['corpus'])}''' for row in others)}."
     if starts := [row for row in alike if row["stage"] == own["stage"] and row["change"] != own["change"]]:
