@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenstudy.errors import InputError
+from tokenstudy.paths import user_path
 from tokenstudy.readers.archives import size_of
 from tokenstudy.readers.columns import LABEL, TEXT
 from tokenstudy.readers.conversations import MESSAGES
@@ -106,7 +107,7 @@ def sort_sources(arguments: Sequence[str], given: dict[str, Any], label: str | N
 def _expanded(arguments: Sequence[str]) -> Iterator[tuple[str, Path, list[Path]]]:
     """Each argument, its path and its files. A folder of nothing but archives stands for those."""
     for argument in dict.fromkeys(arguments):
-        pattern = str(Path(argument).expanduser())
+        pattern = str(user_path(argument))
         files = find_files([Location(Path.cwd(), pattern)])
         if all(map(is_archive, files)):
             yield from _expanded([str(file) for file in files])

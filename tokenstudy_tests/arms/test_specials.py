@@ -17,7 +17,8 @@ CHATML = "<|im_start|>user\nthe day<|im_end|>\n<|im_start|>assistant\na week<|im
 
 
 def test_every_kind_that_learns_is_covered():
-    assert {options["kind"] for options in CHAT_ARMS.values()} == {name for name, kind in KINDS.items() if kind.learns}
+    covered = {options["kind"] for options in CHAT_ARMS.values()} | {"extended", "pruned"}  # they take their base's
+    assert covered == {name for name, kind in KINDS.items() if kind.learns}
 
 
 @pytest.mark.parametrize("name", CHAT_ARMS)
