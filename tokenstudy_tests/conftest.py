@@ -70,6 +70,15 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _same_examples():
+    """Hypothesis also draws the constants of whatever modules a process has imported, which depends on the order."""
+    from hypothesis.internal.conjecture import providers
+
+    with mock.patch.object(providers, "_get_local_constants", lambda: providers._local_constants):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _ready_instance(tmp_path_factory):
     """A new home gets a copy of one empty Dagster instance, which takes seconds to make."""
     from tokenstudy.orchestration.running import instance

@@ -177,13 +177,17 @@ def test_the_command_draws_plain_documents_and_counts_loss(tmp_path):
             "a.jsonl, line 2: the chat template of rule:words fails on this conversation (No n",
         ),
         (["--template", "{{ messages.append(1) }}"], "unsafe"),
+        (
+            ["--template", "{% for m in messages * 50000 %}{% for n in range(99999) %}{% endfor %}{% endfor %}"],
+            "time limit",
+        ),
         (["--template", "{% for m in messages %}"], "does not compile"),
         (["--template", "absent.jinja"], "cannot be read"),
         (["--price", "3"], "such as 0.15,0.60"),
         (["--price", "1,-2"], "price"),
         (["--context", "0"], "context"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_input_exits_2(tmp_path, options, expected):
     path = save(tmp_path / "a.jsonl", lines_of({"messages": [turn(role, "Hi")]} for role in ("user", "narrator")))

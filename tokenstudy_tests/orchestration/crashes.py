@@ -26,6 +26,7 @@ from tokenstudy_tests.studies import write_study
 # One pretraining run, long enough to be hit, with a checkpoint at every step.
 STUDY = TRAINING | {
     "arms": {"bpe": TRAINING["arms"]["bpe"]},
+    "lengths": False,
     "training": TRAINING["training"] | {"controls": [], "tokens": 40_000, "pretrain": {"checkpoint_seconds": 0}},
 }
 WAYS = {

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -39,6 +40,8 @@ def kill_tree(process):
 @contextmanager
 def background(command, log, **options):
     """Its output is printed when the test ends, so a failure shows it."""
+    paths = [str(Path(__file__).with_name("at_start")), os.environ.get("PYTHONPATH")]
+    options["env"] = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
     with log.open("wb") as file:
         process = subprocess.Popen(
             [str(part) for part in command], stdout=file, stderr=file, cwd=log.parent, start_new_session=True, **options

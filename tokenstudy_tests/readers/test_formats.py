@@ -107,6 +107,9 @@ def test_any_rows_come_back_wherever_the_chunks_end(tmp_path_factory, rows, chun
         "a.jsonl": json_lines(rows),
         "a.json": json.dumps([dict(zip(HEADER, row, strict=True)) for row in rows], indent=1),
     }
+    lines = files["a.tsv"].split("\n")[:-1]
+    if len(lines) > 1 + len(rows) and all(line.count("\t") == 1 for line in lines):
+        del files["a.tsv"]  # each line is also a whole row as it stands, so a notice asks for `quotes`
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(opening, "CHUNK_BYTES", chunk_bytes)
         patch.setattr(json_records, "CHUNK_BYTES", chunk_bytes // 8)

@@ -88,7 +88,7 @@ def test_saved_arrow_is_taken_without_its_state(hub, load_dataset):
     hub.publish("lab/news", {"train/data-00000-of-00001.arrow": arrow("a"), "train/state.json": b'{"text": "no"}'})
     spec = CorpusSpec(hub="lab/news")
     assert [file.name for file in hub_files(spec, resolve_commit(spec))] == ["train/data-00000-of-00001.arrow"]
-    assert load_dataset() == ["a"]
+    assert read() == load_dataset() == ["a"]
 
 
 def test_a_wildcard_passes_over_what_is_hidden(hub, load_dataset):

@@ -11,6 +11,7 @@ from tokenstudy_tests.studies import write_study
 
 STUDY = {
     "name": "small",
+    "lengths": False,
     "corpora": {"prose": COUNTING["corpora"]["prose"]},
     "train": COUNTING["train"],
     "arms": {"bpe": COUNTING["arms"]["bpe"], "liar": BROKEN_PROMISE},
