@@ -184,9 +184,9 @@ def test_a_billion_line_feeds_in_a_megabyte(tmp_path):
 
 
 def test_a_zip_that_unpacks_past_the_limit(tmp_path):
-    with zipfile.ZipFile(file := tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("a.txt", b"\n" * 260_000_000)
-    assert "limit of 250 MB" in refused("compare", *WORDS, file)
+    with zipfile.ZipFile(file := tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.txt", b"\n" * 20_000_000)
+    assert "5,000,000 lines" in refused("compare", *WORDS, file)
 
 
 def test_a_parquet_file_that_repeats_one_long_entry(tmp_path):

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from tokenstudy.readers.opening import InputFile, check_expansion
+from tokenstudy.limits import MAX_EXPANSION
+from tokenstudy.readers.opening import CHUNK_BYTES, InputFile, check_expansion
 from tokenstudy.readers.zip_listing import in_archive, listed, members, open_archive
 
 _READ_BACKWARDS = (".parquet", ".xlsx", ".arrow", ".feather")  # each step back would decompress from the start
@@ -45,10 +46,9 @@ def with_archives_opened(files: Iterable[InputFile]) -> Iterator[InputFile]:
 
 def _member(archive: ZipFile, stored: str, place: str, *, is_remote: bool = False) -> InputFile:
     def opened() -> IO[bytes]:
-        listed_as = archive.getinfo(stored)  # zipfile reads no further than the size that is listed
-        check_expansion(file, listed_as.compress_size, listed_as.file_size)
         try:
             with damage():
+                _check_size(file, archive, stored)
                 stream = io.BufferedReader(_Member(archive.open(stored), damage))
         except (RuntimeError, NotImplementedError) as error:
             raise file.error("it is encrypted, or packed by a rare method. Unpack the archive first.") from error
@@ -61,6 +61,17 @@ def _member(archive: ZipFile, stored: str, place: str, *, is_remote: bool = Fals
     file = InputFile(place, place.rpartition("/")[2], opened, is_remote)
     damage = partial(file.damaged, "the zip archive", BadZipFile, zlib.error, LZMAError, EOFError)
     return file
+
+
+def _check_size(file: InputFile, archive: ZipFile, stored: str) -> None:
+    """zipfile reads no further than the listed size. Only a suspect file is read to count its lines."""
+    entry, lines = archive.getinfo(stored), 0
+    check_expansion(file, entry.compress_size, entry.file_size)
+    if entry.file_size > MAX_EXPANSION * entry.compress_size:
+        with archive.open(entry) as packed:
+            while chunk := packed.read(CHUNK_BYTES):
+                lines += max(map(chunk.count, b"\n\r"))
+                check_expansion(file, entry.compress_size, entry.file_size, lines)
 
 
 class _Member(io.RawIOBase):

@@ -80,10 +80,10 @@ def study_keys():
         yield from _keys(kind, f"arms({name})")
 
 
-def dagster_names(files):
+def dagster_names(files, shipped):
     """Of the shipped studies and the tiny ones: assets, checks, jobs, sensors, and the tiny ones' partitions."""
     with mock.patch.dict(os.environ, TOKENSTUDY_CORPORA="corpora"):
-        definitions = tokenstudy.build_definitions([*shipped_studies(), *files])
+        definitions = tokenstudy.build_definitions([*shipped, *files])
     graph = definitions.resolve_asset_graph()
     for key in graph.get_all_asset_keys():
         yield f"asset {key.to_user_string()}"
@@ -101,13 +101,13 @@ def columns(files):
             yield from (f"{table}.{name}: {kind}" for name, kind in tokenstudy.show(file, table).schema.items())
 
 
-def surface(built):
+def surface(built, shipped):
     parts = {
         "arguments": arguments(),
         "attributes": attributes(),
         "flags": flags(),
         "study keys": study_keys(),
-        "dagster": dagster_names(built),
+        "dagster": dagster_names(built, shipped),
         "columns": columns(built),
     }
     return {name: sorted(set(found)) for name, found in parts.items()}
@@ -115,4 +115,4 @@ def surface(built):
 
 if __name__ == "__main__":
     with built_in_scratch() as files:
-        print(json.dumps(surface(files.values()), indent=0))
+        print(json.dumps(surface(files.values(), shipped_studies()), indent=0))
