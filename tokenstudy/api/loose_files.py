@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from tokenstudy.corpora.corpus import freeze_corpus
 from tokenstudy.corpora.documents import DOCUMENTS, read_documents
 from tokenstudy.errors import InputError
-from tokenstudy.paths import PathError
+from tokenstudy.paths import PathError, user_path
 from tokenstudy.readers.locating import AbsentError
 from tokenstudy.readers.objects import SAVED_ROWS, holds_paths, save_rows
 from tokenstudy.study.problems import Problems
@@ -58,6 +58,8 @@ def _by_name(corpora: Corpora) -> dict[str, Any]:
 def _freeze(name: str, given: Any, reader: Mapping[str, Any], folder: Path) -> list[str]:
     if isinstance(given, _Files) or holds_paths(given):
         try:
+            if isinstance(given, _Files):
+                user_path(given)
             return freeze_corpus(_spec(name, {**reader, "path": given}), None, folder).notices
         except (AbsentError, PathError, OSError) as error:
             hint = ' It was taken to name a file. Give texts as {"name": texts}.' * isinstance(given, _Files)
