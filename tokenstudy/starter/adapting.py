@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from tokenstudy.errors import InputError
@@ -37,9 +38,10 @@ class Adapting:
 
 def checked_model(written: str) -> tuple[ModelSource, Any]:
     """The model with no weights. It is looked at first, so that a name that will not do costs no reading."""
-    from tokenstudy.api.tokenizers import open_tokenizer
     from tokenstudy.arms.derived.extending import check_can_extend
     from tokenstudy.arms.derived.vocabulary import Vocabulary
+    from tokenstudy.arms.kinds.pretrained import Pretrained
+    from tokenstudy.arms.registry import load_tokenizer, make_arm
     from tokenstudy.training.adapting.causal_model import skeleton
 
     name, _, revision = written.strip().partition("@")
@@ -50,7 +52,9 @@ def checked_model(written: str) -> tuple[ModelSource, Any]:
     if is_local(name):
         source.weight_files()
     try:
-        check_can_extend(Vocabulary(open_tokenizer(f"{name}@{source.revision}" if source.revision else name)))
+        with TemporaryDirectory() as scratch:
+            make_arm(Pretrained(source=name, revision=source.revision), None, arm := Path(scratch, "arm"))
+            check_can_extend(Vocabulary(load_tokenizer(arm)))
     except InputError as error:
         raise InputError(f"{source.label}: {str(error).replace('its base', 'its tokenizer')}") from error
     return source, model
@@ -95,12 +99,11 @@ def choose_adapting(
 
 
 def _check_fits(model: Any, adapt: dict[str, Any], label: str) -> None:
-    import torch
 
     from tokenstudy.training.adapting.causal_model import check_fits
     from tokenstudy.training.adapting.run import AdaptRun
 
-    check_fits(model, AdaptRun.of(AdaptSpec(**adapt | {"model": str(adapt["model"])})), torch.device("cpu"), label)
+    check_fits(model, AdaptRun.of(AdaptSpec(**adapt | {"model": str(adapt["model"])})), "cpu", label)
 
 
 def adapting_sections(chosen: Adapting) -> Iterator[tuple[str, dict[str, Any]]]:

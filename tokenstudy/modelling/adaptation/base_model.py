@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from tokenstudy.arms.derived.kind import inherited_specials, record_specials
 from tokenstudy.arms.kind import Base
 from tokenstudy.arms.kinds.pretrained import Pretrained
@@ -27,7 +25,7 @@ def prepare(spec: AdaptSpec, observed: dict[str, Any], out: Path) -> Outcome:
     source, run = ModelSource(spec.model, observed.get("commit")), AdaptRun.of(spec)
     model = skeleton(source.config(), source.label)
     if run.runtime.device == "cpu":  # a GPU may be on another machine, and is checked when it is taken
-        check_fits(model, run, torch.device("cpu"), source.label)
+        check_fits(model, run, "cpu", source.label)
     write_json(out / _OBSERVED, observed)
     source.folder()
     arm = Pretrained(source=spec.model, revision=source.revision)

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import polars as pl
-import torch
 
 from tokenstudy.modelling.adaptation.ids import TRAIN, read_plan, read_scored
 from tokenstudy.modelling.model_source import ModelSource
@@ -20,7 +18,6 @@ from tokenstudy.training.adapting.run import AdaptRun
 from tokenstudy.training.ids import Sequences
 
 BITS = "bits.parquet"
-TIMING_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -70,15 +67,11 @@ class Adaptation:
 
 
 def seconds_a_token(source: ModelSource, ids: Mapping[str, Path], run: AdaptRun) -> dict[str, float]:
-    """By arm. They differ only in the size of their tables, so one model takes each size in turn, several times."""
-    folder, seconds = source.folder(), dict[int, list[float]]()
+    """By arm. They differ only in the size of their tables."""
+    folder = source.folder()
     with causal_model.room_for(folder, run, source.label) as device:
         model = causal_model.load(folder, run.runtime.precision, source.label).to(device)
-        model.get_input_embeddings().padding_idx = None  # a smaller table may have no such row
-        tables = [(weight, weight.data) for weight in causal_model.vocabulary_weights(model)]
-        sizes = {arm: rows.table_size(len(tables[0][1]), read_plan(each)) for arm, each in ids.items()}
-        for size in [*dict.fromkeys(sizes.values())] * TIMING_ROUNDS:
-            for weight, old in tables:
-                weight.data = old[torch.arange(size, device=device) % len(old)]
-            seconds.setdefault(size, []).extend(scoring.token_seconds(model))
-    return {arm: median(seconds[size]) for arm, size in sizes.items()}
+        old = len(causal_model.vocabulary_weights(model)[0])
+        sizes = {arm: rows.table_size(old, read_plan(each)) for arm, each in ids.items()}
+        seconds = scoring.seconds_by_size(model, sizes.values())
+    return {arm: seconds[size] for arm, size in sizes.items()}

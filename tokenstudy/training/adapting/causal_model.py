@@ -86,8 +86,9 @@ def machine_bytes(device: torch.device) -> float:
     return min(limits)
 
 
-def check_fits(model: Any, run: AdaptRun, device: torch.device, label: str) -> int:
+def check_fits(model: Any, run: AdaptRun, on: torch.device | str, label: str) -> int:
     """How many such runs the device has room for at once. Raises an error if there is room for none."""
+    device = torch.device(on)
     needed, present = needed_bytes(model, run), machine_bytes(device)
     if needed > present:
         raise InputError(

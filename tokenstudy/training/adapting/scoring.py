@@ -1,7 +1,8 @@
 """A published model's loss on each token of some documents, and how long it takes to write one token."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from torch.nn import functional
 from transformers import GenerationConfig
 
 from tokenstudy import progress
-from tokenstudy.training.adapting.causal_model import window
+from tokenstudy.training.adapting.causal_model import vocabulary_weights, window
 from tokenstudy.training.devices import wait_for
 from tokenstudy.training.ids import Sequences
 
 BATCH_TOKENS = {"cpu": 512, "cuda": 4096}
 PROMPT_TOKENS, WRITTEN_TOKENS = 32, 8
+TIMING_ROUNDS = 5
 
 
 @torch.no_grad()
@@ -49,6 +51,17 @@ def _windows(documents: Sequences, start: int, size: int) -> Iterator[tuple[np.n
             end = min(done + size // 2 if done else size, len(ids) - 1)
             yield ids[max(end - size, 0) : end + 1], range(offset + done, offset + end)
             done = end
+
+
+def seconds_by_size(model: Any, sizes: Iterable[int]) -> dict[int, float]:
+    """The median time of a token with tables of so many rows. The model takes each size in turn, and is spoiled."""
+    model.get_input_embeddings().padding_idx = None  # a smaller table may have no such row
+    tables, seconds = [(weight, weight.data) for weight in vocabulary_weights(model)], dict[int, list[float]]()
+    for size in [*dict.fromkeys(sizes)] * TIMING_ROUNDS:
+        for weight, old in tables:
+            weight.data = old[torch.arange(size, device=model.device) % len(old)]
+        seconds.setdefault(size, []).extend(token_seconds(model))
+    return {size: median(each) for size, each in seconds.items()}
 
 
 def token_seconds(model: Any) -> list[float]:
