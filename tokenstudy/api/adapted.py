@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.export.card import ModelCard
@@ -59,7 +60,11 @@ def adapted_model(
             licence=source.licence(),
             compared=compared,
             facts=facts,
-            scores=[{column: row[column] for column in _FIGURES} for row in shown],
+            scores=[{column: row[column] for column in _FIGURES} | {"change": _percent(row)} for row in shown],
         )
 
     return tokenizer, write
+
+
+def _percent(row: dict[str, Any]) -> str | None:
+    return None if row["change"] is None else f"{row['change']:+.2%}"

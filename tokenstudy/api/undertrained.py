@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tokenstudy.analysis.decision.wording import counted
 from tokenstudy.api.loose_files import Notify
 from tokenstudy.api.tokenizers import Tokenizers, open_tokenizer
 from tokenstudy.errors import InputError
@@ -55,8 +56,8 @@ def _rows(model: object, notify: Notify) -> list[dict[str, object]]:
     ranked = sorted(entries.keys() - unused, key=lambda each: (scores[each], each))
     notify(
         f"{model}: the {min(LISTED, len(ranked))} lowest of {len(ranked):,} entries. {len(unused)} bytes that UTF-8 "
-        f"never uses and {len(tokenizer.special_ids)} special tokens are set aside. These are candidates: none was "
-        "tried in a prompt."
+        f"never uses and {counted(len(tokenizer.special_ids), 'special token')} are set aside. These are "
+        "candidates: none was tried in a prompt."
     )
     return [
         {"rank": rank, "id": each, "piece": pipeline.id_to_token(each), "score": scores[each]}

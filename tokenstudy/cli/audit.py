@@ -73,7 +73,7 @@ def _print_undertrained(found: "pl.DataFrame", format: Format) -> None:
         return print_table(found, format)
     for (arm, indicator, median), rows in found.group_by("arm", "indicator", "median", maintain_order=True):
         say(f"{arm}: the score is the {indicator}, and the median entry has {median:.3g}.", on=console())
-        print_table(rows.select("rank", "id", "piece", "text", "score"), format)
+        print_table(rows.select("rank", "id", "score", "text"), format)
     return None
 
 

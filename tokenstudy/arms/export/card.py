@@ -51,6 +51,7 @@ class ModelCard:
         )
         yield _facts(self.facts)
         yield f"Reloaded from this folder, it gave the study's bits on {self.compared:,} documents."
+        yield "`change` is in bits per byte, against the published model. Lower is better."
         yield _table(self.scores)
 
 

@@ -19,6 +19,8 @@ TOLERANCE = {"float32": 1e-4, "bfloat16": 2e-2}  # of a document's bits; sums di
 def write_model(adaptation: Adaptation, built: Path, out: Path) -> int:
     """Returns on how many documents the reloaded model was compared."""
     adaptation.save_model(built, out)
+    for weights in out.glob("*.safetensors"):  # safetensors lets only their owner read them
+        shutil.copymode(out / "config.json", weights)
     for name in LEGAL_FILES:
         if file := adaptation.source.file(name, needed=False):
             shutil.copyfile(file, out / name)

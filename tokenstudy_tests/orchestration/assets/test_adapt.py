@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 
 import pytest
@@ -98,6 +99,8 @@ def test_the_export_loads_with_transformers_alone_and_gives_the_tables_bits(lab,
     card = (out / "README.md").read_text()
     assert yaml.safe_load(card.split("---")[1])["license"] == "apache-2.0"
     assert not list(out.glob("*.py"))
+    assert (out / "model.safetensors").stat().st_mode == (out / "README.md").stat().st_mode
+    assert re.search(r"\| english .*\| \\?[+-]\d+\.\d\d\\?% ", card)
 
 
 def test_an_export_that_does_not_give_the_stored_scores_is_refused(lab, tmp_path, monkeypatch):
