@@ -73,6 +73,11 @@ class Kind(ArmSpec):
     def load(cls, folder: Path) -> Tokenizer:
         """Open what `make` wrote. Read all that is needed now, because the folder may be a temporary one."""
 
+    @property
+    def in_words(self) -> str:
+        """What it does to text, for a reader who knows no tokenizer. The report introduces the arm with it."""
+        return f"A tokenizer of the kind {self.kind}."
+
     def observe(self) -> Any:
         """For a kind that `reads_source`: JSON that changes when the outside files do."""
         return None

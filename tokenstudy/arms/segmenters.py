@@ -13,6 +13,12 @@ from icu4py.breakers import SentenceBreaker, WordBreaker
 from tokenstudy.errors import InputError
 
 SegmenterName = Literal["whitespace", "words", "sentences", "jieba"]
+CUTS_INTO = {
+    "whitespace": "words, split at whitespace",
+    "words": "words, split by Unicode's rules",
+    "sentences": "sentences, split by Unicode's rules",
+    "jieba": "words, found by the Chinese segmenter jieba",
+}
 
 
 @dataclass(frozen=True)

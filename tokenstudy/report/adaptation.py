@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tokenstudy.analysis.decision.weights import Corpora
-from tokenstudy.analysis.decision.wording import corpus_name, listed, percent, short
+from tokenstudy.analysis.decision.wording import corpus_name, listed, percent, short, span
 from tokenstudy.study.adapt import BASE, INITIALISED, TRAINED
 from tokenstudy.tables.lookup import Row, Tables, grouped
 
@@ -20,6 +20,14 @@ def adapting(tables: Tables, corpora: Corpora) -> dict[str, str]:
     return {label: text for label, sentences in found.items() if (text := " ".join(sentences))}
 
 
+def gain(tables: Tables, arm: str, corpora: Corpora) -> str:
+    """What an arm that is made from another saves, in a sentence. Empty for any other arm."""
+    if models := [row for row in tables.rows("adaptation", arm=arm, stands=True) if row["init"]]:
+        return next(_in_the_model(tables, models))
+    rows = tables.rows("entries", arm=arm)
+    return _saving(_main(rows, corpora)) if rows else ""
+
+
 def _more(share: float, what: str) -> str:
     return f"{percent(abs(share))} {'more' if share > 0 else 'fewer'} {what}" if share else f"as many {what}"
 
@@ -32,16 +40,8 @@ def _entries(tables: Tables, corpora: Corpora) -> Iterator[str]:
         if not tables.rows("adaptation", arm=arm)
     ]
     for rows in by_arm[:MAX_ARMS_TOLD]:
-        main = next((row for row in rows if row["corpus"] == next(iter(corpora), None)), rows[0])
-        counts = [f"{main[key]:,} entries {key}" for key in ("dropped", "added") if main[key]]
-        price = ""
-        if added := main["parameters_added"]:
-            size = f"{short(abs(added))} {'more' if added > 0 else 'fewer'}"
-            price = f", with {size} parameters ({main['parameters_share']:+.1%})"
-        yield (
-            f"{main['arm']} ({listed(counts)}) takes {_more(main['tax'], 'tokens')} than {main['base']} "
-            f"on {corpus_name(main['corpus'])}{price}."
-        )
+        main = _main(rows, corpora)
+        yield _saving(main)
         dearer = [row for row in rows if row is not main and row["tax"] >= NOTABLE_TAX]
         if taxes := [f"{corpus_name(row['corpus'])} {percent(row['tax'])}" for row in dearer]:
             yield f"It makes {listed(taxes)} dearer."
@@ -53,9 +53,25 @@ def _entries(tables: Tables, corpora: Corpora) -> Iterator[str]:
         yield "What this does to the model's quality is not known until an `adapt` section puts an arm into it."
 
 
+def _main(rows: list[Row], corpora: Corpora) -> Row:
+    return next((row for row in rows if row["corpus"] == next(iter(corpora), None)), rows[0])
+
+
+def _saving(row: Row) -> str:
+    counts = [f"{row[key]:,} entries {key}" for key in ("dropped", "added") if row[key]]
+    price = ""
+    if added := row["parameters_added"]:
+        size = f"{short(abs(added))} {'more' if added > 0 else 'fewer'}"
+        price = f", with {size} parameters ({row['parameters_share']:+.1%})"
+    return (
+        f"{row['arm']} ({listed(counts)}) takes {_more(row['tax'], 'tokens')} than {row['base']} "
+        f"on {corpus_name(row['corpus'])}{price}."
+    )
+
+
 def _bits(row: Row, column: str = "change") -> str:
-    low, high = row[f"{column}_low"], row[f"{column}_high"]
-    return _more(row[column], "bits") + ("" if low is None else f" ({low:+z.1%} to {high:+z.1%})")
+    bounds = span(row[f"{column}_low"], row[f"{column}_high"], "+.1%")
+    return _more(row[column], "bits") + f" ({bounds})" * bool(bounds)
 
 
 def _in_the_model(tables: Tables, rows: list[Row]) -> Iterator[str]:

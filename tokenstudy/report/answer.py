@@ -118,9 +118,8 @@ def _cost(chosen: Chosen, corpora: Corpora) -> str:
     row = chosen.row
     if (lost := row["lost_share"]) is None:
         return f"It has {row['vocab_size']:,} entries."
-    names = [wording.corpus_name(corpus) for corpus in corpora]
-    text = listed(names) if len(names) <= 3 else f"the {len(names)} corpora"
-    text += ", as weighed," * (isinstance(corpora, Mapping) and len(names) > 1 and chosen.answer["goal"] != "cost")
+    text = wording.corpora_name(corpora)
+    text += ", as weighed," * (isinstance(corpora, Mapping) and len(corpora) > 1 and chosen.answer["goal"] != "cost")
     loses = f"loses {percent(lost) if lost else 'none'} of"
     if chosen.answer["goal"] == "cost":
         return f"It has {row['vocab_size']:,} entries and {loses} {text}."

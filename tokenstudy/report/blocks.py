@@ -1,15 +1,22 @@
 """What a section of the report is made of. Blocks hold plain text; the template escapes all of it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from tokenstudy.analysis.decision.wording import percent
 from tokenstudy.report import plots
 from tokenstudy.tables.formats import display
 from tokenstudy.tables.lookup import Row
 
 MAX_ROWS_SHOWN = 100
+INCOMPARABLE_LOSS = 0.01  # with this share of a text lost, a plain count of tokens is of another text
+REWRITES = "it rewrites the text"  # why an arm's bits are not comparable
+
+_SHARE = re.compile(r"share$|^share_of_|^round_trip$|_(cost|unknowns|precision|recall)$|^(cost|inflation)$")
+_COUNT = re.compile("^lost_to_")
 
 _MORE, _LESS = (214, 96, 44), (44, 123, 182)  # orange and blue stay apart under colour blindness
 
@@ -21,10 +28,11 @@ class Cell:
     text: str
     note: str = ""  # in small type below
     warning: str = ""
-    style: str = ""  # number, heat, prose, samples or badge
+    style: str = ""  # number, heat, prose, samples, name or badge
     background: str = ""
     detail: str = ""  # a second line of small type
     samples: Sequence[tuple[str, str]] = ()  # pieces of text, each with a figure
+    mark: str = ""  # a tag beside the text
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,11 @@ class Plot:
         """The chart, drawn."""
         return plots.to_svg(self.chart)
 
+    @property
+    def words(self) -> list[str]:
+        """Its caption, and what is written on it."""
+        return [self.caption, *re.findall(r">([^<]+)</text>", self.svg)]
+
 
 @dataclass(frozen=True)
 class Cuts:
@@ -97,7 +110,7 @@ Block = Note | Chain | Heading | Grid | Plot | Cuts | Group
 
 @dataclass(frozen=True)
 class Section:
-    """A part of the page with an entry in its contents. One without blocks is left out."""
+    """A titled part of the page. One without blocks is left out."""
 
     title: str
     blocks: Sequence[Block]
@@ -112,6 +125,18 @@ def cell(value: Any) -> Cell:
     return Cell(text, style="number" if isinstance(value, int | float) else "prose" if len(text) > 40 else "")
 
 
+def measured(name: str, value: Any) -> Cell:
+    """A value of the column or measure with this name. A share is a percentage, and never a bare `1` or `0.9150`."""
+    if not isinstance(value, float) or not _SHARE.search(name) or _COUNT.match(name):
+        return cell(value)
+    return Cell("−" * (value < 0) + (percent(abs(value)) if value else "0%"), style="number")
+
+
+def not_comparable(why: str) -> Cell:
+    """In place of a figure that would mislead beside the others. The downloads have it."""
+    return Cell("", "not comparable", why, "number")
+
+
 def grid(header: Sequence[str], rows: Iterable[Iterable[Any]], *, stacks: bool = False) -> Grid:
     """A table from rows of plain values, cells or both."""
     return Grid(header, [[cell(value) for value in row] for row in rows], stacks=stacks)
@@ -120,7 +145,7 @@ def grid(header: Sequence[str], rows: Iterable[Iterable[Any]], *, stacks: bool =
 def excerpt(rows: Sequence[Row], columns: Sequence[str] | None = None) -> Grid:
     """The first rows of a table, without the columns that are empty."""
     names = [name for name in columns or rows[0] if any(row.get(name) is not None for row in rows)]
-    cells = [[cell(row[name]) for name in names] for row in rows[:MAX_ROWS_SHOWN]]
+    cells = [[measured(name, row[name]) for name in names] for row in rows[:MAX_ROWS_SHOWN]]
     return Grid([name.replace("_", " ") for name in names], cells, len(rows) - len(cells))
 
 
@@ -156,3 +181,19 @@ def plots_in(blocks: Iterable[Block]) -> list[Plot]:
     for block in blocks:
         found += [block] if isinstance(block, Plot) else plots_in(block.blocks) if isinstance(block, Group) else []
     return found
+
+
+def words_in(blocks: Iterable[Block]) -> Iterator[str]:
+    """What these blocks say in the report's own words, in order. Cuts and samples are left out."""
+    for block in blocks:
+        match block:
+            case Note(text) | Heading(text) | Chain(text):
+                yield text
+            case Plot():
+                yield from block.words
+            case Group():
+                yield block.summary
+                yield from words_in(block.blocks)
+            case Grid():
+                yield from block.header
+                yield from (text for row in block.rows for each in row for text in (each.text, each.note, each.warning))

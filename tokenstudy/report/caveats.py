@@ -1,11 +1,12 @@
 """What qualifies the answer. Each caveat is about the chosen arm, and is said only where it applies."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.comparisons import CONTEST, NOT_RUN
 from tokenstudy.analysis.decision.judgement import stands
-from tokenstudy.analysis.decision.wording import figure, listed, percent, some
+from tokenstudy.analysis.decision.wording import figure, listed, percent, short, some
 from tokenstudy.report.answer import Chosen
 from tokenstudy.report.scale import in_the_target, on_the_ladder
 from tokenstudy.report.shortfalls import on_changed_text, on_other_text
@@ -16,6 +17,8 @@ from tokenstudy.tables.lookup import Tables, grouped, part
 FAR_UNDER_THE_PROBE = 0.05
 NOTABLE_LOSS = 0.001
 NOTABLE_CUT = 0.05  # of a task's texts
+NOTABLE_SIZE = 1.2  # times another model's parameters
+MOSTLY = 0.75  # of the pairs
 
 
 def caveats(tables: Tables) -> dict[str, str]:
@@ -32,6 +35,7 @@ def caveats(tables: Tables) -> dict[str, str]:
         "Budgets": [*_unequal_reading(chosen), *_other_budgets(chosen)],
         "Lost text": _losses(chosen),
         "Context": _truncation(chosen),
+        "Model size": _size_follows_score(chosen),
     }
     return {label: text for label, sentences in found.items() if (text := " ".join(sentences))}
 
@@ -47,9 +51,9 @@ def _what_decided(chosen: Chosen) -> Iterator[str]:
     elif goal == "cost" and ("adaptation" in tables or any(row["budget"] for row in tables.rows("lineups"))):
         yield "The study's goal is cost, so the trained results did not decide this."
     elif goal == "cost" and "pretraining" in tables:
-        yield "This speaks of cost and loss only: the trained models have no score that can be compared between arms."
+        yield "This speaks of cost only: the trained models have no score that can be compared between arms."
     elif goal == "cost" and "entries" not in tables:
-        yield "No model was trained, so this speaks of cost and loss only. Fewer tokens need not make a better model."
+        yield "No model was trained, so this speaks of cost only. Fewer tokens need not make a better model."
     if (
         goal == "cost"
         and "target" not in tables
@@ -136,3 +140,32 @@ def _truncation(chosen: Chosen) -> Iterator[str]:
                 f"The context cut {own:.0%} of {task}'s texts short under {chosen.arm}, and {span} under the other "
                 "arms, so part of the difference may come from seeing more or less of each."
             )
+        elif others and own >= NOTABLE_CUT:
+            yield f"The context cut about {own:.0%} of {task}'s texts short under every arm."
+
+
+def model_sizes(tables: Tables) -> dict[str, int]:
+    """By arm, the parameters of the models that decided."""
+    sizes = {row["arm"]: row["parameters"] for row in tables.rows("adaptation", stands=True)}
+    for entry in tables.rows("lineups", deciding=True):
+        runs = tables.rows("pretraining", arm=entry["arm"], budget=entry["arm_budget"])
+        if runs and runs[0]["parameters"]:
+            sizes[entry["arm"]] = runs[0]["parameters"]
+    return sizes
+
+
+def _size_follows_score(chosen: Chosen) -> Iterator[str]:
+    if chosen.answer["goal"] not in ("tasks", "bits-per-byte"):
+        return
+    sizes = model_sizes(chosen.tables)
+    best_first = [row["arm"] for row in chosen.tables.rows("lineups", deciding=True)]
+    arms = [arm for arm in best_first if arm in chosen.eligible and arm in sizes]
+    pairs = [(sizes[better], sizes[worse]) for better, worse in combinations(arms, 2)]
+    agree = [better > worse for better, worse in pairs if max(better, worse) >= NOTABLE_SIZE * min(better, worse)]
+    if agree and sum(agree) >= MOSTLY * len(agree):
+        least, most = min(arms, key=sizes.__getitem__), max(arms, key=sizes.__getitem__)
+        yield (
+            f"More entries make a larger model, from {short(sizes[least])} parameters under {least} to "
+            f"{short(sizes[most])} under {most}. The larger ones {'' if all(agree) else 'mostly '}score better, so "
+            "part of the difference may come from size."
+        )

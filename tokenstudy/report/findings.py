@@ -11,6 +11,7 @@ from tokenstudy.analysis.hypotheses.registration import REGISTRATION_LOST
 from tokenstudy.report.adaptation import adapting
 from tokenstudy.report.answer import Answer, answer
 from tokenstudy.report.caveats import caveats
+from tokenstudy.report.rankings import features_name
 from tokenstudy.report.remedies import remedies
 from tokenstudy.tables.lookup import Row, Tables, grouped
 
@@ -23,13 +24,15 @@ class Findings:
     """What a study found, in sentences: the answer, then only what qualifies it or was asked for."""
 
     answer: Answer
-    results: dict[str, str]  # by their label in the report
+    changes: dict[str, str]  # to an existing vocabulary. These three are by their label in the report
+    caveats: dict[str, str]
+    asked_for: dict[str, str]
     warnings: list[str]
 
     @property
     def paragraphs(self) -> list[str]:
         """All of them in the order in which `run` prints them, the answer first."""
-        return [self.answer.paragraph, *self.results.values(), *self.warnings]
+        return [self.answer.paragraph, *(self.changes | self.caveats | self.asked_for).values(), *self.warnings]
 
 
 def find(tables: Tables, withheld: Mapping[str, str], alpha: float, corpora: Corpora) -> Findings:
@@ -37,10 +40,9 @@ def find(tables: Tables, withheld: Mapping[str, str], alpha: float, corpora: Cor
     asked = {"Probe": _probe_alone(tables), "Verdicts": _verdicts(tables)}
     return Findings(
         answer=answer(tables, alpha, corpora),
-        results=adapting(tables, corpora)
-        | caveats(tables)
-        | remedies(tables)
-        | {label: text for label, sentences in asked.items() if (text := " ".join(sentences))},
+        changes=adapting(tables, corpora),
+        caveats=caveats(tables) | remedies(tables),
+        asked_for={label: text for label, sentences in asked.items() if (text := " ".join(sentences))},
         warnings=[*_left_out(tables, withheld), *_edited(tables), *_failed_checks(tables)],
     )
 
@@ -50,7 +52,9 @@ def _probe_alone(tables: Tables) -> Iterator[str]:
     for (task,) in grouped(tables.rows("probe"), "task"):
         if not tables.rows("rankings", task=task):
             metric = probe_metric(tables, task)
-            scores = [f"{name} {value:.3f}" for name, value in probe_scores(tables, task, metric).items()]
+            scores = [
+                f"{features_name(name)} {value:.3f}" for name, value in probe_scores(tables, task, metric).items()
+            ]
             yield f"TF-IDF {METRICS[metric]} on {task}, with no intervals: {', '.join(scores)}."
 
 

@@ -32,9 +32,11 @@ def chart(tables: Tables, name: str, alpha: float) -> Any:
     """The plot of that name, or all whose names start with it and a dot."""
     from tokenstudy.report import plots
     from tokenstudy.report.blocks import plots_in
-    from tokenstudy.report.page import sections_of
+    from tokenstudy.report.questions import questions
+    from tokenstudy.report.tradeoff import picture
 
-    charts = {plot.name: plot.chart for section in sections_of(tables, alpha) for plot in plots_in(section.blocks)}
+    blocks = [block for question in questions(tables, alpha) for each in question.sections for block in each.blocks]
+    charts = {plot.name: plot.chart for plot in (picture(tables, "the study's text"), *plots_in(blocks)) if plot}
     charts = ({"atlas": plots.atlas(tables.rows("atlas"))} if "atlas" in tables else {}) | charts
     if not (chosen := {each: charts[each] for each in charts if f"{each}.".startswith(f"{name}.")}):
         raise InputError(f"There is no plot {name!r}. {nearest(name, charts)}")

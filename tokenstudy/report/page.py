@@ -2,19 +2,25 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from tokenstudy.analysis.decision.weights import Corpora
-from tokenstudy.report.blocks import Section, plots_in
+from tokenstudy.analysis.decision.wording import corpora_name
+from tokenstudy.report.blocks import Block, plots_in, words_in
 from tokenstudy.report.findings import find
-from tokenstudy.report.sections import adaptation, cost, decision, lengths, models, records, scale
+from tokenstudy.report.opening import opening
+from tokenstudy.report.questions import questions
+from tokenstudy.report.sections.arms import compared
 from tokenstudy.report.templating import template
+from tokenstudy.report.terms import terms_in
 from tokenstudy.store.files import write_atomically, write_json
 from tokenstudy.tables import formats
 from tokenstudy.tables.lookup import Tables
+from tokenstudy.tables.result_table import TABLES
 
 # A longer table is inside the page as CSV alone, which keeps the page small enough to mail.
 MAX_TYPESET_ROWS = 500
@@ -35,6 +41,8 @@ class Subject:
     alpha: float
     withheld: Mapping[str, str]  # table -> why a gate kept it from being built
     cost_corpora: Corpora
+    arms: Mapping[str, str] = field(default_factory=dict)  # each in plain words
+    called: str | None = None  # by a command; None if the study has no file
 
 
 @dataclass(frozen=True)
@@ -46,50 +54,58 @@ class Download:
     address: str
 
 
-def sections_of(tables: Tables, alpha: float) -> list[Section]:
-    """Those that have something to show, in the page's order."""
-    sections = [
-        decision.standings(tables),
-        adaptation.adaptation(tables),
-        adaptation.entries(tables),
-        decision.hypotheses(tables),
-        decision.comparisons(tables, alpha),
-        scale.ladder(tables),
-        scale.at_scale(tables),
-        decision.sweeps(tables),
-        scale.other_text(tables),
-        scale.robustness(tables),
-        cost.atlas(tables),
-        lengths.lengths(tables),
-        cost.token_gap(tables),
-        cost.cuts(tables),
-        models.screen(tables),
-        models.pretraining(tables),
-        models.probe(tables),
-        models.predictors(tables),
-        models.conditions(tables),
-        cost.audits(tables),
-        records.records(tables),
-    ]
-    return [section for section in sections if section.blocks]
-
-
 def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
     """Returns the findings, which are also in findings.json."""
     findings = find(tables, subject.withheld, subject.alpha, subject.cost_corpora)
-    sections = sections_of(tables, subject.alpha)
-    for section in sections:
-        for plot in plots_in(section.blocks):
-            write_atomically(folder / "plots" / f"{plot.name}.svg", plot.svg.encode())
+    text = corpora_name(subject.cost_corpora)
+    first = opening(tables, findings.answer, subject.arms, subject.cost_corpora, subject.called)
+    arms, folded = compared(tables, subject.arms, text), questions(tables, subject.alpha, text)
+    blocks = {each.text: [block for section in each.sections for block in section.blocks] for each in folded}
+    for plot in filter(None, [first.plot, *plots_in(chain(*blocks.values()))]):
+        write_atomically(folder / "plots" / f"{plot.name}.svg", plot.svg.encode())
     downloads = {
-        name: (len(frame), _export(name, frame, folder / "tables"))
+        name: (TABLES[name].about, len(frame), _export(name, frame, folder / "tables"))
         for name, frame in tables.items()
         if name != "cuts"  # a row for each token; the page shows them whole
     }
-    page = template("report.html").render(subject=subject, findings=findings, sections=sections, downloads=downloads)
+    doubts = {"Next": findings.answer.points.get("Next", "")} | findings.caveats
+    doubts, found = {label: text for label, text in doubts.items() if text}, findings.changes | findings.asked_for
+    in_view = {
+        "answer": [
+            first.headline,
+            first.introduction,
+            *first.points.values(),
+            *(first.plot.words if first.plot else ()),
+        ],
+        "arms": list(words_in(arms.blocks)),
+        "doubts": [*findings.warnings, *doubts.values()],
+        "found": list(found.values()),
+    }
+    page = template("report.html").render(
+        subject=subject,
+        arm_count=len(tables.rows("arms")),
+        first=first,
+        arms=arms,
+        warnings=findings.warnings,
+        doubts=doubts,
+        found=found,
+        questions=folded,
+        terms=_terms(in_view, blocks),
+        downloads=downloads,
+    )
     write_atomically(folder / "report.html", page.encode())
     write_json(folder / "findings.json", findings.paragraphs)
     return findings.paragraphs
+
+
+def _terms(in_view: Mapping[str, list[str]], folded: Mapping[str, list[Block]]) -> dict[str, dict[str, str]]:
+    """By the part of the page. A reader may open any one question, so each explains all that is not in view."""
+    terms: dict[str, dict[str, str]] = {}
+    explained: set[str] = set()
+    for name, texts in in_view.items():
+        terms[name] = terms_in(texts, explained)
+        explained |= terms[name].keys()
+    return terms | {name: terms_in(words_in(blocks), explained) for name, blocks in folded.items()}
 
 
 def _export(name: str, frame: pl.DataFrame, folder: Path) -> list[Download]:

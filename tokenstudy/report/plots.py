@@ -33,7 +33,7 @@ _CONFIG = {
 }
 
 # Altair checks every part against the whole Vega-Lite schema as it is made, which takes longer than drawing it.
-_unchecked = partial(debug_mode, False)
+unchecked = partial(debug_mode, False)
 
 
 def to_svg(chart: Any) -> str:
@@ -41,7 +41,7 @@ def to_svg(chart: Any) -> str:
     return vl_convert.vegalite_to_svg({**chart.to_dict(validate=False), "config": _CONFIG}, allowed_base_urls=[])
 
 
-@_unchecked()
+@unchecked()
 def together(charts: dict[str, Any]) -> Any:
     """One chart in the report's style, or several under their names."""
     titled = [alt.vconcat(chart, title=name) for name, chart in charts.items()]
@@ -49,7 +49,8 @@ def together(charts: dict[str, Any]) -> Any:
     return whole.configure(**_CONFIG)
 
 
-def _chart(rows: Sequence[Row]) -> alt.Chart:
+def chart_of(rows: Sequence[Row]) -> alt.Chart:
+    """With the rows inside it."""
     return alt.Chart({"values": list(rows)})
 
 
@@ -58,74 +59,75 @@ def _free(field: str, title: str, **scale: Any) -> dict[str, Any]:
     return {"field": field, "type": "quantitative", "title": title, "scale": {"zero": False, **scale}}
 
 
-def _series(field: str, rows: Sequence[Row], **options: Any) -> dict[str, Any]:
+def series(field: str, rows: Sequence[Row], **options: Any) -> dict[str, Any]:
+    """A channel of names, in the rows' order."""
     return {"field": field, "type": "nominal", "sort": list(dict.fromkeys(row[field] for row in rows)), **options}
 
 
-def _accented(field: str, otherwise: str) -> dict[str, Any]:
+def accented(field: str, otherwise: str) -> dict[str, Any]:
     """The accent colour where a row's `field` is true."""
     return {"condition": {"test": f"datum.{field}", "value": ACCENT}, "value": otherwise}
 
 
-@_unchecked()
+@unchecked()
 def forest(panels: dict[str, list[Row]], axis: str) -> Any:
     """A panel for each title. Rows: run, value, low, high and decided."""
     ends = [0.0, *(row[end] for rows in panels.values() for row in rows for end in ("low", "high"))]
     margin = (max(ends) - min(ends)) * 0.05 or 0.01
     domain = [min(ends) - margin, max(ends) + margin]
-    colour, fill = _accented("decided", MUTED), _accented("decided", "white")
+    colour, fill = accented("decided", MUTED), accented("decided", "white")
     charts = []
     for position, (title, rows) in enumerate(panels.items(), 1):
         x = _free("value", axis, domain=domain, nice=False) | {"title": axis if position == len(panels) else None}
-        y = _series(
+        y = series(
             "run", rows, title=None, axis={"ticks": False, "domain": False, "labelPadding": 6, "labelLimit": 150}
         )
         chart = alt.layer(
-            _chart([{"value": 0}]).mark_rule(color=INK).encode(x=x),
-            _chart(rows)
+            chart_of([{"value": 0}]).mark_rule(color=INK).encode(x=x),
+            chart_of(rows)
             .mark_rule(strokeWidth=2)
             .encode(x=x | {"field": "low"}, x2={"field": "high"}, y=y, color=colour),
-            _chart(rows).mark_point(size=60, opacity=1).encode(x=x, y=y, stroke=colour, fill=fill),
+            chart_of(rows).mark_point(size=60, opacity=1).encode(x=x, y=y, stroke=colour, fill=fill),
         )
         charts.append(chart.properties(title=title, width=WIDTH, height=ROW_HEIGHT * len(rows)))
     return alt.vconcat(*charts, spacing=14)
 
 
-@_unchecked()
+@unchecked()
 def curves(rows: Sequence[Row], x: str, y: str, *, level: tuple[str, float] | None = None, log: bool = False) -> Any:
     """Rows: x, y, series, and line where a series has several. `level` is a named, dashed reference."""
     horizontal = _free("x", x, **({"type": "log", "nice": False, "padding": 8} if log else {}))
     if log:
         horizontal["axis"] = {"values": sorted({row["x"] for row in rows})}
-    lines = _chart(rows).mark_line(point=log, strokeWidth=2)
+    lines = chart_of(rows).mark_line(point=log, strokeWidth=2)
     detail = {"field": "line", "type": "nominal"}
-    layers = [lines.encode(x=horizontal, y=_free("y", y), color=_series("series", rows), detail=detail)]
+    layers = [lines.encode(x=horizontal, y=_free("y", y), color=series("series", rows), detail=detail)]
     if level:
-        reference = _chart([{"y": level[1]}]).encode(y=_free("y", y))
+        reference = chart_of([{"y": level[1]}]).encode(y=_free("y", y))
         layers.append(reference.mark_rule(color=MUTED, strokeDash=[4, 3]))
         layers.append(reference.mark_text(text=level[0], x=WIDTH, align="right", dy=-7, color=MUTED, fontSize=12))
     return alt.layer(*layers).properties(width=WIDTH, height=HEIGHT)
 
 
-@_unchecked()
+@unchecked()
 def along_sweep(rows: Sequence[Row], field: str, title: str) -> Any:
     """One column of the `sweeps` table against the swept setting."""
     angle = 0 if sum(len(row["setting"]) + 2 for row in rows) < 45 else -40
-    x = _series("setting", rows, title=rows[0]["options"], axis={"labelAngle": angle})
-    base = _chart(rows).encode(x=x, y=_free(field, title, padding=12))
-    points = base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_accented("frontier", "white"))
+    x = series("setting", rows, title=rows[0]["options"], axis={"labelAngle": angle})
+    base = chart_of(rows).encode(x=x, y=_free(field, title, padding=12))
+    points = base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=accented("frontier", "white"))
     return alt.layer(base.mark_line(color=RULE), points).properties(width=WIDTH, height=HEIGHT)
 
 
-@_unchecked()
+@unchecked()
 def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> Any:
     """Quality against cost, with a line through the frontier and the labels on its free side."""
     x = _free("cost", rows[0]["cost_unit"], padding=24) | {"axis": {"format": "~s"}}
     position = {"x": x, "y": _free("value", title, padding=18)}
-    base = _chart(rows).encode(**position)
+    base = chart_of(rows).encode(**position)
     chart = alt.layer(
-        _chart([row for row in rows if row["frontier"]]).mark_line(color=ACCENT).encode(**position),
-        base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=_accented("frontier", "white")),
+        chart_of([row for row in rows if row["frontier"]]).mark_line(color=ACCENT).encode(**position),
+        base.mark_point(size=70, opacity=1, stroke=ACCENT).encode(fill=accented("frontier", "white")),
         base.mark_text(dx=6, dy=12 if rising else -10, align="left", color=INK, fontSize=12).encode(
             text={"field": "setting", "type": "nominal"}
         ),
@@ -133,7 +135,7 @@ def sweep_frontier(rows: Sequence[Row], title: str, *, rising: bool) -> Any:
     return chart.properties(width=WIDTH, height=HEIGHT)
 
 
-@_unchecked()
+@unchecked()
 def ladder(rows: Sequence[Row], against: str, metric: str, *, shares: bool) -> Any:
     """A panel for each arm, with the lead of `against` over it on each rung. All panels have one scale of compute."""
     x = _free("flops", "training FLOPs", type="log", nice=False, padding=14)
@@ -151,12 +153,12 @@ def ladder(rows: Sequence[Row], against: str, metric: str, *, shares: bool) -> A
     return small.facet(panels, columns=4, title=f"The lead of {against} in {metric}").resolve_scale(y="independent")
 
 
-@_unchecked()
+@unchecked()
 def atlas(rows: Sequence[Row]) -> Any:
     """A panel for each corpus, with each arm's tax and its interval. What an arm loses is written beside it."""
     rows = [row | {"loss": loss_warning(row["lost_share"])} for row in rows]
     x = _free("tax", f"tokens over {rows[0]['baseline']} (left is cheaper)", padding=12) | {"axis": {"format": "+~%"}}
-    base = alt.Chart().encode(x=x, y=_series("arm", rows, title=None, axis={"ticks": False, "domain": False}))
+    base = alt.Chart().encode(x=x, y=series("arm", rows, title=None, axis={"ticks": False, "domain": False}))
     tips = [{"field": name, "type": "nominal"} for name in ("arm", "tokens", "chars_per_token", "lost_characters")]
     layers = alt.layer(
         alt.Chart().mark_rule(color=MUTED).encode(x={"datum": 0}),
@@ -167,18 +169,18 @@ def atlas(rows: Sequence[Row]) -> Any:
         ),
         data={"values": rows},
     )
-    return layers.properties(width=WIDTH).facet(_series("corpus", rows, title=None), columns=2)
+    return layers.properties(width=WIDTH).facet(series("corpus", rows, title=None), columns=2)
 
 
-@_unchecked()
+@unchecked()
 def histograms(rows: Sequence[Row], context: int | None, unit: str) -> Any:
     """A panel for each arm, from rows of `length_histogram`. The bins widen with the length, and are drawn alike."""
     rows = [row | {"up to": f"{row['high']:,}", "fits": not context or row["high"] <= context} for row in rows]
-    x = _series("up to", rows, title="tokens, up to", axis={"labelAngle": -60, "ticks": False})
+    x = series("up to", rows, title="tokens, up to", axis={"labelAngle": -60, "ticks": False})
     # A bar of one document among thousands must still be seen.
     bars = alt.Chart({"values": rows}).mark_bar(minBandSize=1, strokeWidth=1)
-    colour = _accented("fits", PALETTE[1])
+    colour = accented("fits", PALETTE[1])
     outline = {"condition": {"test": "datum.documents > 0 && !datum.fits", "value": PALETTE[1]}, "value": None}
     y = {"field": "documents", "type": "quantitative", "title": unit, "axis": {"format": "~s", "tickMinStep": 1}}
     small = bars.encode(x=x, y=y, fill=colour, stroke=outline).properties(width=WIDTH, height=HEIGHT // 2)
-    return small.facet(_series("arm", rows, title=None), columns=2).resolve_axis(x="independent")
+    return small.facet(series("arm", rows, title=None), columns=2).resolve_axis(x="independent")

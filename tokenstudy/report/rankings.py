@@ -2,6 +2,7 @@
 
 from tokenstudy.analysis.decision.evidence import COSTS, TOKENS_FOR_A_LOST_CHARACTER
 from tokenstudy.analysis.decision.wording import figure, listed
+from tokenstudy.study.probe import arm_of
 from tokenstudy.tables.lookup import Row, Tables
 
 
@@ -32,9 +33,19 @@ def distant_leads(lineup: list[Row]) -> list[str]:
     return [f"Also {'; '.join(leads)}."] if leads else []
 
 
-def baselines(row: Row) -> str:
+def features_name(features: str) -> str:
+    """What the probe counted. Its feature sets `char` and `word` would read as arms' names."""
+    if arm := arm_of(features):
+        return f"{arm}'s tokens"
+    return "characters and their pairs" if features == "char" else "words"
+
+
+def for_scale(row: Row) -> str:
     """A sentence with the probe's and the majority class's scores; empty if the row has neither."""
-    scores = {f"TF-IDF ({row['probe_features']})": row["probe"], "the majority class": row["majority"]}
+    scores = {
+        f"TF-IDF on {features_name(row['probe_features'] or '')} scores": row["probe"],
+        "always giving the commonest label scores": row["majority"],
+    }
     parts = [f"{name} {figure(value, row['metric'])}" for name, value in scores.items() if value is not None]
     return f"For scale: {listed(parts)}." if parts else ""
 

@@ -1,8 +1,9 @@
 """What each arm costs on the corpora that the decision is about, with its loss beside it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tokenstudy.analysis.decision.evidence import TOKENS_FOR_A_LOST_CHARACTER
+from tokenstudy.analysis.decision.evidence import CHARGED_FLOPS, CHARGED_TOKENS, TOKENS_FOR_A_LOST_CHARACTER
 from tokenstudy.analysis.decision.weights import Corpora, scales
 from tokenstudy.study.training import rung_of
 from tokenstudy.tables.lookup import Row, Tables, grouped
@@ -15,6 +16,11 @@ class Cost:
     tokens: float  # for 1,000 characters
     lost_share: float
     flops_per_byte: float | None  # in pretraining the target, or else the largest model of the study
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Cost":
+        """From a row that has its `columns`, or all but the FLOPs."""
+        return cls(row["tokens_per_1000_characters"], row["lost_share"], row.get("flops_per_byte"))
 
     @property
     def charged_tokens(self) -> float:
@@ -44,6 +50,17 @@ def arm_costs(tables: Tables, corpora: Corpora, *, with_flops: bool = True) -> d
             flops = _pretraining_flops(tables.rows("pretraining", arm=arm))
         costs[arm] = Cost(1000 * tokens, lost, flops)
     return costs
+
+
+def prices(tables: Tables, costs: Mapping[str, Cost], *, trained: bool) -> tuple[str, dict[str, float]]:
+    """The metric in which these arms are cheap or dear, and each one's figure. Lost text is charged for.
+
+    It is FLOPs for a byte with a target or where `trained` models decide, and else tokens.
+    """
+    flops = {arm: cost.charged_flops for arm, cost in costs.items() if cost.charged_flops}
+    if ("at_scale" in tables or trained) and len(flops) == len(costs):
+        return CHARGED_FLOPS, flops
+    return CHARGED_TOKENS, {arm: cost.charged_tokens for arm, cost in costs.items()}
 
 
 def _rate(atlas: list[Row], corpora: Corpora, column: str, per: str) -> float:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from tokenstudy.analysis.decision.comparisons import CONTEST, DOES_NOT_SURVIVE, LINEUP, PAIR
-from tokenstudy.analysis.decision.costs import Cost, arm_costs
+from tokenstudy.analysis.decision.costs import Cost, arm_costs, prices
 from tokenstudy.analysis.decision.eligibility import broken_constraint, without_result, worse_elsewhere
 from tokenstudy.analysis.decision.evidence import ADAPTED, LOWER_IS_BETTER, goal_of
 from tokenstudy.analysis.decision.paired import Difference
@@ -119,15 +119,11 @@ class Judgement:
         return UNDECIDED, min(self.leaders or self.eligible, key=at_worst.__getitem__)
 
     def _cheapest(self, arms: list[str]) -> str:
-        """In FLOPs for a byte with a target or where models decide, else in tokens. Lost text is charged for."""
-        costs = self.costs
-        if not all(arm in costs for arm in arms):
+        if not all(arm in self.costs for arm in arms):
             return arms[0]
-        if ("at_scale" in self.tables or self.entries[arms[0]]["budget"]) and all(
-            costs[arm].charged_flops for arm in arms
-        ):
-            return min(arms, key=lambda arm: costs[arm].charged_flops or 0)
-        return min(arms, key=lambda arm: costs[arm].charged_tokens)
+        trained = bool(self.entries[arms[0]]["budget"])
+        _, price = prices(self.tables, {arm: self.costs[arm] for arm in arms}, trained=trained)
+        return min(arms, key=price.__getitem__)
 
     @property
     def in_the_running(self) -> list[str]:

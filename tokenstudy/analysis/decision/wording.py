@@ -21,6 +21,7 @@ from tokenstudy.study.training import DEFAULT_VARIANT
 from tokenstudy.tables.lookup import Row
 
 MAX_NAMED = 6
+_ROUNDING_ERROR = 1e-12
 METRICS = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
@@ -59,6 +60,24 @@ def figure(value: float, metric: str) -> str:
     return f"{value:z,.{1 if metric == CHARGED_TOKENS else 3}f}"
 
 
+def span(low: float | None, high: float | None, spec: str) -> str:
+    """`0.012 to 0.045`, or nothing without an interval. `spec` is a format such as `+.1%`.
+
+    An end gets the further digits that show which side of zero it is on: `-0.0002 to 0.045`.
+    """
+    return "" if low is None or high is None else f"{_off_zero(low, spec)} to {_off_zero(high, spec)}"
+
+
+def _off_zero(value: float, spec: str) -> str:
+    flags, _, rest = spec.partition(".")
+    shown = abs(value) * (100 if rest[-1] == "%" else 1)
+    places = int(rest[:-1])
+    if shown > _ROUNDING_ERROR and not round(shown, places):
+        places = -math.floor(math.log10(shown))
+    sign = "+" * ("+" in flags)
+    return format(value, f"{sign}z,.{places}{rest[-1]}")
+
+
 def short(number: float, digits: int = 3) -> str:
     """`1.24B` for 1,235,000,000, as model sizes are written."""
     rounded = float(f"{number:.{digits}g}")
@@ -95,6 +114,12 @@ def corpus_name(corpus: str) -> str:
     return _PLACES.get(corpus, corpus)
 
 
+def corpora_name(corpora: Iterable[str]) -> str:
+    """Several together, as a sentence has them."""
+    names = list(map(corpus_name, corpora))
+    return listed(names) if 0 < len(names) <= 3 else f"the {len(names)} corpora"
+
+
 def run_name(row: Row, side: str = "arm", *, control: bool = True) -> str:
     """In a control's line-up an arm can stand twice, so the control's own runs carry its budget: `char@2x`."""
     mark = control and row[f"{side}_budget"] == row["budget"]
@@ -123,7 +148,9 @@ def lead(row: Row) -> str:
     if row["low"] is None:
         return value
     low, high = sorted(as_lead(row[end], metric) for end in ("low", "high"))
-    return f"{value} (interval {figure(low, metric)} to {figure(high, metric)})"
+    if metric == CHARGED_FLOPS:
+        return f"{value} (interval {figure(low, metric)} to {figure(high, metric)})"
+    return f"{value} (interval {span(low, high, '.1f' if metric == CHARGED_TOKENS else '.3f')})"
 
 
 def passes(first: float, second: float) -> str:

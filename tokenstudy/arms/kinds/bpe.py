@@ -9,3 +9,7 @@ class Bpe(SentencePieceKind):
     algorithm = "bpe"
 
     kind: str = "bpe"
+
+    @property
+    def in_words(self) -> str:
+        return "Parts of words, learned by joining the commonest pairs of characters (BPE)."

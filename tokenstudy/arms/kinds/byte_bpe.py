@@ -51,6 +51,11 @@ class ByteBpe(SubwordKind):
     parity: Annotated[Names, Refers("training corpus")] = []  # parallel corpora
     like: Annotated[Annotated[str, Field(min_length=1)] | None, BeforeValidator(_as_a_source), Unhashed] = None
 
+    @property
+    def in_words(self) -> str:
+        parts = "Parts of words and short phrases" if self.superwords else "Parts of words"
+        return f"{parts}, learned by joining the commonest pairs of bytes (byte-level BPE)."
+
     @model_validator(mode="after")
     def _recipes_go_together(self) -> Self:
         if len(self.parity) == 1:

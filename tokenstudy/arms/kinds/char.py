@@ -29,6 +29,11 @@ class Char(LearningKind):
     unknown: Literal["unk", "bytes"] = "unk"
 
     @property
+    def in_words(self) -> str:
+        rest = "is lost" if self.unknown == "unk" else "is spelled in bytes"
+        return f"One token for each character. A character that it has not learned {rest}."
+
+    @property
     def lossless_by_design(self) -> bool:
         return self.unknown == "bytes"
 

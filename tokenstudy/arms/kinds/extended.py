@@ -26,6 +26,10 @@ class Extended(Derived):
     kind: str = "extended"
     add: Annotated[Count, at_most(MAX_VOCAB_SIZE)]
 
+    @property
+    def in_words(self) -> str:
+        return f"The tokenizer {self.base}, with {self.add:,} more entries learned from the study's text."
+
     def larger_among(self, arms: Mapping[str, ArmSpec]) -> str | None:
         alike = {
             name: arm.add

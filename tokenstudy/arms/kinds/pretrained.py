@@ -39,6 +39,10 @@ class Pretrained(Kind):
     revision: Annotated[str | None, Unhashed] = None
     pattern: str | None = None  # for a rank file or a GGUF file: a pattern's name, or a regular expression
 
+    @property
+    def in_words(self) -> str:
+        return f"An existing tokenizer, {self.source if self.remote else 'read from its files'}."
+
     @model_validator(mode="before")
     @classmethod
     def _paths_become_absolute(cls, entry: Any) -> Any:

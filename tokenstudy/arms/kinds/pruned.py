@@ -16,6 +16,10 @@ class Pruned(Derived):
     kind: str = "pruned"
     vocab_size: Count
 
+    @property
+    def in_words(self) -> str:
+        return f"The tokenizer {self.base}, without the entries that the study's text needs least."
+
     def change(self, base: Vocabulary, shop: Workshop) -> tokenizers.Tokenizer:
         pipeline = base.without(least_needed(base, shop.batches, self.vocab_size))
         moved = {base.ids[piece]: each for piece, each in pipeline.get_vocab().items()}

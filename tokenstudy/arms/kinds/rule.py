@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tokenstudy.arms.base import Explanation, Move, Token, Tokenizer
 from tokenstudy.arms.kind import Kind, Workshop
-from tokenstudy.arms.segmenters import Segmenter, SegmenterName, segmenter
+from tokenstudy.arms.segmenters import CUTS_INTO, Segmenter, SegmenterName, segmenter
 from tokenstudy.store.files import read_json, write_json
 
 RULE_FILE = "rule.json"
@@ -23,6 +23,10 @@ class Rule(Kind):
     rule: SegmenterName
     lowercase: bool = False
     strip_punctuation: bool = False
+
+    @property
+    def in_words(self) -> str:
+        return f"A fixed rule with no vocabulary, which gives {CUTS_INTO[self.rule]}."
 
     def make(self, shop: Workshop) -> None:
         write_json(shop.out / RULE_FILE, {"name": self.rule, **{switch: getattr(self, switch) for switch in SWITCHES}})

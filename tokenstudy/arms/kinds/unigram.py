@@ -14,6 +14,10 @@ class Unigram(SentencePieceKind):
 
     kind: str = "unigram"
 
+    @property
+    def in_words(self) -> str:
+        return "Parts of words, chosen so that they make the text most likely (Unigram)."
+
     def adjust(self, model: Any) -> None:
         """Round the scores so that their sums are exact.
 

@@ -12,7 +12,7 @@ from pydantic import Field
 from tokenstudy.arms.base import Explanation, Move, Preparation, Token, Tokenizer
 from tokenstudy.arms.engines.precut import precut_pipeline, precut_preparation
 from tokenstudy.arms.kind import Workshop
-from tokenstudy.arms.segmenters import SegmenterName, segmenter
+from tokenstudy.arms.segmenters import CUTS_INTO, SegmenterName, segmenter
 from tokenstudy.arms.specials.options import LearningKind
 from tokenstudy.errors import InputError
 from tokenstudy.store.files import read_json, write_json
@@ -33,6 +33,11 @@ class Word(LearningKind):
     vocab_size: Count = 50_000  # the most words to keep, or with special tokens the most ids
     unknown: Literal["unk", "chars"] = "unk"
     user_words: list[Annotated[str, Field(pattern=r"\S")]] = []
+
+    @property
+    def in_words(self) -> str:
+        rest = "is lost" if self.unknown == "unk" else "is spelled in characters"
+        return f"Whole {CUTS_INTO[self.segmenter]}. One that it has not learned {rest}."
 
     @property
     def alphabet_ids(self) -> int:

@@ -36,6 +36,10 @@ class WordPiece(SubwordKind):
     lowercase: bool = False  # and strip accents, as uncased BERT does
     min_count: Count = 1  # a pair seen less often is never merged
 
+    @property
+    def in_words(self) -> str:
+        return "Parts of words, learned as for BERT (WordPiece). It does not keep whitespace exactly."
+
     @model_validator(mode="after")
     def _case_is_kept_or_dropped(self) -> Self:
         if self.lowercase and self.markers:

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+from tokenstudy.arms.introduction import introduction
 from tokenstudy.orchestration.assets.declaration import partial, study_asset
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.assets.tuning import task_labels
 from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.inheritance import SHIPPED
 from tokenstudy.study.model import Study
 from tokenstudy.tables import catalogue as tables
 from tokenstudy.tables.lookup import Tables
@@ -152,12 +154,15 @@ def recommendation(step: Step) -> Outcome:
 
 def _subject(step: Step) -> list[Any]:
     withheld = {asset: reason for asset, reasons in step.stopped.items() for reason in reasons.values()}
-    return [step.study.name, step.study.description, step.study.decision.alpha, withheld, step.study.cost_corpora]
+    study = step.study
+    arms = {name: introduction(spec) for name, spec in study.arms.items()}
+    called = study.file and (study.file.stem if study.file.parent == SHIPPED.resolve() else study.file.name)
+    return [study.name, study.description, study.decision.alpha, withheld, study.cost_corpora, arms, called]
 
 
 @study_asset(
     "report",
-    version=4,
+    version=5,
     deps=lambda assets: partial(*(asset.name for asset in assets if asset.tables)),
     settings=_subject,
     libraries=["altair", "vl-convert-python", "jinja2", "tabulate"],

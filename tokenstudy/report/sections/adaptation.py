@@ -1,6 +1,6 @@
 """The sections on changing an existing vocabulary: in the model, and by its counts alone."""
 
-from tokenstudy.analysis.decision.wording import short
+from tokenstudy.analysis.decision.wording import short, span
 from tokenstudy.report import plots
 from tokenstudy.report.blocks import Block, Cell, Note, Plot, Section, grid, number, shade
 from tokenstudy.study.adapt import BASE, TRAINED
@@ -8,8 +8,7 @@ from tokenstudy.tables.lookup import Row, Tables, grouped
 
 
 def _span(row: Row, column: str) -> str:
-    low, high = row[f"{column}_low"], row[f"{column}_high"]
-    return "" if low is None else f"{low:+z.1%} to {high:+z.1%}"
+    return span(row[f"{column}_low"], row[f"{column}_high"], "+.1%")
 
 
 def adaptation(tables: Tables) -> Section:

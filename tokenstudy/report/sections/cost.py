@@ -1,46 +1,67 @@
-"""The sections on what each arm does to text: the atlas, the token gap, the cuts and the audits."""
+"""The sections on what each arm does to text: the atlas, the token gap and the cuts."""
 
 import math
 import unicodedata
 
-from tokenstudy.analysis.decision.wording import loss_warning, percent
-from tokenstudy.report.blocks import Block, Cell, Cuts, Group, Note, Section, excerpt, grid, pivot, shade
+from tokenstudy.analysis.decision.costs import Cost
+from tokenstudy.analysis.decision.wording import corpus_name, loss_warning, percent, some, span
+from tokenstudy.report.blocks import (
+    INCOMPARABLE_LOSS,
+    Block,
+    Cell,
+    Cuts,
+    Group,
+    Note,
+    Section,
+    excerpt,
+    grid,
+    pivot,
+    shade,
+)
 from tokenstudy.tables.lookup import Row, Tables, grouped
 
 STRINGS_SHOWN = 4
-EXAMPLES_SHOWN = 2
 SMALL_PART = 0.0005  # of the tax; a kind that stays under it for every arm gets no column
 
 
 def atlas(tables: Tables) -> Section:
-    """A heat map of the tax by arm and corpus, then what was not measured, and the survey."""
+    """A heat map of cost by arm and corpus, then what was not measured."""
     rows = tables.rows("atlas")
     blocks: list[Block] = []
     if rows:
         guide = (
-            f"The tax is an arm's tokens over those of {rows[0]['baseline']}, minus one: blue is cheaper and orange "
-            "dearer. Below it are its 95% interval and the characters in a token. An arm that loses text looks "
-            "cheap, so its loss stands beside its cost."
+            "Tokens for 1,000 characters, with lost text charged for. The cheapest arm on each corpus is white, and "
+            f"the dearer ones orange. Below is the tax against the baseline, {rows[0]['baseline']}, with its 95% "
+            f"interval. It is left out where either arm loses {INCOMPARABLE_LOSS:.0%} or more of that corpus."
         )
-        blocks += [Note(guide), pivot("arm", rows, "corpus", lambda row: (row["arm"], _heat(row)))]
+        least = {corpus: min(map(_charged, own)) for (corpus,), own in grouped(rows, "corpus").items()}
+        heat = pivot("arm", rows, "corpus", lambda row: (row["arm"], _heat(tables, row, least[row["corpus"]])))
+        blocks += [Note(guide), heat]
     if omitted := tables.rows("atlas_omissions"):
         blocks.append(Group([excerpt(omitted)], summary="Not measured"))
-    if survey := tables.rows("survey"):
-        blocks.append(Group([excerpt(survey)], summary="Survey: vocabularies and digit policies"))
-    return Section("Cost and loss", blocks, ["atlas", "survey"])
+    return Section("Cost and lost text", blocks, ["atlas"])
 
 
-def _heat(row: Row) -> Cell:
-    density = f"{row['chars_per_token']:.2f} chars" if row["chars_per_token"] else "no tokens"
+def _charged(row: Row) -> float:
+    return Cost(1000 * row["tokens"] / (row["characters"] or 1), row["lost_share"], None).charged_tokens
+
+
+def _lossy(tables: Tables, corpus: str, *arms: str) -> list[Row]:
+    """The atlas rows of those arms that lose too much of the corpus for their plain counts to be compared."""
+    rows = (row for arm in arms for row in tables.rows("atlas", arm=arm, corpus=corpus))
+    return [row for row in rows if row["lost_share"] >= INCOMPARABLE_LOSS]
+
+
+def _heat(tables: Tables, row: Row, least: float) -> Cell:
     warning = loss_warning(row["lost_share"]) or (
         f"alters {percent(1 - row['round_trip'])} of texts" * (row["round_trip"] < 1)
     )
-    if row["tax"] is None or row["arm"] == row["baseline"]:
-        return Cell("no tax" if row["tax"] is None else "baseline", density, warning, "heat")
-    bounds = "" if row["tax_low"] is None else f"{100 * row['tax_low']:+.1f} to {100 * row['tax_high']:+.1f}"
-    # Half the tokens and twice the tokens are equally far from the baseline.
-    strength = math.log2(1 + row["tax"]) if row["tax"] > -1 else -1
-    return Cell(f"{row['tax']:+.1%}", bounds, warning, "heat", shade(strength), detail=density)
+    tax, bounds = "baseline" * (row["arm"] == row["baseline"]), ""
+    if not tax and row["tax"] is not None and not _lossy(tables, row["corpus"], row["arm"], row["baseline"]):
+        tax, bounds = f"tax {row['tax']:+z.1%}", span(row["tax_low"], row["tax_high"], "+.1%")
+    # Four times the cheapest arm's cost is the darkest.
+    strength = math.log(_charged(row) / least, 4) if least else 0
+    return Cell(f"{_charged(row):,.0f}", tax, warning, "heat", shade(strength), detail=bounds)
 
 
 def token_gap(tables: Tables) -> Section:
@@ -49,18 +70,24 @@ def token_gap(tables: Tables) -> Section:
     shares = {(row["arm"], row["corpus"]): row["lost_share"] for row in tables.rows("atlas")}
     for (corpus,), rows in grouped(tables.rows("token_gap"), "corpus").items():
         kinds = list(dict.fromkeys(row["kind"] for row in rows if abs(row["tax_part"] or 0) >= SMALL_PART))
-        lines, examples = [], []
+        lines, examples, lossy = [], [], {}
         for (arm, against), parts in grouped(rows, "arm", "against").items():
+            examples.append([arm, *_gap_examples(tables, arm=arm, against=against, corpus=corpus)])
+            if found := _lossy(tables, corpus, arm, against):
+                lossy |= {row["arm"]: f"{row['arm']} {loss_warning(row['lost_share'])}" for row in found}
+                continue
             by_kind = {row["kind"]: row["tax_part"] or 0 for row in parts}
             total = Cell(f"{sum(by_kind.values()):+.1%}", "", loss_warning(shares.get((arm, corpus))), "number")
             lines.append([Cell(arm, f"against {against}"), total, *(_part(by_kind.get(kind, 0)) for kind in kinds)])
-            examples.append([arm, *_gap_examples(tables, arm=arm, against=against, corpus=corpus)])
         details = grid(
             ["arm", "strings that cost it most", "and save it most", "document with the widest gap"],
             examples,
             stacks=True,
         )
-        blocks.append(Group([grid(["arm", "tax", *kinds], lines), details], summary=corpus, open=not blocks))
+        inner: list[Block] = [grid(["arm", "tax", *kinds], lines)] if lines else []
+        if lossy:
+            inner.append(Note(f"No tax is shown where an arm loses much of this corpus: {some(list(lossy.values()))}."))
+        blocks.append(Group([*inner, details], summary=f"On {corpus_name(corpus)}", open=not blocks))
     guide = Note("Each arm's tax, split by the kind of text that the extra or saved tokens fall on.")
     return Section(
         "Where the tokens go", blocks and [guide, *blocks], ["token_gap", "token_gap_strings", "token_gap_documents"]
@@ -95,7 +122,7 @@ def cuts(tables: Tables) -> Section:
     for (corpus,), rows in grouped(tables.rows("cuts"), "corpus").items():
         by_sentence = grouped(rows, "sentence")
         sentences = [Cuts(text, _direction(text), grouped(cut, "arm")) for (text,), cut in by_sentence.items()]
-        blocks.append(Group(sentences, summary=corpus, open=not blocks))
+        blocks.append(Group(sentences, summary=f"From {corpus_name(corpus)}", open=not blocks))
     guide = Note("The same sentences under every arm, with the count of tokens. Red pieces are unknown.")
     return Section("Cuts", blocks and [guide, *blocks], ["cuts"])
 
@@ -103,24 +130,3 @@ def cuts(tables: Tables) -> Section:
 def _direction(text: str) -> str:
     strong = (kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL"))
     return "ltr" if next(strong, "L") == "L" else "rtl"
-
-
-def audits(tables: Tables) -> Section:
-    """For each audit, its figures by arm and each arm's first examples."""
-    blocks: list[Block] = []
-    for (audit,), rows in grouped(tables.rows("audits"), "audit").items():
-        inner: list[Block] = [pivot("measure", rows, "arm", _figure)]
-        examples = [
-            [arm, Cell(row["example"], row["corpus"] or "", style="prose"), Cell(row["detail"] or "", style="prose")]
-            for (arm,), found in grouped(tables.rows("audit_examples", audit=audit), "arm").items()
-            for row in found[:EXAMPLES_SHOWN]
-        ]
-        if examples:
-            inner.append(grid(["arm", "example", "what happens"], examples, stacks=True))
-        blocks.append(Group(inner, summary=audit))
-    guide = Note("What each arm does to numbers, case, scripts and rare text. Open one for figures and examples.")
-    return Section("Audits", blocks and [guide, *blocks], ["audits", "audit_examples"])
-
-
-def _figure(row: Row) -> tuple[Cell, float | None]:
-    return Cell(row["measure"].replace("_", " "), row["corpus"] or ""), row["value"]

@@ -1,9 +1,9 @@
-"""The sections that carry the decision: standings, rankings with their forest plots, sweeps and hypotheses."""
+"""The sections that carry the decision: rankings with their forest plots, sweeps and hypotheses."""
 
 from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.comparisons import CONTEST, LINEUP
+from tokenstudy.analysis.decision.costs import Cost
 from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, COSTS, LOWER_IS_BETTER
-from tokenstudy.analysis.decision.judgement import unsampled
 from tokenstudy.analysis.decision.wording import METRICS, figure, loss_warning, run_names
 from tokenstudy.analysis.hypotheses.registration import REGISTRATION_LOST
 from tokenstudy.report import plots, rankings
@@ -26,48 +26,6 @@ from tokenstudy.study.training import DEFAULT_VARIANT
 from tokenstudy.tables.lookup import Row, Tables, grouped, part
 
 
-def standings(tables: Tables) -> Section:
-    """A line for each arm: its standing, score, cost and the reason."""
-    rows = tables.rows("recommendation")
-    metric = next((row["metric"] for row in rows if row["metric"]), CHARGED_TOKENS)
-    # Where cost decides and nothing is lost, the score would repeat the next column.
-    scored = metric != CHARGED_TOKENS or bool(rankings.charges(tables, metric))
-    score = "with lost text charged" if metric == CHARGED_TOKENS else METRICS[metric]
-
-    at_worst = {row["arm"]: row["at_worst"] for row in tables.rows("risks")}
-    bounded = any(not unsampled(row) for row in tables.rows("lineups", deciding=True))
-
-    def line(row: Row) -> list[object]:
-        return [
-            Cell(row["arm"], note="chosen" * row["chosen"]),
-            badge(row["standing"]),
-            *[Cell("" if row["value"] is None else figure(row["value"], metric), style="number")] * scored,
-            *[Cell(_at_worst(at_worst.get(row["arm"]), metric), style="number")] * bounded,
-            number(row["tokens_per_1000_characters"], ",.0f", warning=loss_warning(row["lost_share"])),
-            row["vocab_size"] or None,
-            Cell(row["reason"], style="prose"),
-        ]
-
-    header = [
-        "arm",
-        "standing",
-        *[score] * scored,
-        *["behind the best, at worst"] * bounded,
-        METRICS[CHARGED_TOKENS],
-        "vocabulary",
-        "reason",
-    ]
-    return Section(
-        "Standings", [grid(header, map(line, rows), stacks=True)] if rows else [], ["answer", "recommendation", "risks"]
-    )
-
-
-def _at_worst(size: float | None, metric: str) -> str:
-    if size is None:
-        return ""
-    return f"{wording.rounded_up(100 * size)}%" if metric in LOWER_IS_BETTER else wording.rounded_up(size)
-
-
 def comparisons(tables: Tables, alpha: float) -> Section:
     """Each contest's rankings and forest plot. Those of slices and variants are folded away."""
     blocks: list[Block] = []
@@ -88,6 +46,7 @@ def _contest(tables: Tables, entries: list[Row]) -> Block:
     first = entries[0]
     words: list[Block] = []
     panels: dict[str, list[Row]] = {}
+    against = _reference(tables, entries)
     for (budget,), lineup in grouped(entries, "budget").items():
         control = lineup[0]["control"]
         label = f"{budget} control" if control else budget
@@ -101,18 +60,28 @@ def _contest(tables: Tables, entries: list[Row]) -> Block:
         if leads := rankings.unequal_leads(fresh):
             header = ["lead with unequal passes", "equal-text control"]
             words.append(grid(header, (_unequal(pair, control) for pair in leads)))
-        reference = next((row for row in lineup if row["arm_budget"] == budget), lineup[0])["run"]
+        # A control's line-up can hold the arm twice, and then its usual run is the one.
+        reference = min((row["run"] for row in lineup if row["arm"] == against), key=len, default="")
         if rows := _against(reference, pairs, control):
             panels[f"{label + ', a' if label else 'A'}gainst {reference}"] = rows
-    notes = [*rankings.charges(tables, first["metric"]), rankings.baselines(first), _reach(tables, first)]
+    notes = [*rankings.charges(tables, first["metric"]), rankings.for_scale(first), _reach(tables, first)]
     words += [Note(note) for note in notes if note]
     if not panels:
         return Group(words)
     metric = METRICS[first["metric"]]
     better = "Left" if first["metric"] in LOWER_IS_BETTER else "Right"
     name = ".".join(["forest", first["task"].replace(" ", "+"), first["variant"], first["slice"], first["metric"]])
-    plot = Plot(name, plots.forest(panels, f"difference in {metric}"), f"{better} of the line is better.")
+    plot = Plot(
+        name, plots.forest(panels, f"difference in {metric}"), f"{better} of the line is better than {against}."
+    )
     return Group([plot, Group(words)], columns=True)
+
+
+def _reference(tables: Tables, entries: list[Row]) -> str:
+    """The arm that all panels of a plot are held against: the chosen one, or else the first in most line-ups."""
+    chosen = [row["arm"] for row in tables.rows("recommendation", chosen=True)]
+    budgets = {arm: {row["budget"] for row in rows} for (arm,), rows in grouped(entries, "arm").items()}
+    return max(budgets, key=lambda arm: (len(budgets[arm]), arm in chosen))
 
 
 def _unequal(pair: Row, control: bool) -> list[Cell]:
@@ -151,13 +120,13 @@ def _reach(tables: Tables, entry: Row) -> str:
     )
 
 
-def sweeps(tables: Tables) -> Section:
-    """For each sweep, plots of quality, of cost, and of one against the other."""
+def sweeps(tables: Tables, text: str) -> Section:
+    """For each sweep, plots of quality, of cost, and of one against the other. Cost was counted on `text`."""
     blocks: list[Block] = []
     for (sweep,), rows in grouped(tables.rows("sweeps"), "sweep").items():
         metric, tokens = METRICS[rows[0]["metric"]], METRICS[CHARGED_TOKENS]
         losses = [f"{row['arm']} {loss_warning(row['lost_share'])}" for row in rows if row["lost_share"]]
-        loss = f"{wording.listed(losses)}." if losses else "No arm loses text."
+        loss = f"Lost text is charged for: {wording.listed(losses)}." if losses else "No arm loses any."
         direction = "Lower" if rows[0]["metric"] in LOWER_IS_BETTER else "Higher"
         figures = []
         if rows[0]["metric"] != CHARGED_TOKENS:
@@ -169,8 +138,10 @@ def sweeps(tables: Tables) -> Section:
                     f"{'In the target' if rows[0]['metric'] in COSTS else 'Quality'}. {direction} is better.",
                 )
             )
-        cost = plots.along_sweep(rows, "tokens_per_1000_characters", tokens)
-        figures.append(Plot(f"sweep.{sweep}.cost", cost, f"Cost. {loss}"))
+        cost = plots.along_sweep(
+            [row | {"tokens": Cost.from_row(row).charged_tokens} for row in rows], "tokens", tokens
+        )
+        figures.append(Plot(f"sweep.{sweep}.cost", cost, f"Cost on {text}. {loss}"))
         frontier = plots.sweep_frontier(rows, metric, rising=direction == "Higher")
         figures.append(Plot(f"sweep.{sweep}.frontier", frontier, "The frontier. Lost text is charged for."))
         blocks += [Heading(f"{sweep}: {rows[0]['options']}"), Group(figures, columns=True)]

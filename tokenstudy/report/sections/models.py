@@ -8,6 +8,7 @@ from tokenstudy.analysis.decision.rankings import probe_metric
 from tokenstudy.analysis.decision.wording import METRICS
 from tokenstudy.report import plots
 from tokenstudy.report.blocks import (
+    REWRITES,
     Block,
     Cell,
     Group,
@@ -17,17 +18,19 @@ from tokenstudy.report.blocks import (
     Section,
     excerpt,
     grid,
+    not_comparable,
     number,
     pivot,
     shade,
 )
+from tokenstudy.report.rankings import features_name
 from tokenstudy.tables.lookup import Row, Tables, grouped
 
 TEXT_SEEN = "MB of text seen"
 
 _PRETRAINING_COLUMNS = [
     *("arm", "budget", "pretrain_seed", "tokens", "passes"),
-    *(BITS_PER_BYTE, "spelling_bits_per_byte", "loss", "unigram_loss", "parameters"),
+    *(BITS_PER_BYTE, "parameters", "beats guessing"),
 ]
 _CONTEXT_COLUMNS = [
     *("arm", "task", "variant", "context", "header_tokens", "text_tokens"),
@@ -41,7 +44,7 @@ def screen(tables: Tables) -> Section:
 
     def line(row: Row) -> tuple[str, Cell]:
         charge = f"{row['spelling_bits_per_byte']:.3f} of it for lost text" * (row["spelling_bits_per_byte"] >= 0.0005)
-        shown = Cell(f"{row['bits_per_byte']:.3f}", charge, "" if row["comparable"] else "not comparable", "number")
+        shown = number(row["bits_per_byte"], ".3f", charge) if row["comparable"] else not_comparable(REWRITES)
         return row["arm"] + " (not trained)" * (kept.get(row["arm"]) is False), shown
 
     rows = [row | {"where": f"{row['corpus']}, order {row['order']}"} for row in tables.rows("screen")]
@@ -58,7 +61,8 @@ def pretraining(tables: Tables) -> Section:
     points = [row for row in tables.rows("loss_curves") if row["step"]]
     blocks: list[Block] = []
     figures = []
-    if bits := [row for row in points if row[BITS_PER_BYTE] is not None]:
+    rewriting = {row["arm"] for row in tables.rows("pretraining", comparable=False)}
+    if bits := [row for row in points if row[BITS_PER_BYTE] is not None and row["arm"] not in rewriting]:
         for (budget,), rows in grouped(bits, "budget").items():
             chart = plots.curves(_curves(rows, BITS_PER_BYTE, "arm"), TEXT_SEEN, METRICS[BITS_PER_BYTE])
             caption = f"{budget}, on a sample of the held-out text. Lower is better."
@@ -66,17 +70,24 @@ def pretraining(tables: Tables) -> Section:
         blocks.append(Group(figures, columns=True))
     elif points:
         for (arm,), rows in grouped(points, "arm").items():
-            unigram = "unigram", rows[-1]["unigram_loss"]
-            chart = plots.curves(_curves(rows, "loss", "budget"), TEXT_SEEN, "nats per masked token", level=unigram)
+            unigram = "guessing", rows[-1]["unigram_loss"]
+            chart = plots.curves(_curves(rows, "loss", "budget"), TEXT_SEEN, "prediction error", level=unigram)
             figures.append(Plot(f"loss.{arm}", chart, arm))
         guide = (
-            "Masked loss is per token, and a token is a different thing in each arm. Read each curve only against its "
-            "own dashed line, the loss of guessing from token frequencies."
+            "The error is in nats for each predicted token, and a token is a different thing in each arm. So read each "
+            "curve only against its own dashed line, the error of guessing from how common each token is."
         )
         blocks += [Note(guide), Group(figures, columns=True)]
     if runs := tables.rows("pretraining"):
-        blocks.append(excerpt(runs, _PRETRAINING_COLUMNS))
+        blocks.append(Group([excerpt(list(map(_run, runs)), _PRETRAINING_COLUMNS)], summary="Every model"))
     return Section("Pretraining", blocks, ["pretraining", "loss_curves", "budgets"])
+
+
+def _run(row: Row) -> Row:
+    """Without its error for a token, which would be read against the other arms'."""
+    learned = None if None in (row["loss"], row["unigram_loss"]) else row["loss"] < row["unigram_loss"]
+    bits = not_comparable(REWRITES) if row["comparable"] is False else row[BITS_PER_BYTE]
+    return row | {"beats guessing": learned, BITS_PER_BYTE: bits}
 
 
 def _curves(rows: list[Row], value: str, series: str) -> list[Row]:
@@ -95,15 +106,13 @@ def probe(tables: Tables) -> Section:
             continue
         most = max(row["train_rows"] for row in rows)
         final = sorted((row for row in rows if row["train_rows"] == most), key=lambda row: -row["value"])
-        lines = [
-            [row["features"], number(row["value"], ".3f"), row["dimensions"], number(row["c"], "g")] for row in final
-        ]
-        shown: list[Block] = [grid(["features", METRICS[metric], "dimensions", "C"], lines)]
+        lines = [[features_name(row["features"]), number(row["value"], ".3f"), row["dimensions"]] for row in final]
+        shown: list[Block] = [grid(["it counts", METRICS[metric], "distinct pieces"], lines)]
         if len(rows) > len(final):
             # With more lines than colours, two could not be told apart.
             drawn = list(dict.fromkeys(row["features"] for row in rows))[: len(plots.PALETTE)]
             curve = [
-                {"x": row["train_rows"], "y": row["value"], "series": row["features"]}
+                {"x": row["train_rows"], "y": row["value"], "series": features_name(row["features"])}
                 for row in rows
                 if row["features"] in drawn
             ]
@@ -111,11 +120,8 @@ def probe(tables: Tables) -> Section:
             chart = plots.curves(curve, "training rows", METRICS[metric], log=True)
             shown.insert(0, Plot(f"probe.{task}", chart, f"The learning curve{which}."))
         blocks += [Heading(task), Group(shown, columns=True)]
-    guide = Note(
-        "TF-IDF into logistic regression, with no pretraining: only the cutting differs. char is character 1-2 grams; "
-        "word and each arm use single tokens."
-    )
-    return Section("The cheap probe", blocks and [guide, *blocks], ["probe"])
+    guide = Note("TF-IDF into logistic regression, with no pretraining. Only the pieces that it counts differ.")
+    return Section("The probe", blocks and [guide, *blocks], ["probe"])
 
 
 def predictors(tables: Tables) -> Section:
@@ -145,7 +151,10 @@ def conditions(tables: Tables) -> Section:
     """The room left in the context, the time that training takes, and the retrofit's scores."""
     blocks: list[Block] = []
     if context := tables.rows("context"):
-        guide = "The options share the context with the text, so an arm with short tokens leaves less of it to read."
+        guide = (
+            "An arm with short tokens fits less of a text. The truncated share is of the task's texts that were cut."
+        )
+        guide += " The labels share the context with the text." * any(row["header_tokens"] > 2 for row in context)
         blocks += [Heading("Context"), Note(guide), excerpt(context, _CONTEXT_COLUMNS)]
     if cost := tables.rows("cost"):
         guide = "Each arm timed alone, with the output layer on masked positions only and on all of them."

@@ -1,9 +1,24 @@
 """The sections that carry the answer further: to the target model, up the ladder, and to other or changed text."""
 
 from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER
-from tokenstudy.analysis.decision.wording import METRICS, corpus_name, loss_warning, short
+from tokenstudy.analysis.decision.wording import METRICS, corpus_name, loss_warning, short, span
 from tokenstudy.report import plots
-from tokenstudy.report.blocks import Block, Cell, Group, Heading, Note, Plot, Section, grid, number, pivot, shade
+from tokenstudy.report.blocks import (
+    INCOMPARABLE_LOSS,
+    REWRITES,
+    Block,
+    Cell,
+    Group,
+    Heading,
+    Note,
+    Plot,
+    Section,
+    grid,
+    not_comparable,
+    number,
+    pivot,
+    shade,
+)
 from tokenstudy.report.scale import described
 from tokenstudy.study.training import rung_of
 from tokenstudy.tables.lookup import Row, Tables, grouped
@@ -19,13 +34,11 @@ def at_scale(tables: Tables) -> Section:
                 row["arm"],
                 row["vocab_size"],
                 Cell(short(row["embedding_parameters"]), f"{row['embedding_share']:.1%} of all", style="number"),
-                Cell(short(row["flops_per_byte"], 4), "", loss_warning(row["lost_share"]), "number"),
-                Cell(f"{row['cache_bytes_per_1000_characters'] / 1e6:,.3g} MB", style="number"),
-                number(row["characters_in_context"], ",.0f"),
+                *_running_costs(row),
             ]
             for row in rows
         )
-        blocks.append(Group([grid(header, lines, stacks=True)], summary=corpus, open=not blocks))
+        blocks.append(Group([grid(header, lines, stacks=True)], summary=f"On {corpus_name(corpus)}", open=not blocks))
     for target in tables.rows("target") if blocks else ():
         guide = (
             f"The target has {described(target)}, and its output layer is {'tied' if target['tied'] else 'untied'}. "
@@ -35,9 +48,15 @@ def at_scale(tables: Tables) -> Section:
     return Section("In the target model", blocks, ["at_scale", "turns", "target"])
 
 
-def _between(row: Row, spec: str, prefix: str = "") -> str:
-    low, high = row[f"{prefix}low"], row[f"{prefix}high"]
-    return "" if low is None else f"{low:{spec}} to {high:{spec}}"
+def _running_costs(row: Row) -> list[Cell | None]:
+    loss = loss_warning(row["lost_share"])
+    if row["lost_share"] >= INCOMPARABLE_LOSS:
+        return [not_comparable(loss), None, None]
+    return [
+        Cell(short(row["flops_per_byte"], 4), "", loss, "number"),
+        Cell(f"{row['cache_bytes_per_1000_characters'] / 1e6:,.3g} MB", style="number"),
+        number(row["characters_in_context"], ",.0f"),
+    ]
 
 
 def ladder(tables: Tables) -> Section:
@@ -69,7 +88,7 @@ def ladder(tables: Tables) -> Section:
             [
                 row["instrument"],
                 row["pairs"],
-                number(row["share"], ".0%", _between(row, ".0%")),
+                number(row["share"], ".0%", span(row["low"], row["high"], ".0%")),
                 number(row["seconds"], ",.0f"),
             ]
             for row in instruments
@@ -93,16 +112,17 @@ def _of_largest_models(tables: Tables, name: str) -> list[Row]:
 def other_text(tables: Tables) -> Section:
     """Bits per byte on each corpus, where there is more than the held-out text."""
     rows = _of_largest_models(tables, "bits_per_byte")
-    best = {corpus: min(row["value"] for row in own) for (corpus,), own in grouped(rows, "corpus").items()}
+    comparable = grouped([row for row in rows if row["comparable"]], "corpus")
+    best = {corpus: min(row["value"] for row in own) for (corpus,), own in comparable.items()}
 
     def line(row: Row) -> tuple[str, Cell]:
-        over, warning = row["value"] / best[row["corpus"]] - 1, "" if row["comparable"] else "not comparable"
-        return row["arm"], Cell(
-            f"{row['value']:.3f}", f"{over:+.1%}" if over else "best", warning, "heat", shade(3 * over)
-        )
+        if not row["comparable"]:
+            return row["arm"], not_comparable(REWRITES)
+        over = row["value"] / best[row["corpus"]] - 1
+        return row["arm"], Cell(f"{row['value']:.3f}", f"{over:+.1%}" if over else "best", "", "heat", shade(3 * over))
 
     blocks: list[Block] = []
-    if len(best) > 1:
+    if len(grouped(rows, "corpus")) > 1:
         guide = (
             f"Bits per byte under {rows[0]['budget']}, also on the corpora that nothing trained on. Lower is better."
         )
@@ -116,7 +136,7 @@ def robustness(tables: Tables) -> Section:
     def line(row: Row) -> tuple[Cell, Cell]:
         strength = 3 * row["drop"] / (row["unchanged"] or 1)
         label = Cell(row["change"], f"alters {row['changed_share']:.0%}")
-        return label, Cell(f"{row['drop']:z.3f}", _between(row, "z.3f"), "", "heat", shade(strength))
+        return label, Cell(f"{row['drop']:z.3f}", span(row["low"], row["high"], ".3f"), "", "heat", shade(strength))
 
     blocks: list[Block] = []
     for (task,), rows in grouped(_of_largest_models(tables, "robustness"), "task").items():

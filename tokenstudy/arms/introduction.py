@@ -1,0 +1,32 @@
+"""An arm in plain words."""
+
+from tokenstudy.arms.registry import as_kind
+from tokenstudy.study.arm import ArmSpec
+
+# The kinds' own words cover these, or they say nothing of how text is cut.
+_UNSAID = {"kind", "vocab_size", "unknown", "segmenter", "rule", "add", "lossless", "optional", "chat_template"}
+_LONGEST_VALUE = 24
+
+
+def introduction(spec: ArmSpec) -> str:
+    """What its kind does, then what sets it apart from other arms of that kind."""
+    sentences = [as_kind(spec).in_words]
+    fields = type(spec).model_fields
+    options = [
+        _option(key, value)
+        for key, value in spec.settings().items()
+        if key in fields and key not in _UNSAID and getattr(spec, key) != fields[key].default
+    ]
+    sentences += [f"Set with {', '.join(options)}."] if options else []
+    if spec.train and spec.learns:
+        total = sum(spec.train.mix.values())
+        several = len(spec.train.mix) > 1 and spec.train.bytes is not None  # without a quota, all of each is used
+        mix = (name + f" ({share / total:.0%})" * several for name, share in spec.train.mix.items())
+        sentences.append(f"It learned from {', '.join(mix)}.")
+    return " ".join(sentences)
+
+
+def _option(key: str, value: object) -> str:
+    if isinstance(value, list) or len(str(value)) > _LONGEST_VALUE:
+        return f"its own {key}"
+    return f"{key}: {str(value).lower() if isinstance(value, bool) else value}"

@@ -1,0 +1,79 @@
+"""The two charts that can open a report. They are low enough to share a phone's screen with the answer."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+
+from tokenstudy.report import labels
+from tokenstudy.report.plots import ACCENT, INK, MUTED, PALETTE, accented, chart_of, series, unchecked
+from tokenstudy.tables.lookup import Row
+
+WIDTH, HEIGHT, BAR_HEIGHT = 290, 135, 21
+_WIDE = 8  # costs that differ by more times than this get a logarithmic axis
+# Vega writes a thousand million as G, and the report as B.
+_SHORT = "replace(format(datum.value, datum.value < 10000 ? ',' : '~s'), 'G', 'B')"
+
+
+def _padded(values: Sequence[float], share: float) -> tuple[float, float]:
+    low, high = min(values), max(values)
+    room = (high - low) * share or abs(high) * 0.01 or 0.01
+    return low - room, high + room
+
+
+@unchecked()
+def quality_against_cost(rows: Sequence[Row], quality: str, cost: str, *, lower_is_better: bool) -> tuple[Any, int]:
+    """Also how many names had no room. Rows: arm, value, price, chosen and out, and low and high if there are any."""
+    costs = [row["price"] for row in rows]
+    log = min(costs) > 0 and max(costs) / min(costs) > _WIDE
+    along = math.log if log else float
+    left, right = _padded(list(map(along, costs)), 0.08)
+    bottom, top = _padded([row[key] for row in rows for key in ("value", "low", "high") if key in row], 0.08)
+    bottom, top = (top, bottom) if lower_is_better else (bottom, top)
+
+    def pixels(row: Row) -> labels.Point:
+        return WIDTH * (along(row["price"]) - left) / (right - left), HEIGHT * (top - row["value"]) / (top - bottom)
+
+    boxes = labels.place({row["arm"]: pixels(row) for row in rows}, WIDTH, HEIGHT)
+    names = [row | {"x": box.left, "y": box.top + 1} for row in rows if (box := boxes.get(row["arm"]))]
+    across = {"type": "log", "domain": [math.exp(left), math.exp(right)]} if log else {"domain": [left, right]}
+    x = {"field": "price", "type": "quantitative", "title": f"cost: {cost}", "scale": across | {"nice": False}}
+    x["axis"] = {"labelExpr": _SHORT, "labelOverlap": "greedy", "labelSeparation": 8, "grid": False}
+    y = {"field": "value", "type": "quantitative", "title": quality, "scale": {"domain": [bottom, top], "nice": False}}
+    colour = accented("chosen", MUTED)
+    cross = {"condition": {"test": "datum.out", "value": "M-1,-1L1,1M-1,1L1,-1"}, "value": "circle"}
+    layers = alt.layer(
+        chart_of([row for row in rows if row["chosen"]]).mark_rule(color=ACCENT, strokeDash=[4, 3]).encode(y=y),
+        chart_of([row for row in rows if "low" in row])
+        .mark_rule(color="#aab3bc", strokeWidth=2)
+        .encode(x=x, y=y | {"field": "low"}, y2={"field": "high"}),
+        chart_of(rows[::-1]).mark_point(size=45, opacity=1).encode(x=x, y=y, stroke=colour, fill=colour, shape=cross),
+        *(
+            chart_of(names)
+            .mark_text(align="left", baseline="top", fontSize=12, **style)
+            .encode(
+                x={"field": "x", "type": "quantitative", "scale": None},
+                y={"field": "y", "type": "quantitative", "scale": None},
+                text={"field": "arm", "type": "nominal"},
+                fill=accented("chosen", INK),
+            )
+            for style in ({"stroke": "white", "strokeWidth": 4, "strokeJoin": "round"}, {})  # a halo, then the letters
+        ),
+    )
+    return layers.properties(width=WIDTH, height=HEIGHT), len(rows) - len(names)
+
+
+@unchecked()
+def cost_bars(rows: Sequence[Row], cost: str) -> Any:
+    """Rows: arm, chosen, price and its label, and kept: the part of the price that is no charge for lost text."""
+    x = {"field": "price", "type": "quantitative", "title": cost, "axis": {"labelExpr": _SHORT, "grid": False}}
+    x["scale"] = {"domain": [0, 1.25 * max(row["price"] for row in rows)], "nice": False}
+    y = series("arm", rows, title=None, axis={"ticks": False, "domain": False, "labelLimit": 120, "labelPadding": 6})
+    base = chart_of(rows).encode(x=x, y=y)
+    layers = alt.layer(
+        base.mark_bar(color=PALETTE[1], height=13).encode(x2={"field": "kept"}),
+        base.mark_bar(height=13).encode(x=x | {"field": "kept"}, color=accented("chosen", "#aab3bc")),
+        base.mark_text(align="left", dx=4, color=INK, fontSize=12).encode(text={"field": "label", "type": "nominal"}),
+    )
+    return layers.properties(width=WIDTH - 60, height=BAR_HEIGHT * len(rows))

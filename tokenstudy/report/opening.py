@@ -1,0 +1,54 @@
+"""The report's first screen: what to use, how sure that is, why, one picture, and the command that hands it over."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tokenstudy.analysis.decision.weights import Corpora
+from tokenstudy.analysis.decision.wording import corpora_name
+from tokenstudy.report.adaptation import gain
+from tokenstudy.report.answer import Answer
+from tokenstudy.report.blocks import Plot
+from tokenstudy.report.tradeoff import picture
+from tokenstudy.study.adapt import BASE
+from tokenstudy.tables.lookup import Tables
+
+
+@dataclass(frozen=True)
+class Opening:
+    """`points` are sentences by their label. Without a `command` there is nothing to export."""
+
+    headline: str
+    introduction: str
+    points: dict[str, str]
+    plot: Plot | None
+    command: str
+
+
+def opening(tables: Tables, answer: Answer, arms: Mapping[str, str], corpora: Corpora, called: str | None) -> Opening:
+    """`arms` introduces each arm. `called` is what a command calls the study, or None if it has no file."""
+    if not (rows := tables.rows("recommendation", chosen=True)):
+        return Opening(answer.headline, "", {"Why": answer.summary}, None, "")
+    arm = rows[0]["arm"]
+    points = {"How sure": answer.summary, "Why": answer.points["Why"], "Gain": gain(tables, arm, corpora)}
+    return Opening(
+        answer.headline,
+        arms.get(arm, ""),
+        {label: text for label, text in points.items() if text},
+        picture(tables, corpora_name(corpora)),
+        _command(tables, arm, called),
+    )
+
+
+def _command(tables: Tables, arm: str, called: str | None) -> str:
+    models = tables.rows("adaptation", arm=arm, stands=True)
+    if (
+        models[0]["stage"] == BASE
+        if models
+        else tables.rows("entries", base=arm) and not tables.rows("entries", arm=arm)
+    ):
+        return ""  # the user has it already
+    folder = f"{arm}-{'model' if models else 'tokenizer'}"
+    if called is None:
+        return f'tokenstudy.export(study, "{arm}", "{folder}"{", model=True" * bool(models)})'
+    return f"tokenstudy export {shlex.quote(called)} {arm} {folder}{' --model' * bool(models)}"

@@ -1,0 +1,67 @@
+"""The table that introduces every arm, with its standing and the figures that the answer went by."""
+
+from collections.abc import Mapping
+
+from tokenstudy.analysis.decision import wording
+from tokenstudy.analysis.decision.evidence import CHARGED_TOKENS, COSTS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.judgement import unsampled
+from tokenstudy.analysis.decision.wording import METRICS, figure, percent, short
+from tokenstudy.report.blocks import Cell, Note, Section, grid
+from tokenstudy.report.caveats import model_sizes
+from tokenstudy.report.tradeoff import deciding_prices
+from tokenstudy.tables.lookup import Row, Tables
+
+_STANDINGS = {
+    "best": "it beats every other",
+    "tied": "the study cannot tell it from the best",
+    "worse": "another clearly beats it",
+    "excluded": "it cannot be chosen",
+}
+
+
+def compared(tables: Tables, introductions: Mapping[str, str], text: str) -> Section:
+    """A line for each arm, best first. Cost and lost text were counted on `text`."""
+    rows, (unit, price) = tables.rows("recommendation"), deciding_prices(tables)
+    deciding = next(iter(tables.rows("lineups", deciding=True)), None)
+    metric = deciding["metric"] if deciding else CHARGED_TOKENS
+    at_worst = {row["arm"]: row["at_worst"] for row in tables.rows("risks") if deciding and not unsampled(deciding)}
+    eligible = [row["arm"] for row in rows if row["standing"] != "excluded" and row["arm"] in price]
+    cheapest, sizes = min(eligible, key=price.__getitem__) if len(eligible) > 1 else None, model_sizes(tables)
+
+    def line(row: Row) -> dict[str, Cell]:
+        arm, lost = row["arm"], row["lost_share"]
+        cells = {
+            "arm": Cell(arm, introductions.get(arm, ""), style="name", mark="chosen" * row["chosen"]),
+            "standing": Cell(row["standing"], row["reason"], style="badge"),
+        }
+        if row["value"] is not None and metric not in COSTS:
+            cells[METRICS[metric]] = _figure(figure(row["value"], metric))
+        if (risk := at_worst.get(arm)) is not None:
+            shares = metric in LOWER_IS_BETTER
+            cells[_AT_WORST] = _figure(wording.rounded_up(100 * risk) + "%" if shares else wording.rounded_up(risk))
+        if arm in price:
+            cells[f"cost: {METRICS[unit]}"] = _figure(figure(price[arm], unit), "cheapest" * (arm == cheapest))
+            cells["text lost"] = _figure(percent(lost) if lost else "none")
+        if row["vocab_size"]:
+            cells["entries"] = _figure(f"{row['vocab_size']:,}")
+        return cells | ({"model's parameters": _figure(short(sizes[arm]))} if arm in sizes else {})
+
+    if not (lines := list(map(line, rows))):
+        return Section("What was compared?", [])
+    header = list(dict.fromkeys(name for each in sorted(lines, key=len, reverse=True) for name in each))
+    present = [
+        f"{name}: {meaning}" for name, meaning in _STANDINGS.items() if tables.rows("recommendation", standing=name)
+    ]
+    guide = f"Standings are {'; '.join(present)}."
+    if deciding and metric not in COSTS:
+        guide += f" The {METRICS[metric]} is on {wording.place(deciding)}."
+    guide += f" Cost and lost text are counted on {text}." * bool(price)
+    table = grid(header, ([each.get(name) for name in header] for each in lines), stacks=True)
+    return Section("What was compared?", [table, Note(guide)], ["answer", "recommendation", "risks"])
+
+
+_AT_WORST = "behind the best, at worst"
+
+
+def _figure(text: str, note: str = "") -> Cell:
+    return Cell(text, note, style="number")

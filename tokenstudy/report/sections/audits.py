@@ -1,0 +1,51 @@
+"""The section on each arm's quirks."""
+
+from tokenstudy.analysis.decision.wording import corpus_name
+from tokenstudy.report.blocks import Block, Cell, Group, Note, Section, excerpt, grid, measured, pivot
+from tokenstudy.tables.lookup import Row, Tables, grouped
+
+EXAMPLES_SHOWN = 2
+
+# An audit from another package goes by its name alone.
+_ABOUT = {
+    "variants": "entries that differ only in case or a leading space",
+    "digits": "how numbers are cut",
+    "separators": "the spaces and signs inside numbers",
+    "numbers": "numbers in the text that are lost or confused",
+    "cjk": "Chinese characters",
+    "loss": "lost text, and what causes it",
+    "offsets": "whether each token points at its own text",
+    "vocabulary": "how much of it is used",
+    "health": "entries that are wasted, or look like personal data",
+    "code": "how source code is cut",
+    "morphemes": "whether cuts fall between the parts of words",
+    "changes": "typos, case and other ways of writing the same text",
+    "sentences": "how many a document has",
+    "segmentation": "whether cuts fall between words",
+    "parallel": "the cost of the same text in each language",
+    "sample": "how much text these audits read",
+}
+
+
+def audits(tables: Tables) -> Section:
+    """For each audit, its figures by arm and each arm's first examples. Then the survey."""
+    blocks: list[Block] = []
+    for (audit,), rows in grouped(tables.rows("audits"), "audit").items():
+        inner: list[Block] = [pivot("measure", rows, "arm", _figure)]
+        examples = [
+            [arm, Cell(row["example"], row["corpus"] or "", style="prose"), Cell(row["detail"] or "", style="prose")]
+            for (arm,), found in grouped(tables.rows("audit_examples", audit=audit), "arm").items()
+            for row in found[:EXAMPLES_SHOWN]
+        ]
+        if examples:
+            inner.insert(0, grid(["arm", "example", "what happens"], examples, stacks=True))
+        blocks.append(Group(inner, summary=f"{audit}: {_ABOUT[audit]}" if audit in _ABOUT else audit))
+    if survey := tables.rows("survey"):
+        blocks.append(Group([excerpt(survey)], summary="survey: vocabularies and digits, side by side"))
+    guide = Note("What each arm does to numbers, case, scripts and rare text. Open one for examples and figures.")
+    return Section("Audits", blocks and [guide, *blocks], ["audits", "audit_examples", "survey"])
+
+
+def _figure(row: Row) -> tuple[Cell, Cell]:
+    where = f"on {corpus_name(row['corpus'])}" if row["corpus"] else ""
+    return Cell(row["measure"].replace("_", " "), where), measured(row["measure"], row["value"])

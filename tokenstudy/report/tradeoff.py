@@ -1,0 +1,72 @@
+"""The picture on the report's first screen: every arm's quality against the cost that the answer went by."""
+
+from tokenstudy.analysis.decision import wording
+from tokenstudy.analysis.decision.costs import Cost, prices
+from tokenstudy.analysis.decision.evidence import CHARGED_FLOPS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.wording import METRICS, figure
+from tokenstudy.report import answer_plots
+from tokenstudy.report.answer import Chosen
+from tokenstudy.report.blocks import Plot
+from tokenstudy.tables.lookup import Row, Tables
+
+MOST_BARS = 6
+NAME = "answer"
+
+
+def deciding_prices(tables: Tables) -> tuple[str, dict[str, float]]:
+    """The metric in which the eligible arms were cheap or dear, and the figure of every arm that has one in it."""
+    rows = [row for row in tables.rows("recommendation") if row["tokens_per_1000_characters"] is not None]
+    costs = {row["arm"]: Cost.from_row(row) for row in rows}
+    eligible = {row["arm"]: costs[row["arm"]] for row in rows if row["standing"] != "excluded"}
+    trained = any(row["budget"] for row in tables.rows("lineups", deciding=True))
+    metric, _ = prices(tables, eligible or costs, trained=trained)
+    if metric == CHARGED_FLOPS:
+        return metric, {arm: cost.charged_flops for arm, cost in costs.items() if cost.charged_flops}
+    return metric, {arm: cost.charged_tokens for arm, cost in costs.items()}
+
+
+def picture(tables: Tables, text: str) -> Plot | None:
+    """None where no arm is chosen. Cost was counted on `text`."""
+    if not tables.rows("recommendation", chosen=True):
+        return None
+    chosen, (unit, price) = Chosen(tables), deciding_prices(tables)
+    if chosen.arm not in price:
+        return None
+    rows = [row | {"price": price[row["arm"]]} for row in tables.rows("recommendation") if row["arm"] in price]
+    if chosen.answer["goal"] == "cost":
+        return _cost_alone([row for row in rows if row["standing"] != "excluded"], unit, text)
+    return _quality_and_cost(chosen, [row for row in rows if row["value"] is not None], unit)
+
+
+def _cost_alone(rows: list[Row], unit: str, text: str) -> Plot:
+    shown = sorted(
+        sorted(rows, key=lambda row: (not row["chosen"], row["price"]))[:MOST_BARS], key=lambda r: r["price"]
+    )
+    bars = []
+    for row in shown:
+        cost = Cost.from_row(row)
+        kept = row["price"] * cost.tokens / cost.charged_tokens
+        bars.append(row | {"kept": kept, "label": figure(row["price"], unit)})
+    caption = f"Cost on {text}: shorter is cheaper. Quality did not decide."
+    caption += " Orange is the charge for lost text." * any(row["kept"] < 0.99 * row["price"] for row in bars)
+    caption += f" The {len(shown)} cheapest of {len(rows)} arms." * (len(shown) < len(rows))
+    return Plot(NAME, answer_plots.cost_bars(bars, METRICS[unit]), caption)
+
+
+def _quality_and_cost(chosen: Chosen, rows: list[Row], unit: str) -> Plot:
+    metric, level = chosen.entry["metric"], chosen.entry["value"]
+    bounds = {}
+    for pair in chosen.pairs:
+        if pair["low"] is not None:
+            sign, other = (-1, pair["other"]) if pair["arm"] == chosen.arm else (1, pair["arm"])
+            bounds[other] = {"low": level + sign * pair["low"], "high": level + sign * pair["high"]}
+    points = [row | {"out": row["standing"] == "excluded"} | bounds.get(row["arm"], {}) for row in rows]
+    points.sort(key=lambda row: not row["chosen"])  # the first get the best places for their names
+    chart, unnamed = answer_plots.quality_against_cost(
+        points, METRICS[metric], METRICS[unit], lower_is_better=metric in LOWER_IS_BETTER
+    )
+    caption = "Up is better, left is cheaper."
+    caption += f" A bar that meets the dashed line cannot be told from {chosen.arm}." * bool(bounds)
+    caption += " A cross is excluded." * any(row["out"] for row in points)
+    caption += f" No room for {wording.counted(unnamed, 'name')}: see the table." * bool(unnamed)
+    return Plot(NAME, chart, caption)
