@@ -30,7 +30,7 @@ def caveats(tables: Tables) -> dict[str, str]:
         "Evidence": [*_what_decided(chosen), *_against_the_probe(chosen)],
         "Ladder": on_the_ladder(tables, chosen.eligible, chosen.arm),
         "At scale": in_the_target(chosen),
-        "Where it loses": on_other_text(tables),
+        "Other text": on_other_text(tables),
         "Robustness": on_changed_text(tables, chosen.arm, chosen.entry["budget"]),
         "Budgets": [*_unequal_reading(chosen), *_other_budgets(chosen)],
         "Lost text": _losses(chosen),

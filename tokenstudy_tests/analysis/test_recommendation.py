@@ -131,7 +131,7 @@ def test_a_failed_training_check_reaches_the_findings(check, warning, passed):
 def test_without_training_an_arm_cannot_win_by_losing_text():
     tables = conclude(counted(ARMS))
     assert standings(tables) == {"bpe": "best", "words": "worse", "char": "worse"}
-    assert "cost and loss only" in said(tables)[1]
+    assert "speaks of cost only" in said(tables)[1]
     assert "a lost character counts as 4" in said(tables)[0]
     assert "loses 5.0% of news" in said(conclude(counted({"char": ARMS["char"], "words": ARMS["words"]})))[0]
 

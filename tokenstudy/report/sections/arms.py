@@ -11,11 +11,12 @@ from tokenstudy.report.caveats import model_sizes
 from tokenstudy.report.tradeoff import deciding_prices
 from tokenstudy.tables.lookup import Row, Tables
 
+_AT_WORST = "behind the best, at worst"
 _STANDINGS = {
-    "best": "it beats every other",
-    "tied": "the study cannot tell it from the best",
-    "worse": "another clearly beats it",
-    "excluded": "it cannot be chosen",
+    "best": "The best arm beats every other.",
+    "tied": "Tied arms may differ, but the study cannot tell which is ahead.",
+    "worse": "A worse arm is clearly beaten by another.",
+    "excluded": "An excluded arm cannot be chosen.",
 }
 
 
@@ -49,18 +50,13 @@ def compared(tables: Tables, introductions: Mapping[str, str], text: str) -> Sec
     if not (lines := list(map(line, rows))):
         return Section("What was compared?", [])
     header = list(dict.fromkeys(name for each in sorted(lines, key=len, reverse=True) for name in each))
-    present = [
-        f"{name}: {meaning}" for name, meaning in _STANDINGS.items() if tables.rows("recommendation", standing=name)
-    ]
-    guide = f"Standings are {'; '.join(present)}."
+    present = [meaning for name, meaning in _STANDINGS.items() if tables.rows("recommendation", standing=name)]
+    guide = " ".join(present)
     if deciding and metric not in COSTS:
         guide += f" The {METRICS[metric]} is on {wording.place(deciding)}."
     guide += f" Cost and lost text are counted on {text}." * bool(price)
     table = grid(header, ([each.get(name) for name in header] for each in lines), stacks=True)
     return Section("What was compared?", [table, Note(guide)], ["answer", "recommendation", "risks"])
-
-
-_AT_WORST = "behind the best, at worst"
 
 
 def _figure(text: str, note: str = "") -> Cell:

@@ -67,31 +67,31 @@ def _heat(tables: Tables, row: Row, least: float) -> Cell:
 def token_gap(tables: Tables) -> Section:
     """For each corpus, every arm's tax by kind of text, with the strings and the document behind it."""
     blocks: list[Block] = []
-    shares = {(row["arm"], row["corpus"]): row["lost_share"] for row in tables.rows("atlas")}
     for (corpus,), rows in grouped(tables.rows("token_gap"), "corpus").items():
-        kinds = list(dict.fromkeys(row["kind"] for row in rows if abs(row["tax_part"] or 0) >= SMALL_PART))
-        lines, examples, lossy = [], [], {}
-        for (arm, against), parts in grouped(rows, "arm", "against").items():
-            examples.append([arm, *_gap_examples(tables, arm=arm, against=against, corpus=corpus)])
-            if found := _lossy(tables, corpus, arm, against):
-                lossy |= {row["arm"]: f"{row['arm']} {loss_warning(row['lost_share'])}" for row in found}
-                continue
-            by_kind = {row["kind"]: row["tax_part"] or 0 for row in parts}
-            total = Cell(f"{sum(by_kind.values()):+.1%}", "", loss_warning(shares.get((arm, corpus))), "number")
-            lines.append([Cell(arm, f"against {against}"), total, *(_part(by_kind.get(kind, 0)) for kind in kinds)])
-        details = grid(
-            ["arm", "strings that cost it most", "and save it most", "document with the widest gap"],
-            examples,
-            stacks=True,
-        )
-        inner: list[Block] = [grid(["arm", "tax", *kinds], lines)] if lines else []
+        lossy = _lossy(tables, corpus, *dict.fromkeys(row[side] for row in rows for side in ("against", "arm")))
+        rows = [row for row in rows if not any(each["arm"] in (row["arm"], row["against"]) for each in lossy)]
+        inner = _gaps(tables, corpus, rows) if rows else []
         if lossy:
-            inner.append(Note(f"No tax is shown where an arm loses much of this corpus: {some(list(lossy.values()))}."))
-        blocks.append(Group([*inner, details], summary=f"On {corpus_name(corpus)}", open=not blocks))
+            losses = some([f"{row['arm']} {loss_warning(row['lost_share'])}" for row in lossy])
+            inner.append(Note(f"Left out is every tax that rests on a count of less text. Of this corpus, {losses}."))
+        blocks.append(Group(inner, summary=f"On {corpus_name(corpus)}", open=not blocks))
     guide = Note("Each arm's tax, split by the kind of text that the extra or saved tokens fall on.")
     return Section(
         "Where the tokens go", blocks and [guide, *blocks], ["token_gap", "token_gap_strings", "token_gap_documents"]
     )
+
+
+def _gaps(tables: Tables, corpus: str, rows: list[Row]) -> list[Block]:
+    shares = {row["arm"]: row["lost_share"] for row in tables.rows("atlas", corpus=corpus)}
+    kinds = list(dict.fromkeys(row["kind"] for row in rows if abs(row["tax_part"] or 0) >= SMALL_PART))
+    lines, examples = [], []
+    for (arm, against), parts in grouped(rows, "arm", "against").items():
+        by_kind = {row["kind"]: row["tax_part"] or 0 for row in parts}
+        total = Cell(f"{sum(by_kind.values()):+.1%}", "", loss_warning(shares.get(arm)), "number")
+        lines.append([Cell(arm, f"against {against}"), total, *(_part(by_kind.get(kind, 0)) for kind in kinds)])
+        examples.append([arm, *_gap_examples(tables, arm=arm, against=against, corpus=corpus)])
+    header = ["arm", "strings that cost it most", "and save it most", "document with the widest gap"]
+    return [grid(["arm", "tax", *kinds], lines), grid(header, examples, stacks=True)]
 
 
 def _part(share: float) -> Cell:

@@ -37,7 +37,7 @@ def comparisons(tables: Tables, alpha: float) -> Section:
         blocks += [Heading(title), contest] if main else [Group([contest], summary=title)]
     guide = Note(
         f"a > b means that a is better, and a ≈ b that the study cannot tell. Intervals are {1 - alpha:.0%} for "
-        "all the pairs of a budget together; a filled point's interval leaves out zero."
+        "all the pairs of a ranking together; a filled point's interval leaves out zero."
     )
     return Section("Comparisons", blocks and [guide, *blocks], ["rankings", "comparisons"])
 
