@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-LETTER, LINE, GAP = 6.6, 13, 6  # in pixels, at 12 points
+LETTER, LINE, GAP = 7, 13, 6  # in pixels, at 12 points
 
 Point = tuple[float, float]
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tokenstudy.analysis.decision.weights import Corpora
-from tokenstudy.analysis.decision.wording import corpora_name
+from tokenstudy.analysis.decision.wording import corpora_name, percent
 from tokenstudy.report.adaptation import gain
 from tokenstudy.report.answer import Answer
 from tokenstudy.report.blocks import Plot
+from tokenstudy.report.caveats import NOTABLE_LOSS
 from tokenstudy.report.tradeoff import picture
 from tokenstudy.study.adapt import BASE
 from tokenstudy.tables.lookup import Tables
@@ -31,6 +32,8 @@ def opening(tables: Tables, answer: Answer, arms: Mapping[str, str], corpora: Co
         return Opening(answer.headline, "", {"Why": answer.summary}, None, "")
     arm = rows[0]["arm"]
     points = {"How sure": answer.summary, "Why": answer.points["Why"], "Gain": gain(tables, arm, corpora)}
+    if (lost := rows[0]["lost_share"] or 0) >= NOTABLE_LOSS:
+        points["But"] = f"It loses {percent(lost)} of {corpora_name(corpora)}, so it cannot give that text back."
     return Opening(
         answer.headline,
         arms.get(arm, ""),

@@ -27,7 +27,8 @@ _CONFIG = {
     "aria": False,
     "view": {"stroke": None},
     "axis": {**_LABELS, "gridColor": RULE, "domainColor": RULE, "tickColor": RULE, "tickCount": 4},
-    "legend": {**_LABELS, "orient": "bottom", "columns": 2, "title": None, "labelLimit": 150, "symbolLimit": 0},
+    "legend": {**_LABELS, "orient": "bottom", "columns": 2, "title": None, "labelLimit": 150, "symbolLimit": 0}
+    | {"columnPadding": 24},
     "title": {"fontSize": 12, "anchor": "start", "color": MUTED, "fontWeight": "normal", "limit": 360},
     "range": {"category": PALETTE},
 }

@@ -36,8 +36,8 @@ def distant_leads(lineup: list[Row]) -> list[str]:
 def features_name(features: str) -> str:
     """What the probe counted. Its feature sets `char` and `word` would read as arms' names."""
     if arm := arm_of(features):
-        return f"{arm}'s tokens"
-    return "characters and their pairs" if features == "char" else "words"
+        return f"tokens of {arm}"
+    return "characters and pairs" if features == "char" else "words"
 
 
 def for_scale(row: Row) -> str:

@@ -7,6 +7,7 @@ from tokenstudy.analysis.decision.wording import METRICS, figure
 from tokenstudy.report import answer_plots
 from tokenstudy.report.answer import Chosen
 from tokenstudy.report.blocks import Plot
+from tokenstudy.report.caveats import NOTABLE_LOSS
 from tokenstudy.tables.lookup import Row, Tables
 
 MOST_BARS = 6
@@ -67,6 +68,7 @@ def _quality_and_cost(chosen: Chosen, rows: list[Row], unit: str) -> Plot:
     )
     caption = "Up is better, left is cheaper."
     caption += f" A bar that meets the dashed line cannot be told from {chosen.arm}." * bool(bounds)
+    caption += " Lost text is charged for." * any(row["lost_share"] >= NOTABLE_LOSS for row in points)
     caption += " A cross is excluded." * any(row["out"] for row in points)
     caption += f" No room for {wording.counted(unnamed, 'name')}: see the table." * bool(unnamed)
     return Plot(NAME, chart, caption)

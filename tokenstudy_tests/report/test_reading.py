@@ -186,6 +186,12 @@ def test_no_name_in_the_picture_covers_another_or_a_point(points):
     assert boxes or len(points) > 1
 
 
+def test_the_first_screen_says_that_the_chosen_arm_loses_text(tmp_path):
+    tables = conclude(causal(ARMS | {"words": arm(50, lost=15)}, BITS | {"words": 2.0}), budgets=["equal-text"])
+    first_screen = text_of(page_of(tables, tmp_path).partition("</header>")[0])
+    assert "Use words." in first_screen and "It loses 15.0% of news" in first_screen
+
+
 def test_a_study_from_python_gets_a_line_of_python(tmp_path):
     page = page_of(conclude(counted(ARMS)), tmp_path, called=None)
     assert 'tokenstudy.export(study, "words", "words-tokenizer")' in text_of(page)

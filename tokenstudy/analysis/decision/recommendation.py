@@ -17,7 +17,10 @@ def recommend(judged: Judgement) -> pl.DataFrame:
     for name in [*judged.eligible, *judged.excluded]:
         standing, reason = _standing(name, judged)
         if name == chosen and outcome == WITHIN_MARGIN:
-            reason += " It is the cheapest arm that is within the margin of the best."
+            alone = sum(row["within_margin"] for row in judged.risk_rows()) == 1
+            reason += (
+                f" It is the {'only' if alone else 'cheapest'} arm that is sure to be within the margin of the best."
+            )
         figures = (
             arms[name] | judged.entries.get(name, {}) | (judged.costs[name].columns if name in judged.costs else {})
         )

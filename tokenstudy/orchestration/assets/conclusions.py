@@ -132,7 +132,7 @@ def judgement(step: Step, known: Tables) -> "Judgement":
 
 @study_asset(
     "recommendation",
-    version=2,
+    version=3,
     deps=JUDGED_FROM,
     tables=[tables.RECOMMENDATION, tables.SWEEPS],
     settings=lambda step: [

@@ -54,7 +54,7 @@ def compared(tables: Tables, introductions: Mapping[str, str], text: str) -> Sec
     guide = " ".join(present)
     if deciding and metric not in COSTS:
         guide += f" The {METRICS[metric]} is on {wording.place(deciding)}."
-    guide += f" Cost and lost text are counted on {text}." * bool(price)
+    guide += f" Cost is counted on {text}, and includes a charge for the text that is lost there." * bool(price)
     table = grid(header, ([each.get(name) for name in header] for each in lines), stacks=True)
     return Section("What was compared?", [table, Note(guide)], ["answer", "recommendation", "risks"])
 

@@ -32,10 +32,6 @@ _PRETRAINING_COLUMNS = [
     *("arm", "budget", "pretrain_seed", "tokens", "passes"),
     *(BITS_PER_BYTE, "parameters", "beats guessing"),
 ]
-_CONTEXT_COLUMNS = [
-    *("arm", "task", "variant", "context", "header_tokens", "text_tokens"),
-    *("truncated_share", "clipped_options", "colliding_options", "context_p95"),
-]
 
 
 def screen(tables: Tables) -> Section:
