@@ -18,12 +18,14 @@ from tokenstudy.report.blocks import (
     Section,
     excerpt,
     grid,
+    measured,
     not_comparable,
     number,
     pivot,
     shade,
 )
 from tokenstudy.report.rankings import features_name
+from tokenstudy.study.training import DEFAULT_VARIANT
 from tokenstudy.tables.lookup import Row, Tables, grouped
 
 TEXT_SEEN = "MB of text seen"
@@ -147,11 +149,8 @@ def conditions(tables: Tables) -> Section:
     """The room left in the context, the time that training takes, and the retrofit's scores."""
     blocks: list[Block] = []
     if context := tables.rows("context"):
-        guide = (
-            "An arm with short tokens fits less of a text. The truncated share is of the task's texts that were cut."
-        )
-        guide += " The labels share the context with the text." * any(row["header_tokens"] > 2 for row in context)
-        blocks += [Heading("Context"), Note(guide), excerpt(context, _CONTEXT_COLUMNS)]
+        guide = "An arm with short tokens fits less of a text into the context."
+        blocks += [Heading("Context"), Note(guide), excerpt(list(map(_fit, context)))]
     if cost := tables.rows("cost"):
         guide = "Each arm timed alone, with the output layer on masked positions only and on all of them."
         blocks += [Heading("Training time"), Note(guide), excerpt(cost)]
@@ -159,6 +158,20 @@ def conditions(tables: Tables) -> Section:
         guide = "An existing encoder on its own cuts, and with a space forced between characters. Means over seeds."
         blocks += [Heading("Retrofit"), Note(guide), excerpt(_over_seeds(retrofit))]
     return Section("Context and time", blocks, ["context", "cost", "retrofit"])
+
+
+def _fit(row: Row) -> Row:
+    return {
+        "arm": row["arm"],
+        "task": row["task"],
+        "variant": None if row["variant"] == DEFAULT_VARIANT else row["variant"],
+        "context": row["context"],
+        "tokens left for the text": row["text_tokens"],
+        "texts cut short": None if (share := row["truncated_share"]) is None else measured("share", share),
+        "context that would fit 95%": row["context_p95"],
+        "labels cut short": row["clipped_options"] or None,
+        "labels that look alike": row["colliding_options"] or None,
+    }
 
 
 def _over_seeds(retrofit: list[Row]) -> list[Row]:
