@@ -20,6 +20,7 @@ def ui(
 ) -> None:
     """Start Dagster's web UI and daemon on 127.0.0.1, over the same home."""
     from tokenstudy.api.studies import default_jobs, load_study
+    from tokenstudy.orchestration import deployment
     from tokenstudy.orchestration.deployment.catalogue import STUDIES_VARIABLE
     from tokenstudy.orchestration.running.instance import dagster_home, open_checked_instance, size_gpu_pool
     from tokenstudy.store.home import home_folder
@@ -36,7 +37,9 @@ def ui(
     environment = os.environ | {"DAGSTER_HOME": str(dagster_home()), "TOKENSTUDY_HOME": str(home_folder())}
     if files:
         environment[STUDIES_VARIABLE] = os.pathsep.join(filter(None, [*map(str, files), os.getenv(STUDIES_VARIABLE)]))
-    workspace = Path(__file__).parents[1] / "orchestration" / "deployment" / "workspace.yaml"
+    workspace = Path(deployment.__file__).with_name("workspace.yaml")
     say(f"Starting the web UI at http://127.0.0.1:{port}. Ctrl-C stops it.")
-    command = [sys.executable, "-Wignore", "-m", "dagster", "dev", "--workspace", str(workspace), "--host", "127.0.0.1"]
-    os.execve(sys.executable, [*command, "--port", str(port), "--log-level", "warning"], environment)
+    command = [sys.executable, "-Wignore", "-m", f"{deployment.__name__}.services", "--workspace", str(workspace)]
+    os.execve(
+        sys.executable, [*command, "--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"], environment
+    )

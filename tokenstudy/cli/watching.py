@@ -11,6 +11,7 @@ from tokenstudy.orchestration.planning.estimates import duration, seconds_needed
 from tokenstudy.orchestration.planning.staleness import State, Status, Statuses
 from tokenstudy.orchestration.planning.wiring import Node
 from tokenstudy.orchestration.running.driver import Watcher
+from tokenstudy.store.outcome import WARNING
 
 
 class _TimeLeft(ProgressColumn):
@@ -77,7 +78,7 @@ class Display(Watcher):
             say(f"{node} {status.state}", count, "bold red", self.console)
         if status.artefact:
             for check in status.artefact.outcome.checks:
-                if not check.passed and not check.blocking:
+                if check.result == WARNING:
                     self.warning(f"{node}: {check.name}: {check.detail}")
             for notice in status.artefact.outcome.notices:
                 say(notice, "  note: ", "dim", self.console)

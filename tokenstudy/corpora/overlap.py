@@ -37,6 +37,8 @@ def measure_overlap(training: Path, evaluation: Mapping[str, Path], out: Path, *
 
 
 def _check(shares: dict[str, float]) -> Check:
+    if not shares:
+        return Check("evaluation_overlap", None, False, "No evaluation corpus is available.")
     found = [f"{share:.2%} of {name}" for name, share in shares.items() if share]
     passed = all(share <= MAX_SHARE for share in shares.values())
     if not found:

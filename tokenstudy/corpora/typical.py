@@ -72,7 +72,7 @@ def typical_check(found: dict[str, Unlike | None]) -> Check:
     elif compared := [name for name, unlike in found.items() if unlike]:
         detail = f"The start of {', '.join(compared)} is like the rest of what was read."
     else:
-        detail = "Too little text was taken, or too little left over, to compare the two."
+        return Check(TYPICAL, None, False, "Too little text was taken, or too little left over, to compare the two.")
     return Check(TYPICAL, not problems, blocking=False, detail=detail)
 
 

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+PASSED, WARNING, FAILED, NOT_RUN = "passed", "warning", "failed", "not run"
+
 
 @dataclass(frozen=True)
 class Check:
     """A verdict on an artefact. A failed blocking check stops every consumer; any other failure is a warning."""
 
     name: str
-    passed: bool
+    passed: bool | None  # None if there was nothing to test, which is neither a pass nor a failure
     blocking: bool
     detail: str
     arm: str | None = None  # only where the artefact covers several arms
@@ -17,7 +19,14 @@ class Check:
     @property
     def stops(self) -> bool:
         """Whether this is a failed gate, so that nothing may use the artefact."""
-        return self.blocking and not self.passed
+        return self.result == FAILED
+
+    @property
+    def result(self) -> str:
+        """The word for it in the terminal, the `checks` table, Dagster and the report."""
+        if self.passed is None:
+            return NOT_RUN
+        return PASSED if self.passed else FAILED if self.blocking else WARNING
 
 
 @dataclass(frozen=True)

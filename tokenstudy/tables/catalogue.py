@@ -317,7 +317,11 @@ ARMS = ResultTable(
     "Every arm of the study, also those that failed a gate or could not be loaded.",
     "arm | kind vocab_size:int promises_round_trip:bool state reason",
 )
-CHECKS = ResultTable("checks", "Every gate and warning.", "arm check | passed:bool blocking:bool detail")
+CHECKS = ResultTable(
+    "checks",
+    "Every check, and whether it passed, gave a warning, failed or was not run.",
+    "arm check | passed:bool blocking:bool detail result",
+)
 NOTICES = ResultTable("notices", "Whatever a step guessed, dropped, clipped or normalised.", "asset partition notice")
 CORPORA = ResultTable(
     "corpora",

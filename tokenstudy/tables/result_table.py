@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tokenstudy.tables.meanings import BY_TABLE, COMMON
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -25,6 +27,7 @@ class ResultTable:
     The columns before the bar identify a row. A column is text unless a colon gives its type.
 
     Args:
+        meanings: a sentence for each column, which Dagster shows. One that many tables have, such as `arm`, needs none.
         headline: its figures go into `headline.json`.
         listing: it lists examples or items, so `diff` counts the rows that moved and does not name each figure.
         reported: the report reads it, and offers it as a download.
@@ -36,6 +39,7 @@ class ResultTable:
         about: str,
         columns: str,
         *,
+        meanings: Mapping[str, str] | None = None,
         headline: bool = False,
         listing: bool = False,
         reported: bool = True,
@@ -45,6 +49,8 @@ class ResultTable:
         typed = [column.partition(":") for column in columns.replace("|", " ").split()]
         self.columns = {column: _TYPES[type_name] for column, _, type_name in typed}
         self.key = list(self.columns)[: len(columns.partition("|")[0].split())]
+        known = COMMON | BY_TABLE.get(name, {}) | dict(meanings or {})
+        self.meanings = {column: known[column] for column in self.columns if column in known}
         if TABLES.setdefault(name, self) is not self:
             raise ValueError(f"there is a table named {name!r} already")
 

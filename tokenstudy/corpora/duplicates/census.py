@@ -38,6 +38,8 @@ def count_near_duplicates(path: Path, documents: int, size: int) -> int | None:
 
 def measured_corpora_check(shares: Mapping[str, float]) -> Check:
     """A corpus that is measured by name is measured whole, so its copies can only be pointed out."""
+    if not shares:
+        return Check(f"{CHECK}:corpora", None, False, "No corpus that is measured by name was searched for copies.")
     found = [f"{share:.0%} of the documents of {name}" for name, share in shares.items() if share > MAX_SHARE]
     detail = f"No measured corpus that was counted has over {MAX_SHARE:.0%} of near duplicates."
     if found:

@@ -15,7 +15,7 @@ from tokenstudy.corpora.documents import read_batches, read_documents
 from tokenstudy.errors import InputError
 from tokenstudy.measure.gates import declared
 from tokenstudy.measure.gates.derived import derived_gates
-from tokenstudy.measure.gates.round_trip import AVAILABLE, text_gates
+from tokenstudy.measure.gates.round_trip import AVAILABLE, Tally, text_gates
 from tokenstudy.store.outcome import Check, Outcome
 from tokenstudy.study.arm import ArmSpec
 from tokenstudy.study.gates import GatesSpec
@@ -51,7 +51,8 @@ def make_and_gate(job: ArmJob, out: Path) -> Outcome:
         return Outcome(summary, [Check(AVAILABLE, False, False, str(error))], unavailable=str(error))
 
     tokenizer = load_tokenizer(out)
-    checks = text_gates(tokenizer, read_batches(job.sample), promised=spec.promises_round_trip)
+    sample = Tally.of(tokenizer, read_batches(job.sample))
+    checks = text_gates(tokenizer, sample, promised=spec.promises_round_trip)
     checks += _declared_gates(tokenizer, job)
     if job.base:
         base = job.base.tokenizer
@@ -59,6 +60,8 @@ def make_and_gate(job: ArmJob, out: Path) -> Outcome:
     if spec.optional:
         checks.append(Check(AVAILABLE, True, False, "It loaded."))
     summary |= {"vocab_size": tokenizer.vocab_size, "cuts": _cuts(tokenizer, job.sample)}
+    if sample.characters:
+        summary["lost_share"] = sample.lost_characters / sample.characters
     return Outcome(summary, checks, notices)
 
 

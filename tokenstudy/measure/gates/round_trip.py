@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.edges import EDGE_STRINGS
@@ -12,8 +13,11 @@ UNKNOWNS, ROUND_TRIP, AVAILABLE = "unknowns", "round_trip", "available"
 
 
 @dataclass
-class _Tally:
+class Tally:
+    """What a tokenizer does to some texts."""
+
     documents: int = 0
+    characters: int = 0
     tokens: int = 0
     unknown_tokens: int = 0
     altered: int = 0
@@ -21,10 +25,19 @@ class _Tally:
     only_space_marks: int = 0  # documents in which nothing changed but a literal ▁
     examples: dict[str, str] = field(default_factory=dict)
 
-    def add(self, tokenizer: Tokenizer, texts: list[str]) -> None:
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, batches: Iterable[list[str]]) -> Self:
+        """Encode and decode every text."""
+        tally = cls()
+        for batch in batches:
+            tally._add(tokenizer, batch)
+        return tally
+
+    def _add(self, tokenizer: Tokenizer, texts: list[str]) -> None:
         batch = tokenizer.encode_batch(texts)
         for text, ids, decoded in zip(texts, batch, tokenizer.decode_batch(batch), strict=True):
             self.documents += 1
+            self.characters += len(text)
             self.tokens += len(ids)
             if tokenizer.unknown_id is not None and (unknown := ids.count(tokenizer.unknown_id)):
                 self.unknown_tokens += unknown
@@ -42,12 +55,9 @@ class _Tally:
                 self.examples[ROUND_TRIP] = _first_difference(text, decoded)
 
 
-def text_gates(tokenizer: Tokenizer, batches: Iterable[list[str]], *, promised: bool) -> list[Check]:
+def text_gates(tokenizer: Tokenizer, text: Tally, *, promised: bool) -> list[Check]:
     """They block an arm that promises a round trip, and only warn about any other."""
-    text, edges = _Tally(), _Tally()
-    for batch in batches:
-        text.add(tokenizer, batch)
-    edges.add(tokenizer, list(EDGE_STRINGS))
+    edges = Tally.of(tokenizer, [list(EDGE_STRINGS)])
     examples = edges.examples | text.examples
 
     unknowns = (

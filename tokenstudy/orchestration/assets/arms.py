@@ -20,12 +20,12 @@ from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
 
-_IF_PROMISED = "It blocks an arm that promises a round trip, and warns about any other."
+_IF_PROMISED = {"otherwise": "an arm that promises a round trip fails, and any other gets a warning."}
 
 
 def _gate(name: str, description: str, section: str | None = None) -> dg.AssetCheckSpec:
-    """`section` is the key under `gates` that declares it."""
-    metadata = only_if(lambda study: section is None or getattr(study.gates, section))
+    """`section` is the key under `gates` that declares it. Without one, every arm has the gate."""
+    metadata = only_if(lambda study: getattr(study.gates, section)) if section else _IF_PROMISED
     return dg.AssetCheckSpec(name, asset="tokenizer", description=description, blocking=True, metadata=metadata)
 
 
@@ -130,20 +130,29 @@ def _settings(step: Step) -> dict[str, Any]:
         ),
     ],
     check_specs=[
-        _gate(UNKNOWNS, f"No id is the unknown id. {_IF_PROMISED}"),
-        _gate(ROUND_TRIP, f"Ids decode to exactly their source. {_IF_PROMISED}"),
+        _gate(UNKNOWNS, "No token of a sample of the held-out text, or of the edge strings, is the unknown token."),
+        _gate(
+            ROUND_TRIP,
+            "Encoding and then decoding gives back a sample of the held-out text and the edge strings exactly.",
+        ),
         dg.AssetCheckSpec(
             AVAILABLE,
             asset="tokenizer",
-            description="An optional arm loads.",
+            description="The tokenizer of an optional arm can be loaded.",
             metadata=only_if(lambda study: any(arm.optional for arm in study.arms.values())),
         ),
-        _gate(LAYOUT, "The pipeline and ids are as declared.", "layout"),
-        _gate(SINGLE_DIGITS, "Each digit is a token.", "single_digits"),
-        _gate(CONVERSION, "The fast tokenizer gives the same ids.", "conversion"),
-        _gate(SEPARATORS, "Separators have entries where declared.", "separators"),
+        _gate(LAYOUT, "The pipeline steps and the special and byte ids are as `gates.layout` declares.", "layout"),
+        _gate(SINGLE_DIGITS, "Numbers are cut into single digits, and no entry holds two.", "single_digits"),
+        _gate(CONVERSION, "Converted to a `tokenizer.json`, the arm gives the same ids.", "conversion"),
+        _gate(
+            SEPARATORS,
+            "The characters in `gates.separators` have entries only in the arms that it names.",
+            "separators",
+        ),
         _derived_gate(derived.OLD_IDS, "Each id that is kept from the base means what it did."),
-        _derived_gate(derived.REACHABLE, "No entry has become unreachable."),
+        _derived_gate(
+            derived.REACHABLE, "Every entry that the base could produce, and every new one, can be produced."
+        ),
         _derived_gate(derived.SAME_PIPELINE, "The pipeline, special tokens and template are the base's."),
         _derived_gate(derived.BASE_ROUND_TRIP, "What the base gives back exactly still comes back."),
     ],

@@ -17,6 +17,7 @@ from tokenstudy.orchestration.assets.measured import (
     measurements,
     profiles_of,
     sampling,
+    texts,
     texts_of,
 )
 from tokenstudy.orchestration.assets.partitions import Key, by_arm
@@ -56,7 +57,7 @@ def _recorded(step: Step) -> dict[str, Any]:
 
 @study_asset(
     "token_counts",
-    version=2,
+    version=3,
     stage="measure",
     partitions=by_arm,
     deps=["tokenizer", *texts_of(counted_corpora)],
@@ -64,9 +65,10 @@ def _recorded(step: Step) -> dict[str, Any]:
         dg.AssetCheckSpec(
             "recorded_counts",
             asset="token_counts",
-            description="Counts equal those recorded.",
+            description="The arm's token counts equal those in `atlas.recorded`.",
             blocking=True,
-            metadata=only_if(lambda study: study.atlas.recorded),
+            metadata=only_if(lambda study: study.atlas.recorded)
+            | {"otherwise": "the arm fails, or gets a warning if they were recorded on other text."},
         )
     ],
     settings=_recorded,
@@ -82,7 +84,11 @@ def token_counts(step: Step) -> Outcome:
     counts = write_counts(load_tokenizer(step.one("tokenizer").folder), corpora, step.out)
     recorded = {name: record for name, record in step.settings["recorded"].items() if name in counts}
     checks = [check_recorded(name, corpora[name], counts[name].tokens, *record) for name, record in recorded.items()]
-    rows = [{"corpus": name, **counted.totals()} for name, counted in counts.items()]
+    sizes = {name: text.summary["characters"] for name, text in texts(step, list(counts)).items()}
+    rows = [
+        {"corpus": name, "lost_share": counted.lost_characters / max(sizes[name], 1), **counted.totals()}
+        for name, counted in counts.items()
+    ]
     return Outcome({"tokens": sum(counted.tokens for counted in counts.values()), "by_corpus": rows}, checks)
 
 

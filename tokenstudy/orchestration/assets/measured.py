@@ -8,6 +8,7 @@ import dagster as dg
 
 from tokenstudy.orchestration.assets.declaration import PARTIAL, where
 from tokenstudy.orchestration.assets.step import Step
+from tokenstudy.store.artefact import Artefact
 from tokenstudy.study.model import Study
 from tokenstudy.study.text import HELD_OUT
 
@@ -57,12 +58,17 @@ def profiles_of(choose: Choice) -> dg.AssetDep:
     return dg.AssetDep("corpus_profile", metadata=texts_of(choose)[0].metadata)
 
 
+def texts(step: Step, names: Sequence[str]) -> dict[str, Artefact]:
+    """The artefacts of those corpora among `names` that are available."""
+    artefacts = {**step.by("corpus", "corpus"), HELD_OUT: step.maybe("scored_text")}
+    return {name: artefact for name in names if (artefact := artefacts.get(name))}
+
+
 def document_files(step: Step, names: Sequence[str]) -> dict[str, Path]:
     """The documents of those `names` that are available."""
     from tokenstudy.corpora.documents import DOCUMENTS
 
-    artefacts = {**step.by("corpus", "corpus"), HELD_OUT: step.maybe("scored_text")}
-    return {name: artefact / DOCUMENTS for name in names if (artefact := artefacts.get(name))}
+    return {name: artefact / DOCUMENTS for name, artefact in texts(step, names).items()}
 
 
 def sampling(study: Study) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def probe_fit(step: Step) -> Outcome:
         dg.AssetCheckSpec(
             "recorded_score",
             asset="probe",
-            description="Scores are near those recorded.",
+            description="The probe's scores are within the tolerance of those in `probe.recorded`.",
             metadata=only_if(lambda study: study.probe.recorded),
         )
     ],

@@ -6,7 +6,8 @@ from dataclasses import asdict
 import dagster as dg
 
 from tokenstudy.analysis.hypotheses.registration import edits
-from tokenstudy.orchestration.assets.declaration import RECORDS, Asset, partial, study_asset
+from tokenstudy.orchestration.assets.checking import recorded_checks
+from tokenstudy.orchestration.assets.declaration import RECORDS, Asset, all_assets, partial, study_asset
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.artefact import FORMAT_VERSION, library_version
@@ -31,22 +32,23 @@ def check_rows(step: Step) -> list[Row]:
             "passed": check.passed,
             "blocking": check.blocking,
             "detail": check.detail,
+            "result": check.result,
         }
-        for _, partition, artefact in step.everything()
-        for check in artefact.outcome.checks
+        for asset, partition, artefact in step.everything()
+        for check in recorded_checks(artefact.outcome, all_assets()[asset].checks_of(step.study))
     ]
     return sorted(rows, key=lambda row: [*step.study.arms, None].index(row["arm"]))
 
 
 @study_asset(
     "checks",
-    version=1,
+    version=2,
     deps=lambda assets: _records_of(asset for asset in assets if asset.check_specs),
     tables=[tables.CHECKS],
     settings=check_rows,
 )
 def checks(step: Step) -> None:
-    """Every gate and warning. A check on a part of an arm is named after it: `beats_unigram:equal-text.p0`."""
+    """Every check with its result. One on a part of an arm is named after it: `beats_unigram:equal-text.p0`."""
     tables.CHECKS.write(step.out, step.settings)
 
 

@@ -185,7 +185,7 @@ def _mixture_settings(step: Step) -> dict[str, Any]:
 
 @study_asset(
     "training_text",
-    version=2,
+    version=3,
     stage="training_text",
     partitions=_by_text,
     deps=[dg.AssetDep("corpus", metadata=PARTIAL | where(_is_mixed)), "held_out", "task"],
@@ -214,13 +214,17 @@ def training_text(step: Step) -> Outcome:
 
 @study_asset(
     "overlap",
-    version=2,
+    version=3,
     stage="training_text",
     partitions=_by_text,
     when=lambda study: any(name in study.corpora for name in study.atlas_corpora),
     deps=["training_text", texts_of(atlas_corpora)[0]],
     check_specs=[
-        dg.AssetCheckSpec("evaluation_overlap", asset="overlap", description="The atlas's text is not trained on.")
+        dg.AssetCheckSpec(
+            "evaluation_overlap",
+            asset="overlap",
+            description="The training text holds at most 1% of each corpus in the atlas.",
+        )
     ],
     settings=lambda step: _rule_settings(step, under=("keep",)) or None,
     libraries=duplicates.LIBRARIES,
@@ -240,7 +244,7 @@ def _census_settings(step: Step) -> dict[str, list[str]] | None:
 
 @study_asset(
     "corpora",
-    version=2,
+    version=3,
     deps=[dg.AssetDep("corpus", metadata=RECORDS)],
     check_specs=[near_duplicates_check("corpora", "Few documents of a measured corpus are near duplicates.")],
     tables=[tables.CORPORA],
@@ -256,7 +260,7 @@ def corpora(step: Step) -> Outcome:
     notices, shares = [f"The optional corpus {each['corpus']} is unavailable." for each in absent], {}
     for name, row in rows.items() if step.settings else ():
         row["near_duplicates"] = count = count_near_duplicates(files[name], row["documents"], row["bytes"])
-        if count and name in step.settings["measured"]:
+        if count is not None and row["documents"] and name in step.settings["measured"]:
             shares[name] = count / row["documents"]
     tables.CORPORA.write(step.out, rows.values())
     return Outcome(checks=[measured_corpora_check(shares)] if step.settings else [], notices=notices)

@@ -86,7 +86,11 @@ def training_tokens(step: Step) -> Outcome:
     version=1,
     when=by_training_arm,
     deps=partial("training_tokens"),
-    check_specs=[dg.AssetCheckSpec("passes", asset="budgets", description="No budget reads the text too often.")],
+    check_specs=[
+        dg.AssetCheckSpec(
+            "passes", asset="budgets", description="No budget reads the training text more than `max_passes` times."
+        )
+    ],
     tables=[tables.BUDGETS],
     settings=lambda step: {
         "runs": budget_rows(step.study, _corpus_sizes(step)),
@@ -163,7 +167,11 @@ def run_of(settings: dict[str, Any]) -> PretrainRun:
         _IF_STILL_RUNNING,
     ],
     check_specs=[
-        dg.AssetCheckSpec("beats_unigram", asset="pretrained_model", description="It beats token frequencies.")
+        dg.AssetCheckSpec(
+            "beats_unigram",
+            asset="pretrained_model",
+            description="The model predicts held-out text better than token frequencies alone do.",
+        )
     ],
     settings=_run_settings,
     added_settings={_KEEPS_OUTPUT: scores_other_text},
@@ -185,7 +193,10 @@ def pretrained_model(step: Step) -> Outcome:
     deps=partial("pretrained_model"),
     check_specs=[
         dg.AssetCheckSpec(
-            "identical_models", asset="pretraining", description="Arms differ in embeddings only.", blocking=True
+            "identical_models",
+            asset="pretraining",
+            description="The arms' models have equally many parameters outside their embeddings.",
+            blocking=True,
         )
     ],
     tables=[tables.PRETRAINING, tables.LOSS_CURVES, tables.HELD_OUT_BITS, tables.HELD_OUT_BLOCK_BITS],

@@ -189,7 +189,7 @@ def _slices(step: Step) -> dict[str, Any]:
 
 @study_asset(
     "scores",
-    version=2,
+    version=3,
     when=by_finetuning_run,
     deps=partial("fine_tuned_model", "task"),
     check_specs=[
@@ -218,6 +218,8 @@ def scores(step: Step) -> Outcome:
     empty = [
         f"No test row of {t} is in the slice {name}, so it has no scores." for t, name, rows in members if not rows
     ]
+    if not models:
+        return Outcome(notices=empty)
     varied = varied_answers("scores", {run.name: model.folder for run, model in models.items()})
     attempts = [Attempt.of(run, model.folder, scorers[run["task"]].labels, metric) for run, model in models.items()]
     return Outcome({}, [varied, learned(attempts)], empty)

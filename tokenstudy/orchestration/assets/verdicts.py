@@ -62,7 +62,12 @@ def _is_read_again(study: Study, ours: Key, theirs: Key) -> bool:
         *(dg.AssetDep(name, metadata=IF_PARALLEL) for name in ("held_out", "task")),
     ],
     check_specs=[
-        dg.AssetCheckSpec("G3_determinism", asset="retraining", description="Both trainings agree.", blocking=True)
+        dg.AssetCheckSpec(
+            "G3_determinism",
+            asset="retraining",
+            description="Trained a second time, the arm has the same files and the same rows in the atlas.",
+            blocking=True,
+        )
     ],
     settings=_retrained,
     libraries=CUTTING_LIBRARIES,

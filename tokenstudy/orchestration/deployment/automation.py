@@ -2,9 +2,10 @@
 
 The job `STUDY_all`, launched by hand or by the study's schedule, orders a build. The sensor then asks for a run of each
 partition as it becomes ready. `AutomationCondition.eager()` cannot do this: it trains arms that failed a gate, and
-fires when nothing has changed.
+fires when nothing has changed. A "Materialize all" that ends with failures orders a build too.
 """
 
+import time
 from collections.abc import Iterator
 
 import dagster as dg
@@ -12,6 +13,7 @@ import dagster as dg
 from tokenstudy.arms.studies import load_study
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.inert import visible
+from tokenstudy.orchestration.deployment.backfills import failed_since, is_to_be_finished
 from tokenstudy.orchestration.planning.planner import Attempt, plan
 from tokenstudy.orchestration.planning.sources import ask_again
 from tokenstudy.orchestration.planning.staleness import Statuses
@@ -20,6 +22,7 @@ from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
 from tokenstudy.orchestration.running.instance import new_observations
 from tokenstudy.orchestration.running.liveness import RUN_TAG, close_dead_runs
 from tokenstudy.orchestration.running.mending import mend_records
+from tokenstudy.orchestration.running.report_link import REPORT_ASSET, WHY_NOT
 from tokenstudy.store.hashing import json_digest
 
 ORDER = "order"  # the ledger's note that a build is under way
@@ -56,7 +59,7 @@ def automation(graph: StudyGraph) -> dg.Definitions:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def builder(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        return follow(wiring, context.instance)
+        return follow(wiring, context.instance, context.cursor)
 
     schedules = []
     if graph.study.schedule:
@@ -101,8 +104,8 @@ def _source_changed(statuses: Statuses, node: Node) -> bool:
     return not status.previous or json_digest(status.previous.recipe.source) != json_digest(status.work.recipe.source)
 
 
-def follow(loaded: Wiring, instance: dg.DagsterInstance) -> dg.SensorResult:
-    """A tick of the sensor."""
+def follow(loaded: Wiring, instance: dg.DagsterInstance, cursor: str | None = None) -> dg.SensorResult:
+    """A tick of the sensor. Its cursor is the time up to which it has seen backfills end."""
     close_dead_runs(instance)
     try:
         wiring = _as_now_written(loaded)
@@ -111,10 +114,30 @@ def follow(loaded: Wiring, instance: dg.DagsterInstance) -> dg.SensorResult:
         return dg.SensorResult(skip_reason=visible(str(error)))
     if wiring.nodes != loaded.nodes:
         return dg.SensorResult(skip_reason="The study's partitions have changed. Reload the code location.")
+    # Backfills from before the first tick are left alone: nobody is waiting for them.
+    since = float(cursor or time.time())
+    ended = failed_since(instance, since)
+    if ended and not order:
+        order = next((each.backfill_id for each in ended if is_to_be_finished(each, instance, statuses)), None)
+        if order:
+            statuses.ledger.set_note(ORDER, order)
+        # Statuses from before the look at the runs below could be out of date by then.
+        statuses.refresh(everything=True)
     # The runs first: one that ends between the two looks would seem to have built nothing.
     attempts = list(_attempts(wiring, instance, order)) if order else []
     requests = list(_requests(statuses, attempts, order)) if order else []
-    return dg.SensorResult(run_requests=requests, asset_events=[*new_observations(instance, statuses)])
+    events = [*new_observations(instance, statuses)]
+    if order and not statuses.ledger.note(ORDER):
+        events += _why_no_report(statuses)
+    since = max([since, *(each.backfill_end_timestamp or 0 for each in ended)])
+    return dg.SensorResult(run_requests=requests, asset_events=[*events], cursor=repr(since))
+
+
+def _why_no_report(statuses: Statuses) -> Iterator[dg.AssetObservation]:
+    """For a build that has just ended."""
+    if not (report := statuses[statuses.wiring.node(REPORT_ASSET)]).artefact:
+        why = dg.MetadataValue.text(visible(report.reason))
+        yield dg.AssetObservation([statuses.wiring.study.name, REPORT_ASSET], metadata={WHY_NOT: why})
 
 
 def _attempts(wiring: Wiring, instance: dg.DagsterInstance, order: str) -> Iterator[Attempt]:

@@ -7,11 +7,13 @@ from typing import Any
 
 import dagster as dg
 
+from tokenstudy.orchestration.assets.checking import described
 from tokenstudy.orchestration.assets.declaration import Asset, all_assets
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.execution import execute
 from tokenstudy.orchestration.running.liveness import HEARTBEAT, heartbeat
+from tokenstudy.orchestration.running.metadata import COLUMN_SCHEMA, column_schema
 
 QUEUE_TAG = "dagster-celery/queue"
 
@@ -56,13 +58,14 @@ class StudyGraph:
             partitions_def=partitions,
             kinds={"pytorch"} if asset.trains else {"parquet"} if asset.tables else None,
             tags={"stage": asset.stage},
+            metadata={COLUMN_SCHEMA: column_schema(asset.tables[0])} if asset.tables else None,
             # Without a code version Dagster takes every run for a new version of the code.
             code_version=str(asset.version),
             skippable=True,
         )
         checks = [
             dg.AssetCheckSpec(
-                c.name, asset=key, description=c.description, blocking=c.blocking, partitions_def=partitions
+                c.name, asset=key, description=described(c), blocking=c.blocking, partitions_def=partitions
             )
             for c in asset.checks_of(self.study)
         ]

@@ -1,6 +1,6 @@
 """The body of every Dagster asset: build or find the artefact, then report it and its checks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 import dagster as dg
@@ -10,11 +10,16 @@ from tokenstudy.inert import visible
 from tokenstudy.orchestration.planning.staleness import State, Statuses, Stop
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running.building import build
+from tokenstudy.orchestration.running.check_results import check_results, not_run
 from tokenstudy.orchestration.running.editions import record_edition_if_finished
-from tokenstudy.orchestration.running.metadata import describe_artefact
-from tokenstudy.store.outcome import Check
+from tokenstudy.orchestration.running.metadata import describe_artefact, entry
+from tokenstudy.orchestration.running.report_link import LINK, REPORT_ASSET, report_address
+from tokenstudy.store.outcome import Outcome
 
-Result = dg.MaterializeResult | dg.AssetCheckResult
+Result = dg.MaterializeResult | dg.AssetCheckResult | dg.Output[None]
+_AFTER_A_GATE = (
+    "Nothing builds on it. The tables and the report go on without it; after a backfill, once that has ended."
+)
 
 
 def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
@@ -29,7 +34,7 @@ def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
             # A backfill only goes on to the tables once every partition before them is materialised.
             metadata = {"skipped" if status.state is State.SKIPPED else "unavailable": visible(status.reason)}
             yield dg.MaterializeResult(asset_key, metadata, data_version=dg.DataVersion("unavailable"))
-            yield from _check_results([], declared, asset_key)
+            yield from check_results(Outcome(), declared, asset_key)
             return
         advice = "" if status.stop else ". Materialise that first."
         raise dg.Failure(visible(f"{node} cannot be built: {status.reason}{advice}"), allow_retries=False)
@@ -37,16 +42,21 @@ def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
         artefact, built = build(statuses, node, status.work)
     except TokenstudyError as error:
         raise dg.Failure(visible(str(error)), allow_retries=False) from error
-    checks = _check_results(artefact.outcome.checks, declared, asset_key)
+    checks = check_results(artefact.outcome, declared, asset_key)
     if gates := artefact.failed_gates:
         # A failed blocking check would stop only this run. With no materialisation, backfills stop here as well.
         yield from checks
-        raise dg.Failure(visible(f"{node} failed {gates[0].name}: {gates[0].detail}"), allow_retries=False)
+        message = visible(f"{node} failed {gates[0].name}: {gates[0].detail}")
+        raise dg.Failure(message, {"what follows": _AFTER_A_GATE}, allow_retries=False)
     record_edition_if_finished(statuses, node)
-    table = artefact / node.declared.tables[0].file if node.declared.tables else None
+    entries = describe_artefact(artefact, node.declared.tables, built=built)
+    if skipped := not_run(artefact.outcome, declared):
+        entries["checks not run"] = entry(skipped)
+    if node.asset == REPORT_ASSET:
+        entries = {LINK: dg.MetadataValue.url(report_address(artefact))} | entries
     yield dg.MaterializeResult(
         asset_key=asset_key,
-        metadata=describe_artefact(artefact, table, built=built),
+        metadata=entries,
         data_version=dg.DataVersion(artefact.content_hash[:20]),
     )
     yield from checks
@@ -61,27 +71,3 @@ def _build_own_parents(statuses: Statuses, node: Node) -> None:
                 with suppress(TokenstudyError):  # it is on record, and blocks this partition with its reason
                     build(statuses, parent, work)
                 statuses.refresh()
-
-
-def _check_results(
-    reported: Sequence[Check], declared: Sequence[dg.AssetCheckSpec], asset_key: dg.AssetKey
-) -> list[dg.AssetCheckResult]:
-    """One for each declared check. Dagster shows a check that a failed run left without a result as failed."""
-    groups: dict[str, list[Check]] = {check.name: [] for check in declared}
-    for check in reported:
-        groups[check.name.partition(":")[0]].append(check)
-    results = []
-    for name, checks in groups.items():
-        shown = [check for check in checks if not check.passed] or checks
-        detail = visible("; ".join(f"{c.arm}: {c.detail}" if c.arm else c.detail for c in shown[:10]))
-        blocking = any(check.blocking for check in shown)
-        results.append(
-            dg.AssetCheckResult(
-                asset_key=asset_key,
-                check_name=name,
-                passed=all(check.passed for check in checks),
-                severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
-                metadata={"detail": dg.MetadataValue.text(detail or "Does not apply here."), "blocking": blocking},
-            )
-        )
-    return results

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,26 @@ import dagster as dg
 
 from tokenstudy.inert import markdown, visible
 from tokenstudy.store.artefact import Artefact
+from tokenstudy.tables.result_table import ResultTable
 
 PREVIEW_ROWS = 25
 MAX_CELL = 300
 MAX_PLOTS = 4
 MAX_PLOT_BYTES = 200_000  # each one is kept in the event log
+COLUMN_SCHEMA = "dagster/column_schema"
+LOST_SHARE, TEXT_LOST = "lost_share", "text lost"
+_TYPE_NAMES = {str: "String", int: "Int64", float: "Float64", bool: "Boolean", list[float]: "List(Float64)"}
 _PLOT_TYPES = {".svg": "image/svg+xml", ".png": "image/png"}
 
 
-def describe_artefact(artefact: Artefact, table: Path | None, *, built: bool) -> dict[str, dg.MetadataValue]:
-    """Its summary, notices and plots, and the first rows of `table`."""
-    entries = {visible(name): _entry(value) for name, value in artefact.summary.items()}
-    if table:
-        entries |= _preview(table)
+def describe_artefact(artefact: Artefact, tables: Sequence[ResultTable], *, built: bool) -> dict[str, dg.MetadataValue]:
+    """Its summary, notices and plots, the first rows of its first table, and the columns of every table."""
+    entries = {visible(name): entry(value) for name, value in _readable(artefact.summary).items()}
+    if tables:
+        entries |= _preview(tables[0], artefact)
+    entries |= {
+        f"columns of {table.name}": column_schema(table) for table in tables[1:] if table.file in artefact.files
+    }
     plots = [
         name
         for name, file in artefact.files.items()
@@ -29,9 +37,9 @@ def describe_artefact(artefact: Artefact, table: Path | None, *, built: bool) ->
     ]
     entries |= {f"plot: {Path(name).stem}": _plot(artefact / name) for name in plots[:MAX_PLOTS]}
     if artefact.outcome.notices:
-        entries["notices"] = _entry([{"notice": notice} for notice in artefact.outcome.notices])
+        entries["notices"] = entry([{"notice": notice} for notice in artefact.outcome.notices])
     if artefact.outcome.unavailable:
-        entries["unavailable"] = _entry(artefact.outcome.unavailable)
+        entries["unavailable"] = entry(artefact.outcome.unavailable)
     return entries | {
         "folder": dg.MetadataValue.path(artefact.folder),
         "from the store": dg.MetadataValue.bool(not built),
@@ -39,7 +47,28 @@ def describe_artefact(artefact: Artefact, table: Path | None, *, built: bool) ->
     }
 
 
-def _entry(value: Any) -> dg.MetadataValue:
+def column_schema(table: ResultTable) -> dg.MetadataValue:
+    """Each column with its type and meaning."""
+    columns = [
+        dg.TableColumn(name, _TYPE_NAMES[kind], table.meanings.get(name)) for name, kind in table.columns.items()
+    ]
+    return dg.MetadataValue.table_schema(dg.TableSchema(columns))
+
+
+def _readable(figures: dict[str, Any]) -> dict[str, Any]:
+    """With the share of text lost in percent, under a name that needs no docs."""
+    return dict(
+        (TEXT_LOST, _percent(value)) if name == LOST_SHARE else (name, value) for name, value in figures.items()
+    )
+
+
+def _percent(share: float | None) -> str | None:
+    """A small loss must not read as none."""
+    return None if share is None else "under 0.01%" if 0 < share < 0.0001 else f"{share:.2%}" if share else "none"
+
+
+def entry(value: Any) -> dg.MetadataValue:
+    """A scalar as it is, a list of rows as a table, and anything else as JSON."""
     if isinstance(value, bool):
         return dg.MetadataValue.bool(value)
     if isinstance(value, int):
@@ -47,6 +76,7 @@ def _entry(value: Any) -> dg.MetadataValue:
     if isinstance(value, float):
         return dg.MetadataValue.float(value)
     if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+        value = [row | {LOST_SHARE: _percent(row[LOST_SHARE])} if LOST_SHARE in row else row for row in value]
         columns = list(dict.fromkeys(column for row in value for column in row))
         rows = [{visible(column): _cell(row.get(column)) for column in columns} for row in value[:PREVIEW_ROWS]]
         schema = dg.TableSchema([dg.TableColumn(visible(column)) for column in columns])
@@ -65,16 +95,15 @@ def _cell(value: Any) -> str | int | bool | None:
     return text if len(text) <= MAX_CELL else text[:MAX_CELL] + "…"
 
 
-def _preview(table: Path) -> dict[str, dg.MetadataValue]:
-    import polars as pl
-
-    frame = pl.read_parquet(table)
-    schema = dg.TableSchema([dg.TableColumn(name, str(kind)) for name, kind in frame.schema.items()])
-    return {
-        "dagster/row_count": dg.MetadataValue.int(frame.height),
-        "dagster/column_schema": dg.MetadataValue.table_schema(schema),
-        "preview": _entry(frame.head(PREVIEW_ROWS).to_dicts()),
-    }
+def _preview(table: ResultTable, artefact: Artefact) -> dict[str, dg.MetadataValue]:
+    frame = table.read(artefact.folder)
+    entries = {"dagster/row_count": dg.MetadataValue.int(frame.height), COLUMN_SCHEMA: column_schema(table)}
+    if LOST_SHARE in frame.columns:
+        # The preview has it far to the right, and perhaps not the rows that lose most.
+        losses = frame.filter(frame[LOST_SHARE] > 0).sort(LOST_SHARE, descending=True, maintain_order=True)
+        measured = frame[LOST_SHARE].count()
+        entries[TEXT_LOST] = entry(losses.select(*table.key, LOST_SHARE).to_dicts() or ("none" if measured else None))
+    return entries | {"preview": entry(frame.head(PREVIEW_ROWS).to_dicts())}
 
 
 def _plot(file: Path) -> dg.MetadataValue:

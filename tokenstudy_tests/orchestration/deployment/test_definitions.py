@@ -57,7 +57,7 @@ def test_hostile_text_reaches_the_ui_as_plain_text(home):
     hostile = "<script>[a](b)\x1b[31m"
     outcome = Outcome({"sample": hostile, "rows": [{"piece": hostile}]}, notices=[hostile])
     artefact, _ = Store(home).obtain("a", Recipe("step", 1, None, {}, {}), lambda work: outcome)
-    entries = describe_artefact(artefact, None, built=True)
+    entries = describe_artefact(artefact, (), built=True)
     assert entries["sample"] == dg.MetadataValue.text("<script>[a](b)\\x1b[31m")
     assert entries["rows"].records[0].data == {"piece": entries["sample"].value}
     assert not any(isinstance(entry, dg.MarkdownMetadataValue) for entry in entries.values())

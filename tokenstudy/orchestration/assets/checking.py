@@ -1,0 +1,32 @@
+"""How checks are described, and which of an artefact's checks were not run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import dagster as dg
+
+from tokenstudy.measure.gates.declared import compared_nothing
+from tokenstudy.store.outcome import Check, Outcome
+
+
+def described(spec: dg.AssetCheckSpec) -> str:
+    """What the check tests, and what follows if that is not so. The spec's metadata may word that as `otherwise`."""
+    follows = "it fails, and nothing builds on this." if spec.blocking else "it gives a warning, and the study goes on."
+    return f"{spec.description} If not, {spec.metadata.get('otherwise', follows)}"
+
+
+def spec_name(check: Check) -> str:
+    """A check that is reported as `name:qualifier` is declared as `name`."""
+    return check.name.partition(":")[0]
+
+
+def recorded_checks(outcome: Outcome, declared: Sequence[dg.AssetCheckSpec]) -> list[Check]:
+    """Those that the step reported, and as not run those that it never came to because its source did not load."""
+    # Put right here and not in the gate, because stored tokenizers are kept from release to release.
+    checks = [replace(each, passed=None, blocking=False) if compared_nothing(each) else each for each in outcome.checks]
+    reported = set(map(spec_name, checks))
+    missed = [spec.name for spec in declared if outcome.unavailable and spec.name not in reported]
+    return [
+        *checks,
+        *(Check(name, None, False, "It could not be loaded, so there was nothing to test.") for name in missed),
+    ]

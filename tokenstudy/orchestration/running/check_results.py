@@ -1,0 +1,47 @@
+"""An artefact's checks as Dagster's events."""
+
+from collections.abc import Iterator, Sequence
+
+import dagster as dg
+
+from tokenstudy.inert import visible
+from tokenstudy.orchestration.assets.checking import recorded_checks, spec_name
+from tokenstudy.store.outcome import FAILED, PASSED, WARNING, Check, Outcome
+
+MAX_DETAILS = 10
+
+
+def check_results(
+    outcome: Outcome, declared: Sequence[dg.AssetCheckSpec], asset_key: dg.AssetKey
+) -> Iterator[dg.AssetCheckResult | dg.Output[None]]:
+    """One event for each declared check."""
+    groups: dict[str, list[Check]] = {spec.name: [] for spec in declared}
+    for check in recorded_checks(outcome, declared):
+        groups[spec_name(check)].append(check)
+    for name, checks in groups.items():
+        worst = next((result for result in (FAILED, WARNING, PASSED) if any(c.result == result for c in checks)), None)
+        if worst:
+            yield _result(name, worst, [check for check in checks if check.result == worst], asset_key)
+        else:
+            # A result can only pass or fail. A bare output satisfies the step, and Dagster shows the check as skipped.
+            yield dg.Output(None, dg.AssetCheckSpec(name, asset=asset_key).get_python_identifier())
+
+
+def _result(name: str, result: str, checks: list[Check], asset_key: dg.AssetKey) -> dg.AssetCheckResult:
+    detail = visible("; ".join(f"{c.arm}: {c.detail}" if c.arm else c.detail for c in checks[:MAX_DETAILS]))
+    blocking = any(check.blocking for check in checks)
+    return dg.AssetCheckResult(
+        asset_key=asset_key,
+        check_name=name,
+        passed=result == PASSED,
+        severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+        metadata={"result": result, "detail": dg.MetadataValue.text(detail), "blocking": blocking},
+    )
+
+
+def not_run(outcome: Outcome, declared: Sequence[dg.AssetCheckSpec]) -> list[dict[str, str]]:
+    """Each declared check that has no result, with the reason, which Dagster has no place for on the check itself."""
+    checks = recorded_checks(outcome, declared)
+    reasons = {spec.name: "It does not apply here." for spec in declared} | {spec_name(c): c.detail for c in checks}
+    ran = {spec_name(check) for check in checks if check.passed is not None}
+    return [{"check": name, "reason": reason} for name, reason in reasons.items() if name not in ran]
