@@ -6,6 +6,17 @@ import re
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
 _MARKDOWN = re.compile(r"[!-/:-@\[-`{-~]")
 _FORMULA = re.compile(r"[\t\r\n']|\s*[=+\-@＝＋－＠]")
+_MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember|t)?|oct(?:ober)?"
+    "|nov(?:ember)?|dec(?:ember)?"
+)
+# Digits with only what numbers, sums of money, dates and times are written with, or a truth value.
+_VALUE = re.compile(
+    rf"(?=\D*\d)(?:[\d\s.,:/%()+\-$€£¥]|(?<=[\d.])[et](?=[-+]?\d)|[ap]m|{_MONTH})++"
+    r"|\s*(?:true|false)\s*",
+    re.IGNORECASE,
+)
+_PLAIN_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")  # a spreadsheet shows it as it was written
 
 
 def visible(text: str) -> str:
@@ -18,6 +29,11 @@ def markdown(text: str) -> str:
     return _MARKDOWN.sub(lambda match: "\\" + match.group(), visible(text))
 
 
-def spreadsheet(text: str) -> str:
+def formula(text: str) -> str:
     """Put an apostrophe before a cell that could be a formula. Removing one leading apostrophe undoes it."""
     return "'" + text if _FORMULA.match(text) else text
+
+
+def spreadsheet(text: str) -> str:
+    """As `formula`, and also before text that would be read as a value: `007` into 7, `1/2` into a date."""
+    return "'" + text if _VALUE.fullmatch(text) and not _PLAIN_NUMBER.fullmatch(text) else formula(text)

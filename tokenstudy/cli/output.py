@@ -75,7 +75,7 @@ def print_table(table: "Rows | pl.DataFrame", format: Format = Format.TABLE) -> 
         from tokenstudy.tables import formats
 
         frame = pl.DataFrame(table, infer_schema_length=None) if isinstance(table, Sequence) else table
-        write = {Format.CSV: formats.to_csv, Format.MARKDOWN: formats.to_markdown, Format.LATEX: formats.to_latex}
+        write = {Format.CSV: formats.to_piped_csv, Format.MARKDOWN: formats.to_markdown, Format.LATEX: formats.to_latex}
         text = write[format](frame)
         # A file gets every character as it is; a terminal must not get escape codes.
         sys.stdout.write(

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 # What tabulate leaves unescaped. The `\\` that ends the row before would take `[` or `*` as its own argument.
 _LATEX = str.maketrans({"[": "{[}", "*": "{*}", "|": r"\textbar{}", "≈": r"$\approx$", "×": r"$\times$"})
+# Python 3.11 leaves these unquoted. Readers end the row at the first. A spreadsheet may end the cell at the others, and
+# then runs what follows if that is a formula.
+_SPLITS = re.compile("[\r\t;]")
 
 
 def display(value: Any) -> str:
@@ -33,23 +37,31 @@ def display(value: Any) -> str:
 
 
 def to_csv(frame: "pl.DataFrame") -> str:
-    """Numbers keep every digit. Text that could be a formula gets a leading apostrophe."""
+    """For a spreadsheet. Numbers keep every digit, and text that it would run or convert gets a leading apostrophe."""
+    return _csv(frame, inert.spreadsheet)
+
+
+def to_piped_csv(frame: "pl.DataFrame") -> str:
+    """For another program, which converts nothing unasked: only text that could be a formula gets the apostrophe."""
+    return _csv(frame, inert.formula)
+
+
+def _csv(frame: "pl.DataFrame", defuse: Callable[[str], str]) -> str:
     text = io.StringIO()
     plain = csv.writer(text, lineterminator="\n")
-    # With this line ending Python 3.11 leaves a lone carriage return unquoted, and readers end the row there.
     quoted = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in (frame.columns, *frame.iter_rows()):
-        cells = [_csv_cell(value) for value in row]
-        (quoted if any("\r" in cell for cell in cells) else plain).writerow(cells)
+        cells = [_csv_cell(value, defuse) for value in row]
+        (quoted if any(map(_SPLITS.search, cells)) else plain).writerow(cells)
     return text.getvalue()
 
 
-def _csv_cell(value: Any) -> str:
+def _csv_cell(value: Any, defuse: Callable[[str], str]) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int | float):
         return repr(value)
-    return inert.spreadsheet(display(value))
+    return defuse(display(value))
 
 
 def to_markdown(frame: "pl.DataFrame") -> str:
