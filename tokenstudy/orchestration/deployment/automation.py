@@ -13,7 +13,7 @@ import dagster as dg
 from tokenstudy.arms.studies import load_study
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.inert import visible
-from tokenstudy.orchestration.deployment.backfills import failed_since, is_to_be_finished
+from tokenstudy.orchestration.deployment.backfills import ended_at, failed_since, why_left_unfinished
 from tokenstudy.orchestration.planning.planner import Attempt, plan
 from tokenstudy.orchestration.planning.sources import ask_again
 from tokenstudy.orchestration.planning.staleness import Statuses
@@ -115,28 +115,28 @@ def follow(loaded: Wiring, instance: dg.DagsterInstance, cursor: str | None = No
     if wiring.nodes != loaded.nodes:
         return dg.SensorResult(skip_reason="The study's partitions have changed. Reload the code location.")
     # Backfills from before the first tick are left alone: nobody is waiting for them.
-    since = float(cursor or time.time())
-    ended = failed_since(instance, since)
-    if ended and not order:
-        order = next((each.backfill_id for each in ended if is_to_be_finished(each, instance, statuses)), None)
-        if order:
-            statuses.ledger.set_note(ORDER, order)
-        # Statuses from before the look at the runs below could be out of date by then.
-        statuses.refresh(everything=True)
+    since, unfinished = float(cursor or time.time()), None
+    if backfill := failed_since(instance, wiring.study.name, since):
+        since = ended_at(backfill)
+        if not order and not (unfinished := why_left_unfinished(backfill, instance, StudyGraph(wiring))):
+            statuses.ledger.set_note(ORDER, order := backfill.backfill_id)
     # The runs first: one that ends between the two looks would seem to have built nothing.
     attempts = list(_attempts(wiring, instance, order)) if order else []
     requests = list(_requests(statuses, attempts, order)) if order else []
     events = [*new_observations(instance, statuses)]
-    if order and not statuses.ledger.note(ORDER):
+    if unfinished:
+        events += _why_no_report(
+            statuses, f"{unfinished} The job {identifier(wiring.study.name, 'all')} builds the rest."
+        )
+    elif order and not statuses.ledger.note(ORDER):
         events += _why_no_report(statuses)
-    since = max([since, *(each.backfill_end_timestamp or 0 for each in ended)])
     return dg.SensorResult(run_requests=requests, asset_events=[*events], cursor=repr(since))
 
 
-def _why_no_report(statuses: Statuses) -> Iterator[dg.AssetObservation]:
-    """For a build that has just ended."""
+def _why_no_report(statuses: Statuses, reason: str | None = None) -> Iterator[dg.AssetObservation]:
+    """For a build that has just ended. Nothing if it made one."""
     if not (report := statuses[statuses.wiring.node(REPORT_ASSET)]).artefact:
-        why = dg.MetadataValue.text(visible(report.reason))
+        why = dg.MetadataValue.text(visible(reason or report.reason))
         yield dg.AssetObservation([statuses.wiring.study.name, REPORT_ASSET], metadata={WHY_NOT: why})
 
 
