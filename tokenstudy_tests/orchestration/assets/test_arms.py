@@ -72,7 +72,8 @@ def test_each_sabotaged_arm_fails_its_gate_and_is_not_counted(study):
 
 
 def test_an_absent_optional_arm_is_listed(study):
-    (check,) = (row for row in rows("show", study, "checks") if row["arm"] == "absent")
+    check, *others = (row for row in rows("show", study, "checks") if row["arm"] == "absent")
+    assert {row["result"] for row in others} == {"not run"}
     assert (check["check"], check["passed"], check["blocking"]) == ("available", False, False)
     assert str(study.parent) not in check["detail"]
 

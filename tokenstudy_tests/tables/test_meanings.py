@@ -1,0 +1,20 @@
+from tokenstudy.orchestration.assets.declaration import all_assets
+from tokenstudy.tables.meanings import BY_TABLE, COMMON
+from tokenstudy.tables.result_table import TABLES
+
+WRITTEN = [table for asset in all_assets().values() for table in asset.tables]
+
+
+def test_every_column_of_every_table_has_a_sentence():
+    assert len(WRITTEN) > 50
+    lacking = [
+        (t.name, column) for t in WRITTEN for column in t.columns if not t.meanings.get(column, "").endswith(".")
+    ]
+    assert lacking == []
+
+
+def test_no_meaning_outlives_its_column():
+    assert [
+        (name, column) for name, own in BY_TABLE.items() for column in own if column not in TABLES[name].columns
+    ] == []
+    assert set(COMMON) <= {column for table in WRITTEN for column in table.columns}
