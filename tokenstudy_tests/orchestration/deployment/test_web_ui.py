@@ -2,9 +2,13 @@ import subprocess
 
 import pytest
 
-from tokenstudy import status
+from tokenstudy import load_study, status
+from tokenstudy.orchestration.planning.wiring import Wiring
+from tokenstudy.orchestration.running.definitions import StudyGraph
 from tokenstudy.orchestration.running.instance import dagster_home, open_instance
+from tokenstudy.orchestration.running.worker import run_partition
 from tokenstudy_tests.browser import new_page
+from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.orchestration.conftest import BROKEN_PROMISE, COUNTING, write_inputs
 from tokenstudy_tests.orchestration.processes import DAGSTER, TOKENSTUDY, background, free_port, listening, wait_until
 from tokenstudy_tests.studies import write_study
@@ -72,5 +76,16 @@ def test_a_gate_fails_on_its_partition_in_the_browser_and_holds_in_a_backfill(tm
         page.goto("about:blank")
 
         assert outcomes(instance, lambda run: run.job_name == "small_measure") == ONLY_BPE
+
+        build_without_dagster(study, ["report"])
+        graph = StudyGraph(Wiring(load_study(study)))
+        assert run_partition(graph, instance, graph.wiring.node("report")) is None
+        # Another name for the server, as through a forwarded port. The report is newer than the code that it loaded.
+        page.goto(f"http://localhost:{port}/assets/small/report")
+        page.get_by_text("Use bpe").first.wait_for()
+        page.get_by_role("link", name="Open the report").click()
+        page.wait_for_url(f"http://localhost:{port}/reports/*")
+        page.get_by_role("heading", name="Use bpe").wait_for()
+        assert page.request.get(f"{site}/reports/absent").status == 404
     counted = status(study).filter(asset="token_counts")
     assert dict(counted["partition", "state"].rows()) == {"bpe": "fresh", "liar": "blocked"}
