@@ -29,6 +29,12 @@ def markdown(text: str) -> str:
     return _MARKDOWN.sub(lambda match: "\\" + match.group(), visible(text))
 
 
+def code_span(text: str) -> str:
+    """Text as Markdown's inline code, the one place where a web address in it does not become a link."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {visible(text)} {fence}"
+
+
 def formula(text: str) -> str:
     """Put an apostrophe before a cell that could be a formula. Removing one leading apostrophe undoes it."""
     return "'" + text if _FORMULA.match(text) else text

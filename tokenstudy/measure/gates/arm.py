@@ -61,7 +61,7 @@ def make_and_gate(job: ArmJob, out: Path) -> Outcome:
         checks.append(Check(AVAILABLE, True, False, "It loaded."))
     summary |= {"vocab_size": tokenizer.vocab_size, "cuts": _cuts(tokenizer, job.sample)}
     if sample.characters:
-        summary["lost_share"] = sample.lost_characters / sample.characters
+        summary["text lost"] = [{"of": "the held-out sample", "lost_share": sample.lost_characters / sample.characters}]
     return Outcome(summary, checks, notices)
 
 

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from tokenstudy.inert import markdown
+from tokenstudy.inert import code_span, markdown
 from tokenstudy.orchestration.running.report_link import ANSWER, LINK, REPORT_ASSET, REPORT_FILE, ROUTE, WHY_NOT
 from tokenstudy.store.home import home_folder
 
@@ -57,7 +57,7 @@ def latest_news(instance: dg.DagsterInstance, report: dg.AssetKey) -> list[str]:
     said = built[0].asset_materialization.metadata if built and built[0].asset_materialization else {}
     since = dg.AssetRecordsFilter(report, after_storage_id=built[0].storage_id if built else None)
     paragraphs = [
-        f"**A build ended without a report.** {markdown(str(seen.metadata[WHY_NOT].value))}"
+        f"**A build ended without a report.** {code_span(str(seen.metadata[WHY_NOT].value))}"
         for record in instance.fetch_observations(since, 1).records
         if (seen := record.asset_observation) and WHY_NOT in seen.metadata
     ]

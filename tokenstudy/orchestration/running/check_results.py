@@ -9,6 +9,8 @@ from tokenstudy.orchestration.assets.checking import recorded_checks, spec_name
 from tokenstudy.store.outcome import FAILED, PASSED, WARNING, Check, Outcome
 
 MAX_DETAILS = 10
+# Dagster labels both "Failed". No user's text goes here: one page shows it as Markdown, and another as it is.
+_DESCRIPTIONS = {WARNING: "Warning: the study goes on.", FAILED: "A gate failed: nothing builds on this."}
 
 
 def check_results(
@@ -35,6 +37,7 @@ def _result(name: str, result: str, checks: list[Check], asset_key: dg.AssetKey)
         check_name=name,
         passed=result == PASSED,
         severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+        description=_DESCRIPTIONS.get(result),
         metadata={"result": result, "detail": dg.MetadataValue.text(detail), "blocking": blocking},
     )
 

@@ -43,15 +43,14 @@ def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
     except TokenstudyError as error:
         raise dg.Failure(visible(str(error)), allow_retries=False) from error
     checks = check_results(artefact.outcome, declared, asset_key)
+    skipped = {"checks not run": entry(rows)} if (rows := not_run(artefact.outcome, declared)) else {}
     if gates := artefact.failed_gates:
         # A failed blocking check would stop only this run. With no materialisation, backfills stop here as well.
         yield from checks
         message = visible(f"{node} failed {gates[0].name}: {gates[0].detail}")
-        raise dg.Failure(message, {"what follows": _AFTER_A_GATE}, allow_retries=False)
+        raise dg.Failure(message, {"what follows": _AFTER_A_GATE, **skipped}, allow_retries=False)
     record_edition_if_finished(statuses, node)
-    entries = describe_artefact(artefact, node.declared.tables, built=built)
-    if skipped := not_run(artefact.outcome, declared):
-        entries["checks not run"] = entry(skipped)
+    entries = describe_artefact(artefact, node.declared.tables, built=built) | skipped
     if node.asset == REPORT_ASSET:
         entries = {LINK: dg.MetadataValue.url(report_address(artefact))} | entries
     yield dg.MaterializeResult(

@@ -24,7 +24,7 @@ _PLOT_TYPES = {".svg": "image/svg+xml", ".png": "image/png"}
 
 def describe_artefact(artefact: Artefact, tables: Sequence[ResultTable], *, built: bool) -> dict[str, dg.MetadataValue]:
     """Its summary, notices and plots, the first rows of its first table, and the columns of every table."""
-    entries = {visible(name): entry(value) for name, value in _readable(artefact.summary).items()}
+    entries = {visible(name): entry(value) for name, value in artefact.summary.items()}
     if tables:
         entries |= _preview(tables[0], artefact)
     entries |= {
@@ -53,13 +53,6 @@ def column_schema(table: ResultTable) -> dg.MetadataValue:
         dg.TableColumn(name, _TYPE_NAMES[kind], table.meanings.get(name)) for name, kind in table.columns.items()
     ]
     return dg.MetadataValue.table_schema(dg.TableSchema(columns))
-
-
-def _readable(figures: dict[str, Any]) -> dict[str, Any]:
-    """With the share of text lost in percent, under a name that needs no docs."""
-    return dict(
-        (TEXT_LOST, _percent(value)) if name == LOST_SHARE else (name, value) for name, value in figures.items()
-    )
 
 
 def _percent(share: float | None) -> str | None:

@@ -75,7 +75,7 @@ def test_a_check_that_never_ran_has_not_passed(tmp_path):
     assert lost > 0
     for asset, partition, name in (("atlas", "", "text lost"), ("token_counts", "char", "by_corpus")):
         assert said(graph, asset, partition)[name].records[0].data["lost_share"] == f"{lost:.2%}"
-    assert said(graph, "tokenizer", "char")["text lost"].value == "none"
+    assert said(graph, "tokenizer", "char")["text lost"].records[0].data["lost_share"] == "none"
     assert all(column.description for column in said(graph, "atlas")["dagster/column_schema"].schema.columns)
 
 
@@ -128,7 +128,7 @@ def test_a_backfill_that_failed_at_a_gate_ends_in_a_report(tmp_path):
 @pytest.mark.parametrize(
     ("corpora", "cancelled", "why"),
     [
-        (["prose", "other"], False, r"other\.txt"),
+        (["prose", "other"], False, "other.txt"),
         (["prose"], False, "only part of the study"),
         (["prose", "other"], True, "was cancelled"),
     ],
@@ -145,5 +145,5 @@ def test_a_backfill_that_cannot_end_in_a_report_says_why_once(tmp_path, corpora,
         tick_to_the_end(graph, instance, tick_to_the_end(graph, instance, cursor))
         (news,) = latest_news(instance, REPORT)
         assert len(instance.fetch_observations(REPORT, 5).records) == 1
-    assert news.startswith("**A build ended without a report.**")
+    assert news.startswith("**A build ended without a report.** ` ")
     assert why in news
