@@ -1,12 +1,12 @@
 import subprocess
 
+import dagster as dg
 import pytest
 
 from tokenstudy import load_study, status
 from tokenstudy.orchestration.planning.wiring import Wiring
-from tokenstudy.orchestration.running.definitions import StudyGraph
+from tokenstudy.orchestration.running.execution import execute
 from tokenstudy.orchestration.running.instance import dagster_home, open_instance
-from tokenstudy.orchestration.running.worker import run_partition
 from tokenstudy_tests.browser import new_page
 from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.orchestration.conftest import BROKEN_PROMISE, COUNTING, write_inputs
@@ -78,8 +78,9 @@ def test_a_gate_fails_on_its_partition_in_the_browser_and_holds_in_a_backfill(tm
         assert outcomes(instance, lambda run: run.job_name == "small_measure") == ONLY_BPE
 
         build_without_dagster(study, ["report"])
-        graph = StudyGraph(Wiring(load_study(study)))
-        assert run_partition(graph, instance, graph.wiring.node("report")) is None
+        wiring = Wiring(load_study(study))
+        (built,) = execute(wiring, wiring.node("report"))
+        instance.report_runless_asset_event(dg.AssetMaterialization(built.asset_key, metadata=built.metadata))
         # Another name for the server, as through a forwarded port. The report is newer than the code that it loaded.
         page.goto(f"http://localhost:{port}/assets/small/report")
         page.get_by_text("Use bpe").first.wait_for()
