@@ -1,10 +1,14 @@
 import subprocess
 
+import dagster as dg
 import pytest
 
-from tokenstudy import status
+from tokenstudy import load_study, status
+from tokenstudy.orchestration.planning.wiring import Wiring
+from tokenstudy.orchestration.running.execution import execute
 from tokenstudy.orchestration.running.instance import dagster_home, open_instance
 from tokenstudy_tests.browser import new_page
+from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.orchestration.conftest import BROKEN_PROMISE, COUNTING, write_inputs
 from tokenstudy_tests.orchestration.processes import DAGSTER, TOKENSTUDY, background, free_port, listening, wait_until
 from tokenstudy_tests.studies import write_study
@@ -72,5 +76,17 @@ def test_a_gate_fails_on_its_partition_in_the_browser_and_holds_in_a_backfill(tm
         page.goto("about:blank")
 
         assert outcomes(instance, lambda run: run.job_name == "small_measure") == ONLY_BPE
+
+        build_without_dagster(study, ["report"])
+        wiring = Wiring(load_study(study))
+        (built,) = execute(wiring, wiring.node("report"))
+        instance.report_runless_asset_event(dg.AssetMaterialization(built.asset_key, metadata=built.metadata))
+        # Another name for the server, as through a forwarded port. The report is newer than the code that it loaded.
+        page.goto(f"http://localhost:{port}/assets/small/report")
+        page.get_by_text("Use bpe").first.wait_for()
+        page.get_by_role("link", name="Open the report").click()
+        page.wait_for_url(f"http://localhost:{port}/reports/*")
+        page.get_by_role("heading", name="Use bpe").wait_for()
+        assert page.request.get(f"{site}/reports/absent").status == 404
     counted = status(study).filter(asset="token_counts")
     assert dict(counted["partition", "state"].rows()) == {"bpe": "fresh", "liar": "blocked"}
