@@ -1,5 +1,6 @@
 """Hands an arm over: its tokenizer, a card, and if asked its task model."""
 
+import dataclasses
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from tokenstudy.arms.studies import AnyStudy
 from tokenstudy.corpora.documents import DOCUMENTS, read_batches
 from tokenstudy.corpora.held_out import SAMPLE
 from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.orchestration.assets.checking import recorded_checks
 from tokenstudy.orchestration.planning.results import Results
 
 _FIGURES = {
@@ -84,7 +86,8 @@ def arm_of(results: Results, arm: str) -> Tokenizer:
         facts["source"] = artefact.recipe.source
     facts |= {"fingerprint": artefact.recipe.fingerprint, "versions": artefact.recipe.libraries}
     tokenizer = load_tokenizer(artefact.folder)
-    tokenizer.origin = Origin(f"{results.study.name}: {arm}", tokenizer.origin.files, facts, artefact.outcome, texts)
+    outcome = dataclasses.replace(artefact.outcome, checks=recorded_checks(artefact.outcome, ()))
+    tokenizer.origin = Origin(f"{results.study.name}: {arm}", tokenizer.origin.files, facts, outcome, texts)
     return tokenizer
 
 

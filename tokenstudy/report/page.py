@@ -64,7 +64,7 @@ def write_report(subject: Subject, tables: Tables, folder: Path) -> list[str]:
     for plot in filter(None, [first.plot, *plots_in(chain(*blocks.values()))]):
         write_atomically(folder / "plots" / f"{plot.name}.svg", plot.svg.encode())
     downloads = {
-        name: (TABLES[name].about, len(frame), _export(name, frame, folder / "tables"))
+        name: (TABLES[name], len(frame), _export(name, frame, folder / "tables"))
         for name, frame in tables.items()
         if name != "cuts"  # a row for each token; the page shows them whole
     }

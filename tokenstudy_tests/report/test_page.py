@@ -7,6 +7,7 @@ import pytest
 
 from tokenstudy.report.page import Subject, write_report
 from tokenstudy.store.files import read_json
+from tokenstudy.tables.catalogue import CHECKS
 from tokenstudy_tests.analysis.frames import arm, causal, conclude, counted, fine_tuned, probe
 from tokenstudy_tests.browser import new_page
 
@@ -52,6 +53,7 @@ def folder(tmp_path_factory):
             {"task": "mood", "variant": "spaced", "seed": [0, 1], "metric": "accuracy", "value": [0.6, 0.7468]}
         ),
         "notices": pl.DataFrame({"asset": "corpus", "partition": "news", "notice": HOSTILE}),
+        "checks": CHECKS.frame([{"arm": "broken", "check": "unknowns", "result": "not run", "detail": "No text."}]),
         "verdicts": pl.DataFrame([verdict | dict.fromkeys(["statement", "rule", "detail"], HOSTILE[0])]),
         "registration": pl.DataFrame({"name": "H1", "edited_after_results": True, "detail": "Its bins changed."}),
     }
@@ -74,6 +76,11 @@ def test_masked_loss_has_a_plot_for_each_arm_and_none_for_all(folder):
     assert {name for name in plots if name.startswith("loss.")} == {f"loss.{name}" for name in ARMS}
     assert {"forest.mood.default.all.accuracy", "sweep.bpe.frontier", "probe.mood"} <= set(plots)
     assert "bpe-8k" in "".join(ElementTree.parse(plots["forest.mood.default.all.accuracy"]).getroot().itertext())
+
+
+def test_a_check_that_did_not_run_is_not_counted_as_passed(folder):
+    page = (folder / "report.html").read_text()
+    assert "1 check had nothing to test" in page and "check passed" not in page
 
 
 def test_the_retrofit_is_averaged_over_seeds(folder):

@@ -90,7 +90,7 @@ class Card:
         yield from map(_cell, origin.outcome.notices)
         if checks := origin.outcome.checks:
             yield "## Gates"
-            yield _table([{"gate": each.name, "passed": each.passed, "detail": each.detail} for each in checks])
+            yield _table([{"gate": each.name, "result": each.result, "detail": each.detail} for each in checks])
         for name, rows in self.figures.items():
             if rows != []:
                 yield f"## {name.capitalize()}"

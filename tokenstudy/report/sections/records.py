@@ -13,8 +13,9 @@ def records(tables: Tables) -> Section:
         blocks += [Heading("Arms that were left out"), grid(["arm", "state", "reason"], lines, stacks=True)]
     if failed := tables.rows("checks", passed=False):
         blocks += [Heading("Checks that did not pass"), _checks(sorted(failed, key=lambda row: not row["blocking"]))]
-    if passed := tables.rows("checks", passed=True):
-        blocks.append(Group([_checks(passed)], summary=f"{counted(len(passed), 'check')} passed"))
+    for outcome, words in ((True, "passed"), (None, "had nothing to test")):
+        if checks := tables.rows("checks", passed=outcome):
+            blocks.append(Group([_checks(checks)], summary=f"{counted(len(checks), 'check')} {words}"))
     if notices := grouped(tables.rows("notices"), "asset", "notice"):
         lines = [
             [Cell(asset, _partitions(rows)), Cell(notice, style="prose")] for (asset, notice), rows in notices.items()
@@ -32,7 +33,7 @@ def _checks(rows: list[Row]) -> Grid:
         [
             row["arm"] or "the study",
             row["check"],
-            badge("passed" if row["passed"] else "failed" if row["blocking"] else "warning"),
+            badge(row["result"]),
             Cell(row["detail"], style="prose"),
         ]
         for row in rows
