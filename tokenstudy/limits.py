@@ -40,6 +40,13 @@ MAX_INSPECTED_CHARACTERS = 250_000
 MAX_PIPED_CHARACTERS = 1_000_000  # all the lines that `inspect` reads from a file or a pipe
 MAX_EXPLAINED_CHARACTERS = 1_000  # every move lists all the pieces so far, so it grows with the square of the text
 
+# The playground.
+MAX_PLAYGROUND_CHARACTERS = 20_000  # a browser draws a box for each token, and a character can be four
+MAX_PLAYGROUND_TURNS = 100
+MAX_PLAYGROUND_TOKENIZERS = 20  # on one page, and kept in memory of those that pages add
+MAX_TEMPLATED_CHARACTERS = 60_000
+MAX_REQUEST_BYTES = 1_000_000
+
 # Packed files. Text shrinks by 3 to 10, and logs by up to about 100. One that shrinks more must be small.
 MAX_EXPANSION = 200
 MAX_EXPANDED_BYTES = 250_000_000

@@ -1,5 +1,7 @@
 """Why two arms of a finished study differ in tokens."""
 
+from pathlib import Path
+
 from tokenstudy.analysis.atlas.token_gap import Spending, TokenGap, explain_gaps
 from tokenstudy.api.studies import load_study
 from tokenstudy.arms.studies import AnyStudy
@@ -16,12 +18,7 @@ def token_gap(study: AnyStudy, arm: str, against: str) -> TokenGap:
         if name not in loaded.arms:
             raise InputError(f"{loaded.name} has no arm named {name!r}. Its arms are {', '.join(loaded.arms)}.")
     results = Results(loaded)
-    # An earlier release counted on the whole held-out text.
-    counted = "held_out" if "held_out" in results.artefact("token_counts", arm).recipe.inputs else "scored_text"
-    corpora = {
-        name: (results.artefact(counted) if name == HELD_OUT else results.artefact("corpus", name)) / DOCUMENTS
-        for name in results.table("atlas")["corpus"].unique(maintain_order=True)
-    }
+    corpora = counted_documents(results, arm)
     ours, theirs = (
         Spending.load(
             name, list(corpora), *(results.artefact(asset, name).folder for asset in ("token_counts", "audit"))
@@ -29,3 +26,13 @@ def token_gap(study: AnyStudy, arm: str, against: str) -> TokenGap:
         for name in (arm, against)
     )
     return explain_gaps([(ours, theirs)], corpora)
+
+
+def counted_documents(results: Results, arm: str) -> dict[str, Path]:
+    """The documents file of each corpus in the atlas, as the arm's tokens were counted on it."""
+    # An earlier release counted on the whole held-out text.
+    counted = "held_out" if "held_out" in results.artefact("token_counts", arm).recipe.inputs else "scored_text"
+    return {
+        name: (results.artefact(counted) if name == HELD_OUT else results.artefact("corpus", name)) / DOCUMENTS
+        for name in results.table("atlas")["corpus"].unique(maintain_order=True)
+    }

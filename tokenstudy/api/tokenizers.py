@@ -2,23 +2,28 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokenstudy.arms.base import ARM_FILE, Origin, Publication, Tokenizer
 from tokenstudy.arms.export.folder import ARM_FOLDER
 from tokenstudy.arms.kinds.pretrained import Pretrained, arm_files
 from tokenstudy.arms.kinds.rule import RULE_FILE, SWITCHES
 from tokenstudy.arms.objects import origin_of
-from tokenstudy.arms.published.files import could_be_hub_id, on_disk, on_hub
+from tokenstudy.arms.published.files import Published, could_be_hub_id, on_disk, on_hub
 from tokenstudy.arms.registry import from_files, load_tokenizer
 from tokenstudy.errors import InputError
 from tokenstudy.paths import PathError, user_path
 
+if TYPE_CHECKING:
+    from tokenstudy.orchestration.planning.results import Results
+
 _log = logging.getLogger("tokenstudy")
+_REVISION = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")  # the hub's cache takes it for a path, so no part may be `..`
 
 
 Tokenizers = Any  # one that `open_tokenizer` takes, a list of them, or a mapping from names to them
@@ -65,6 +70,16 @@ def open_tokenizer(reference: Any) -> Tokenizer:
     return tokenizer
 
 
+def open_public(reference: str) -> Tokenizer | None:
+    """A hub id or a rule, even where a file has that name. None for any other name, since it could open a file."""
+    if reference.startswith("rule:"):
+        return _rule(reference.removeprefix("rule:"))
+    name, at, revision = reference.partition("@")
+    if not could_be_hub_id(name) or (at and not _REVISION.fullmatch(revision)):
+        return None
+    return _read(reference, on_hub(name, revision or None, latest=False), name)
+
+
 def _by_name(reference: str) -> Tokenizer:
     if not reference:
         raise InputError("a tokenizer's name is empty. Give a hub id, a path, STUDY:ARM or rule:NAME.")
@@ -82,9 +97,11 @@ def _by_name(reference: str) -> Tokenizer:
         if _exists(str(folder / ARM_FILE)):
             return load_tokenizer(folder)
     if could_be_hub_id(name) and not _exists(name):
-        published, pattern = on_hub(name, qualifier, latest=False), None
-    else:
-        published, pattern = on_disk(path), qualifier
+        return _read(reference, on_hub(name, qualifier, latest=False), name)
+    return _read(reference, on_disk(path), str(path), qualifier)
+
+
+def _read(reference: str, published: Published, place: str, pattern: str | None = None) -> Tokenizer:
     if pattern and not published.takes_pattern:
         raise InputError(
             f"{reference}: after a path, @ names a rank file's pattern, and this is no rank file. Remove it."
@@ -95,8 +112,7 @@ def _by_name(reference: str) -> Tokenizer:
         _log.warning("%s: %s", reference, notice)
     files = arm_files(stored, pattern)
     facts = {"commit": published.commit} if published.commit else {}
-    publication = Publication(name if published.commit else str(path), published.commit)
-    tokenizer.origin = Origin(reference, files, facts, publication=publication)
+    tokenizer.origin = Origin(reference, files, facts, publication=Publication(place, published.commit))
     return tokenizer
 
 
@@ -118,7 +134,11 @@ def _rule(description: str) -> Tokenizer:
 def _arm_of_study(study: str, arm: str) -> Tokenizer:
     from tokenstudy.orchestration.planning.results import Results
 
-    results = Results(study)
+    return open_arm(Results(study), arm)
+
+
+def open_arm(results: "Results", arm: str) -> Tokenizer:
+    """An arm that is built and has passed its gates."""
     built = results.artefact("tokenizer", arm)
     tokenizer = load_tokenizer(built.folder)
     if isinstance(spec := results.study.arms[arm], Pretrained):

@@ -3,8 +3,10 @@
 import json
 import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import accumulate, chain, pairwise
 from typing import Any
@@ -21,12 +23,23 @@ STEP = "segments"
 MIN_STORED_CHARACTERS = 5_000  # less is cut sooner than it is looked up
 MIN_SHARE_CHARACTERS = 60_000  # less does not repay a worker's loading of the dictionary
 _LENGTHS = "lengths.json.zlib"
+_storing = ContextVar("storing", default=True)
+
+
+@contextmanager
+def unstored() -> Iterator[None]:
+    """Within it, this thread cuts in memory alone. It is for text that must leave no trace, such as what is typed."""
+    before = _storing.set(False)
+    try:
+        yield
+    finally:
+        _storing.reset(before)
 
 
 def cut_once(texts: Sequence[str]) -> list[list[str]]:
     """Each text's words, which join to the text. A large batch that was cut before is read from the store."""
-    small = sum(map(len, texts)) < MIN_STORED_CHARACTERS
-    lengths = _word_lengths(texts) if small else _stored_lengths(texts)
+    stored = _storing.get() and sum(map(len, texts)) >= MIN_STORED_CHARACTERS
+    lengths = _stored_lengths(texts) if stored else _word_lengths(texts)
     return [
         [text[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
         for text, sizes in zip(texts, lengths, strict=True)

@@ -18,7 +18,7 @@ from tokenstudy.startup import collect_cycles_less_often
 from tokenstudy.store.home import home_folder
 
 COMMANDS = {
-    "Studies": ("init", "run", "status", "show", "ui"),
+    "Studies": ("init", "run", "status", "show", "ui", "serve"),
     "Tokenizers, with no study file": ("compare", "lengths", "inspect", "audit"),
     "Hand-over": ("export", "predict"),
     "Upkeep": ("diff", "verify", "gc", "dagster_home", "worker"),

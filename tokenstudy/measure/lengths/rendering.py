@@ -39,6 +39,10 @@ class Renderer:
         replies = (at for at, turn in enumerate(turns) if at and is_reply(turn))
         return whole, [self._render(turns[:at], chat.tools, prompt=True) for at in replies]
 
+    def text(self, turns: list[Turn], *, prompt: bool) -> str:
+        """Of turns that hold only text. With `prompt`, it ends in the opening of the assistant's reply."""
+        return self._render(turns, None, prompt=prompt)
+
     def _prepared(self, turn: Turn) -> Turn:
         if isinstance(turn.get("content"), list) and not self._takes_parts:
             self._notes.count("Turns whose parts were joined by line breaks, as the template takes only text")

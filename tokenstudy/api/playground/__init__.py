@@ -1,0 +1,1 @@
+"""What the playground shows, as plain data. `web` puts it on a page."""

@@ -1,0 +1,128 @@
+"""The tokenizers that a page may ask for: those named at the start, the studies' arms, hub ids and rules."""
+
+import logging
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import Lock, get_ident
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+import huggingface_hub.file_download  # noqa: F401  (threads that import it at once can each find it half done)
+
+from tokenstudy.api.playground.cuts import Json
+from tokenstudy.api.playground.opened import Opened
+from tokenstudy.api.tokenizers import open_public, open_tokenizer
+from tokenstudy.errors import InputError
+from tokenstudy.limits import MAX_PLAYGROUND_TOKENIZERS
+
+if TYPE_CHECKING:
+    from tokenstudy.api.playground.served_study import ServedStudy
+
+ARMS_AT_FIRST = 6
+_NO_TRAINING_TEXT = "Its training text is not known. Uses are counted for the arms of a study that is served."
+
+
+class Catalogue:
+    """Opens each tokenizer when it is first asked for. A slow one holds up only those who ask for it."""
+
+    def __init__(self, studies: Sequence[str], tokenizers: Sequence[str]) -> None:
+        self.named = list(dict.fromkeys(tokenizers))
+        self.studies = _by_name(studies) if studies else {}
+        self._opened: OrderedDict[str, Opened] = OrderedDict()  # the least recently used first
+        self._opening: WeakValueDictionary[str, Any] = WeakValueDictionary()  # a lock for each name
+        self._lock = Lock()
+
+    def listing(self) -> Json:
+        """What a page can offer, and the tokenizers that it starts with."""
+        studies: list[Json] = [
+            {"name": name, "arms": study.arms(), "report": study.report() is not None}
+            for name, study in self.studies.items()
+        ]
+        arms = [f"{study['name']}/{arm}" for study in studies for arm in study["arms"]]
+        first = [*arms[:ARMS_AT_FIRST], *self.named]
+        return {"studies": studies, "offered": list(dict.fromkeys([*arms, *self.named])), "first": first}
+
+    def get(self, name: str, *, renew: bool = False) -> Opened:
+        """With `renew`, a study's arm is checked against the home, where a run may have replaced it."""
+        with self._lock:
+            opening = self._opening.setdefault(name, Lock())
+        with opening:
+            with self._lock:
+                opened = self._opened.get(name)
+            if opened is None or (renew and self._arm(name)):
+                try:
+                    opened = self._open(name, opened)
+                except BaseException:
+                    with self._lock:
+                        self._opened.pop(name, None)
+                    raise
+            with self._lock:
+                self._opened[name] = opened
+                self._opened.move_to_end(name)
+                for spare in [each for each in self._opened if each not in self.named][:-MAX_PLAYGROUND_TOKENIZERS]:
+                    del self._opened[spare]
+            return opened
+
+    def differing_documents(self, name: str, against: str) -> list[Json]:
+        """Of two arms of one study."""
+        ours, theirs = self._arm(name), self._arm(against)
+        if not (ours and theirs and ours[0] is theirs[0]):
+            raise InputError("Documents are compared between two arms of one study that is served.")
+        for each in (name, against):
+            self.get(each, renew=True)  # so that the page cuts them with the arms that were counted
+        return ours[0].differing_documents(ours[1], theirs[1])
+
+    def _arm(self, name: str) -> "tuple[ServedStudy, str] | None":
+        study, slash, arm = name.partition("/")
+        return (self.studies[study], arm) if slash and study in self.studies else None
+
+    def _open(self, name: str, earlier: Opened | None) -> Opened:
+        with _warnings_of_this_thread() as notices:
+            arm = self._arm(name)
+            if arm and arm[1] in arm[0].arms():
+                opened = arm[0].open(arm[1], earlier)
+            elif name in self.named:
+                opened = earlier or Opened(open_tokenizer(name), _NO_TRAINING_TEXT)
+            elif arm:  # a mistyped arm is not sent to the hub
+                opened = arm[0].open(arm[1], None)
+            elif tokenizer := open_public(name):
+                opened = Opened(tokenizer, _NO_TRAINING_TEXT)
+            else:
+                raise InputError(
+                    "This is no hub id, rule or arm of a study that is served. "
+                    "A file or a study is opened only if it is named when `tokenstudy serve` is started."
+                )
+        opened.notices = list(dict.fromkeys([*opened.notices, *notices]))
+        return opened
+
+
+def _by_name(references: Sequence[str]) -> dict[str, "ServedStudy"]:
+    from tokenstudy.api.playground.served_study import ServedStudy  # Dagster takes seconds to import
+
+    studies: dict[str, ServedStudy] = {}
+    for study in map(ServedStudy, references):
+        if (other := studies.setdefault(study.name, study)).file != study.file:
+            raise InputError(f"{other.file} and {study.file} are both named {study.name}. Serve one, or rename it.")
+    return studies
+
+
+class _Listener(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.heard, self._thread = list[str](), get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self.heard.append(record.getMessage())
+
+
+@contextmanager
+def _warnings_of_this_thread() -> Iterator[list[str]]:
+    """What is guessed about a tokenizer is logged, and a page's reader does not see the terminal."""
+    log, listener = logging.getLogger("tokenstudy"), _Listener()
+    log.addHandler(listener)
+    try:
+        yield listener.heard
+    finally:
+        log.removeHandler(listener)

@@ -1,0 +1,102 @@
+"""A tokenizer that stays open, with what has been worked out about it. Its methods may be called from any thread."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from threading import Lock
+from typing import Generic, TypeVar
+
+from tokenstudy.api.playground.chats import Chat, Written
+from tokenstudy.api.playground.cuts import Cut, Json, appearance, as_columns, cut_text
+from tokenstudy.api.playground.steps import steps_to
+from tokenstudy.api.playground.vocabulary import Vocabulary
+from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.jieba_cuts import unstored
+from tokenstudy.arms.registry import from_files
+from tokenstudy.errors import InputError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Training:
+    """A study's training text. An arm that is someone else's has not `learned` from it."""
+
+    documents: Path
+    most_bytes: int
+    learned: bool
+
+
+class _Once(Generic[T]):
+    """Unlike `cached_property`, it makes no other object's threads wait. A failure is tried again."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make, self._made, self._lock = make, list[T](), Lock()
+
+    def __call__(self) -> T:
+        with self._lock:
+            if not self._made:
+                self._made.append(self._make())
+            return self._made[0]
+
+
+class Opened:
+    """`training` is the text to count uses in, or else the reason that there is none."""
+
+    def __init__(self, tokenizer: Tokenizer, training: Training | str, version: object = None) -> None:
+        self.version, self.notices = version, list[str]()
+        self._tokenizer, self._training = tokenizer, training
+        self._lock = Lock()  # a tokenizer changes itself on meeting some texts
+        self.chat = _Once(partial(Chat, tokenizer))
+        self.vocabulary = _Once(self._list_entries)
+        self._uses = _Once(self._count_uses)
+        cut_text(tokenizer, "a")  # a segmenter loads its dictionary on its first text
+        self.vocab_size = tokenizer.vocab_size
+
+    def cut(self, subject: str | Written) -> Json:
+        """The tokens of a text, or of a conversation that `chat` has written."""
+        with self._lock, unstored():
+            return as_columns(self._tokenizer, self._cut(subject))
+
+    def piece(self, subject: str | Written, index: int) -> Json:
+        """One token of that cut: its spelling, and the steps to it."""
+        with self._lock, unstored():
+            cut = self._cut(subject)
+            if index >= len(cut.tokens):
+                raise InputError(f"The cut has {len(cut.tokens):,} tokens, and none with the index {index:,}.")
+            token = cut.tokens[index]
+            found = {"id": token.id, "spelling": token.piece}
+            # Outside a template its spelling would be cut as text. A marker of case has no span, and is reached.
+            if appearance(self._tokenizer, token, cut.text)[1] == "special" and token.start < token.end:
+                return found | {"refusal": "It is a special token, which is taken out before the text is cut."}
+            return found | steps_to(self._tokenizer, cut, index)
+
+    def uses(self, ids: list[int]) -> Json:
+        """How often the training text has each id. The first call reads that text."""
+        if isinstance(self._training, str):
+            return {"refusal": self._training}
+        uses, share = self._uses()
+        return {
+            "uses": {each: uses[each] if each < len(uses) else 0 for each in ids},
+            "tokens": sum(uses),
+            "share": share,
+            "learned": self._training.learned,
+        }
+
+    def _cut(self, subject: str | Written) -> Cut:
+        return cut_text(self._tokenizer, subject) if isinstance(subject, str) else self.chat().cut(subject)
+
+    def _list_entries(self) -> Vocabulary:
+        if not self.vocab_size:
+            raise InputError("It is a rule, which only splits text and has no vocabulary.")
+        with self._lock:
+            return Vocabulary(self._tokenizer)
+
+    def _count_uses(self) -> tuple[list[int], float]:
+        from tokenstudy.measure.audits.training_use import read_training_text, training_use
+
+        assert isinstance(self._training, Training)
+        text = read_training_text([self._training.documents], self._training.most_bytes)
+        with unstored():  # on a copy, so that typing goes on meanwhile
+            return training_use(from_files(self._tokenizer.origin.files), text).uses.tolist(), text.share

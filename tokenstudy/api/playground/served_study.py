@@ -1,0 +1,95 @@
+"""What the playground takes from a study. Each question is put to the home as it is then, so a new run shows."""
+
+from pathlib import Path
+from threading import Lock
+
+from tokenstudy.api.playground.cuts import Json
+from tokenstudy.api.playground.opened import Opened, Training
+from tokenstudy.api.token_gap import counted_documents, token_gap
+from tokenstudy.api.tokenizers import open_arm
+from tokenstudy.arms.studies import load_study
+from tokenstudy.corpora.documents import DOCUMENTS, read_documents
+from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.limits import MAX_PLAYGROUND_CHARACTERS
+from tokenstudy.orchestration.planning.results import Results
+from tokenstudy.store.home import home_folder
+from tokenstudy.store.ledger import Ledger
+from tokenstudy.study.inheritance import find_study
+from tokenstudy.study.model import Study
+
+DOCUMENTS_SHOWN = 10
+
+_reading = Lock()  # `Results` was not written for threads
+
+
+class ServedStudy:
+    """A study file, or a shipped study's name. One that cannot be read raises `InputError` at once."""
+
+    def __init__(self, reference: str) -> None:
+        self.file = find_study(reference)
+        study = load_study(self.file)
+        self.name, self._arms = study.name, list(study.arms)
+
+    def arms(self) -> list[str]:
+        """Those of the file now. While it cannot be read they are its last ones, and opening one says why."""
+        with _reading:
+            try:
+                self._arms = list(self._study().arms)
+            except TokenstudyError:
+                return self._arms
+        return self._arms
+
+    def open(self, arm: str, earlier: Opened | None) -> Opened:
+        """`earlier` if that is still the arm. One that is out of date or has failed a gate is refused."""
+        with _reading:
+            results = Results(self._study())
+            built = results.artefact("tokenizer", arm)
+            training = _training(results, arm)
+            if earlier and earlier.version == (built.folder, training):
+                return earlier
+            return Opened(open_arm(results, arm), training, (built.folder, training))
+
+    def report(self) -> Path | None:
+        """The page that it built last."""
+        folder = Ledger(home_folder(), self.name).built("report", "")
+        return folder / "report.html" if folder and (folder / "report.html").is_file() else None
+
+    def differing_documents(self, arm: str, against: str) -> list[Json]:
+        """Those of `token_gap_documents` with the widest gaps. `characters` is the length before `text` was cut."""
+        with _reading:
+            study = self._study()
+            gaps = token_gap(study, arm, against).documents.to_dicts()
+            files = counted_documents(Results(study), arm)
+        rows = sorted(gaps, key=lambda row: -abs(row["gap"]))
+        shown: dict[str, Json] = {}  # by text, since a held-out document is also in its corpus
+        texts = {
+            corpus: _texts(files[corpus], {row["document"] for row in rows if row["corpus"] == corpus})
+            for corpus in {row["corpus"] for row in rows}
+        }
+        for row in rows:
+            text = texts[row["corpus"]][row["document"]]
+            facts = {key: row[key] for key in ("corpus", "document", "tokens", "against_tokens")}
+            shown.setdefault(text, facts | {"text": text[:MAX_PLAYGROUND_CHARACTERS], "characters": len(text)})
+        return list(shown.values())[:DOCUMENTS_SHOWN]
+
+    def _study(self) -> Study:
+        study = load_study(self.file)
+        if study.name != self.name:
+            raise InputError(f"{self.file}: the study is now named {study.name}. Start `tokenstudy serve` again.")
+        return study
+
+
+def _training(results: Results, arm: str) -> Training | str:
+    study, spec = results.study, results.study.arms[arm]
+    if not (spec.train or study.train):
+        return "The study has no training text."
+    try:
+        text = results.artefact("training_text", f"arm.{arm}" if spec.train else "study")
+    except TokenstudyError as error:
+        return str(error)
+    return Training(text / DOCUMENTS, study.audits.training_bytes, spec.learns)
+
+
+def _texts(file: Path, rows: set[int]) -> dict[int, str]:
+    numbered = zip(range(max(rows) + 1), read_documents(file), strict=False)
+    return {row: text for row, text in numbered if row in rows}

@@ -1,0 +1,109 @@
+"""How one token of a cut was reached. Only the word around it is worked out again, and checked against the cut."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+import regex
+
+from tokenstudy.api.playground.cuts import Cut, Json, sort_of
+from tokenstudy.arms.base import Move, Token, Tokenizer
+from tokenstudy.arms.notation import BYTE_OF_PIECE, from_byte_level
+from tokenstudy.limits import MAX_EXPLAINED_CHARACTERS
+
+_WORD, _UNSPACED = r"[\p{L}\p{M}\p{N}]", r"\S"
+# What is taken in on each side, narrowest first. Chinese has no end to a word, and WordPiece needs a word's start.
+_REACHES = [(_WORD, 8), (_WORD, 120), (_UNSPACED, 120), (r"(?s:.)", 40)]
+_AS_TYPED = ("mark", "added token")  # the pieces of these moves are not in the vocabulary's notation
+
+
+def steps_to(tokenizer: Tokenizer, cut: Cut, index: int) -> Json:
+    """`stretch` is the text that the `steps` cut. `faithful` says that they end in the tokens that the cut has there."""
+    stretch, faithful = _stretch(tokenizer, cut, cut.tokens[index])
+    if len(stretch) > MAX_EXPLAINED_CHARACTERS:
+        return {"refusal": f"It covers more than the {MAX_EXPLAINED_CHARACTERS:,} characters that can be explained."}
+    explanation, tokens = tokenizer.explain(stretch), tokenizer.tokens(stretch)
+    byte_level = _is_byte_level(tokenizer, tokens)
+    # Viterbi's moves only add the likeliest cut up again.
+    moves = [move for move in explanation.moves if not move.action.startswith("Viterbi")]
+    return {
+        "algorithm": explanation.algorithm,
+        "stretch": stretch,
+        "faithful": faithful and (not tokenizer.vocab_size or explanation.ids == [token.id for token in tokens]),
+        "steps": [
+            _step(tokenizer, move, before, byte_level) for before, move in zip([None, *moves], moves, strict=False)
+        ],
+    }
+
+
+def _stretch(tokenizer: Tokenizer, cut: Cut, token: Token) -> tuple[str, bool]:
+    """The narrowest text around the token that is cut on its own as it is in place."""
+    tried = list(_surroundings(cut, token))
+    for text, wanted in tried:
+        if _keys(tokenizer.tokens(text)) == wanted:
+            return text, True
+    for text, wanted in tried:  # a SentencePiece model puts a space before a text that starts inside a line
+        if _keys(tokenizer.tokens(text))[1:] == wanted:
+            return text, True
+    return tried[0][0], False
+
+
+def _surroundings(cut: Cut, token: Token) -> Iterator[tuple[str, list[int | str]]]:
+    """Texts that end where tokens do, each with those tokens."""
+    for characters, most in _REACHES:
+        start, end = token.start, token.end
+        before, after = cut.text[max(start - most, 0) : start], cut.text[end : end + most]
+        if start == end:  # a marker, which belongs to the word after it
+            end += len(regex.findall(rf"\A ?{characters}*", after)[0])
+        else:
+            if regex.match(characters, cut.text[start]):
+                start -= len(regex.findall(rf"{characters}*\Z", before)[0])
+            if regex.match(characters, cut.text[end - 1]):
+                end += len(regex.findall(rf"\A{characters}*", after)[0])
+        start, end = _whole_tokens(cut.tokens, start, end)
+        inside = _keys([each for each in cut.tokens if each is token or start <= each.start < end])
+        text = cut.text[start:end]
+        yield text, inside
+        if text.startswith(" "):
+            yield text[1:], inside  # the tokenizer may add this space itself
+
+
+def _whole_tokens(tokens: list[Token], start: int, end: int) -> tuple[int, int]:
+    """Widened until no token crosses an end. One that holds part of a character shares its span with the next."""
+    for token in tokens:
+        if token.start < end < token.end:
+            end = token.end
+    for token in reversed(tokens):
+        if token.start < start < token.end:
+            start = token.start
+    return start, end
+
+
+def _keys(tokens: list[Token]) -> list[int | str]:
+    return [token.piece if token.id is None else token.id for token in tokens]
+
+
+def _is_byte_level(tokenizer: Tokenizer, tokens: list[Token]) -> bool:
+    """Whether these pieces spell bytes, as `Ġ` spells a space. Where all are ASCII it makes no difference."""
+    return any(
+        token.id is not None and token.piece.encode() != tokenizer.entry(token.id) == from_byte_level(token.piece)
+        for token in tokens
+    )
+
+
+def _step(tokenizer: Tokenizer, move: Move, before: Move | None, byte_level: bool) -> Json:
+    def drawn(piece: str) -> Json:
+        if byte_level and move.action not in _AS_TYPED:
+            raw = from_byte_level(piece)
+        elif tokenizer.byte_fallback_ids and piece in BYTE_OF_PIECE:
+            raw = BYTE_OF_PIECE[piece]
+        else:
+            raw = (piece.replace(tokenizer.space_mark, " ") if tokenizer.space_mark else piece).encode()
+        return {"label": raw.decode(errors="backslashreplace"), "sort": sort_of(raw)}
+
+    action, made = move.action, None
+    if before and action.startswith("merge "):
+        action = action.partition(":")[0]
+        made = next(at for at, (old, new) in enumerate(zip_longest(before.pieces, move.pieces)) if old != new)
+    elif move.probability is not None:
+        action = action.partition(" of ")[0]
+    return {"action": action, "pieces": list(map(drawn, move.pieces)), "made": made, "probability": move.probability}

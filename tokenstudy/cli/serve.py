@@ -1,0 +1,30 @@
+"""`tokenstudy serve`."""
+
+from typing import Annotated
+
+import typer
+
+from tokenstudy.cli.output import say, warn
+
+
+def serve(
+    studies: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[STUDY]...", help="Study files or shipped studies, for their arms and reports."),
+    ] = None,
+    tokenizer: Annotated[
+        list[str] | None,
+        typer.Option("--tokenizer", "-t", help="A hub id, a folder, a file, STUDY:ARM or rule:NAME. Repeat it."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8642,
+) -> None:
+    """Start the playground on 127.0.0.1: type a text, and see how each tokenizer cuts it."""
+    from tokenstudy.api.playground.catalogue import Catalogue
+    from tokenstudy.web.server import HOST, listen, run
+
+    with listen(port) as listener:
+        catalogue, address = Catalogue(studies or (), tokenizer or ()), f"http://{HOST}:{listener.getsockname()[1]}/"
+        say(f"The playground is at {address} until Ctrl-C.")
+        for name in catalogue.studies:
+            say(f"The report of {name} is at {address}{name}/report")
+        run(catalogue, listener, warn)

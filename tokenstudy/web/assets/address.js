@@ -1,0 +1,69 @@
+// The page's state, kept in the address's fragment. A browser never sends that part to a server.
+
+const SAMPLE = "Tokenizers don't agree: 1,234.56 złoty, 今天天气很好, مرحبا, नमस्ते 🙂";
+const SAMPLE_TURNS = [
+  { role: "user", content: "Which way is north?" },
+  { role: "assistant", content: "Straight ahead, past the café." },
+];
+export const ROLES = ["system", "user", "assistant"];
+const SWITCHES = ["prompt", "chatml", "unspaced", "no_ids"];
+const WORDS = ["first", "second", "query"];
+const QUIET_MS = 350; // Safari refuses more than 100 changes of the address in 30 seconds
+
+const oneOf = (value, choices) => (choices.includes(value) ? value : choices[0]);
+
+/** `usual` is the tokenizers for an address that names none. */
+export function readAddress(usual) {
+  const keys = new URLSearchParams(location.hash.slice(1));
+  return {
+    tokenizers: [...new Set(keys.has("t") ? keys.getAll("t").filter(Boolean) : usual)],
+    text: keys.get("text") ?? SAMPLE,
+    view: oneOf(keys.get("view"), ["text", "chat", "vocabulary"]),
+    turns: keys.has("turn") ? keys.getAll("turn").map(readTurn) : structuredClone(SAMPLE_TURNS),
+    part: oneOf(keys.get("part"), ["both", "first", "second"]),
+    ...Object.fromEntries(SWITCHES.map((key) => [key, keys.get(key) === "1"])),
+    ...Object.fromEntries(WORDS.map((key) => [key, keys.get(key) ?? ""])),
+  };
+}
+
+function readTurn(written) {
+  const role = ROLES.find((each) => written.startsWith(`${each}:`));
+  return role ? { role, content: written.slice(role.length + 1) } : { role: "user", content: written };
+}
+
+/** `fits(text)` keeps out a text that is over the limit, which could also be over a browser's for an address. */
+function fragment(state, fits) {
+  const keys = new URLSearchParams();
+  for (const name of state.tokenizers.length ? state.tokenizers : [""]) keys.append("t", name);
+  if (state.view !== "text") keys.set("view", state.view);
+  if (state.part !== "both") keys.set("part", state.part);
+  for (const key of SWITCHES) if (state[key]) keys.set(key, "1");
+  for (const key of WORDS) if (state[key]) keys.set(key, state[key]);
+  if (state.text !== SAMPLE) keys.set("text", fits(state.text) ? state.text : "");
+  if (JSON.stringify(state.turns) !== JSON.stringify(SAMPLE_TURNS)) {
+    const kept = fits(state.turns.map((turn) => turn.content).join(""));
+    for (const { role, content } of state.turns) keys.append("turn", `${role}:${kept ? content : ""}`);
+  }
+  return `#${keys}`;
+}
+
+let resting = false;
+let waiting = null;
+
+/** At once, or after a short rest if it was written just now. */
+export function writeAddress(state, fits) {
+  waiting = () => history.replaceState(null, "", fragment(state, fits));
+  if (!resting) flush();
+}
+
+function flush() {
+  resting = Boolean(waiting);
+  if (!waiting) return;
+  setTimeout(flush, QUIET_MS);
+  const write = waiting;
+  waiting = null;
+  write();
+}
+
+// A write that is still due would undo the address that the user has just gone to.
+addEventListener("hashchange", () => (waiting = null));

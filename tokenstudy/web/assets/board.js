@@ -1,0 +1,105 @@
+// The cards of the chosen tokenizers: opens each on its own, and cuts the text with those that are ready.
+
+import { Card } from "./card.js";
+import { byId, fill, setText } from "./dom.js";
+import { Newest, ask } from "./server.js";
+
+export class Board {
+  #cards = new Map();
+  #openings = new Map(); // by name: `{chat, ready}`
+  #names = [];
+  #subject = null;
+  #cutting = new Newest();
+  #pinned = null;
+  #shown = null; // the subject of the pieces on the page, which can be a keystroke behind
+
+  /** `on` has remove, makeFirst, documents and open. */
+  constructor(on) {
+    this.on = {
+      ...on,
+      point: (item) => this.#light(item ?? this.#pinned),
+      open: (card, item, byKey) => {
+        this.#pinned = item;
+        on.open(card, item, this.#shown, byKey);
+      },
+      retry: (name) => this.#open(name, this.#openings.get(name).chat),
+    };
+  }
+
+  /** `rivalOf(name)` is the arm that this one's documents can be compared with, if there is one. */
+  choose(names, chat, rivalOf) {
+    for (const name of this.#names.filter((each) => !names.includes(each))) {
+      this.#cards.delete(name);
+      this.#openings.delete(name);
+    }
+    for (const [at, name] of names.entries()) {
+      if (!this.#cards.has(name)) this.#cards.set(name, new Card(name, this.on));
+      const card = this.#cards.get(name);
+      card.makeFirst.hidden = at === 0;
+      card.documents.hidden = chat || !rivalOf(name);
+      if (!card.documents.hidden) setText(card.documents, `Where it differs most from ${rivalOf(name).split("/")[1]}`);
+      if (this.#openings.get(name)?.chat !== chat) this.#open(name, chat);
+    }
+    if (names.join("\n") !== this.#names.join("\n")) {
+      fill(byId("cuts"), names.map((name) => this.#cards.get(name).element));
+    }
+    this.#names = [...names];
+  }
+
+  /** `subject` is `{text}` or `{turns, prompt, chatml}`. With null, the pieces are taken away. */
+  cut(subject) {
+    this.#subject = subject;
+    const names = this.#names.filter((name) => this.#openings.get(name).ready);
+    if (!subject || !names.length) {
+      this.#cutting.cancel();
+      for (const name of names) this.#cards.get(name).wait();
+      return this.#markBusy(false);
+    }
+    this.#markBusy(true);
+    this.#cutting.ask("cuts", { tokenizers: names, ...subject }, (answer, isLast) => {
+      this.#show(names, subject, answer);
+      this.#markBusy(!isLast);
+    });
+  }
+
+  unpin() {
+    this.#pinned = null;
+    this.#light(null);
+  }
+
+  async #open(name, chat) {
+    const opening = { chat, ready: false };
+    this.#openings.set(name, opening);
+    this.#cards.get(name).opening();
+    this.#markBusy(true);
+    const answer = await ask("open", { tokenizer: name, chat });
+    if (this.#openings.get(name) !== opening) return;
+    Object.assign(opening, { ready: !answer.error, settled: true });
+    if (answer.error) this.#cards.get(name).fail(answer.error);
+    else this.#cards.get(name).opened(answer);
+    this.cut(this.#subject);
+  }
+
+  #show(names, subject, answer) {
+    const characters = Array.from(subject.turns?.map((turn) => turn.content).join("\n") ?? subject.text);
+    let first = null;
+    this.#shown = subject;
+    for (const name of this.#names) {
+      if (!names.includes(name) || !this.#openings.get(name).ready) continue;
+      const cut = answer.error ? answer : answer.cuts[names.indexOf(name)];
+      if (cut.error) this.#cards.get(name).fail(cut.error);
+      else this.#cards.get(name).show(cut, characters, first);
+      if (!cut.error) first ??= { name, cut };
+    }
+  }
+
+  #light(item) {
+    for (const card of this.#cards.values()) card.strip.light(item);
+  }
+
+  #markBusy(cutting) {
+    const opening = [...this.#openings.values()].some((each) => !each.settled);
+    byId("cuts").setAttribute("aria-busy", cutting || opening);
+    byId("cuts").classList.toggle("behind", cutting);
+  }
+}

@@ -1,0 +1,96 @@
+// One tokenizer on the page: its name, its figures, its messages and its strip of pieces.
+
+import { button, counted, fill, make, number, percent } from "./dom.js";
+import { itemsOf } from "./items.js";
+import { Strip } from "./strip.js";
+
+export class Card {
+  #figures = make("p", { class: "figures" });
+  #size = make("span", { class: "quiet" });
+  #messages = make("div", { class: "messages", role: "status" });
+  #said = null;
+  #notices = [];
+
+  /** `on` has what the user can do here: point, open, remove, makeFirst, retry and documents. */
+  constructor(name, on) {
+    this.name = name;
+    this.on = on;
+    this.strip = new Strip(name, on.point, (item, byKey) => on.open(this, item, byKey));
+    this.makeFirst = button("↑", () => on.makeFirst(name), { "aria-label": `Put ${name} first`, title: "Put first" });
+    this.documents = button("", () => on.documents(name), { class: "link", hidden: true });
+    const remove = button("×", () => on.remove(name), { "aria-label": `Remove ${name}`, title: "Remove" });
+    this.element = make(
+      "article",
+      { class: "card", "data-name": name },
+      make("div", { class: "head" }, make("h2", {}, make("bdi", {}, name)), this.#figures, this.#size,
+        this.documents, make("div", { class: "actions" }, this.makeFirst, remove)),
+      this.#messages,
+      this.strip.element,
+    );
+  }
+
+  opening() {
+    this.#clear();
+    this.#say(["Opening…"], "quiet");
+  }
+
+  opened({ vocab_size, notices }) {
+    this.#notices = notices;
+    fill(this.#size, vocab_size ? counted(vocab_size, "entry", "entries") : "a rule, with no ids");
+    this.wait();
+  }
+
+  /** It is open, and has no cut to show. */
+  wait() {
+    this.#clear();
+    this.#say(this.#notices, "notice");
+  }
+
+  fail(message) {
+    this.#clear();
+    this.#say([message], "problem", button("Try again", () => this.on.retry(this.name)));
+  }
+
+  /** `first` is the `{name, cut}` that this cut is measured against, or null if it is that one itself. */
+  show(cut, characters, first) {
+    this.strip.show(itemsOf(cut, characters));
+    const unknown = cut.sorts.filter((sort) => sort === "unknown").length;
+    fill(
+      this.#figures,
+      make("b", { class: "count" }, counted(cut.ids.length, "token")),
+      first && make("span", { class: "difference" }, difference(cut, first)),
+      cut.template_tokens !== null && make("span", { class: "overhead" }, overhead(cut)),
+      unknown > 0 && make("span", { class: "harm" }, `${number(unknown)} unknown`),
+      cut.lost.length > 0 && make("span", { class: "harm" }, `${counted(cut.lost.length, "character")} lost`),
+    );
+    this.#say([...this.#notices, ...cut.notices], "notice");
+  }
+
+  #clear() {
+    this.strip.show([]);
+    fill(this.#figures);
+  }
+
+  #say(messages, sort, remedy = null) {
+    const saying = JSON.stringify([messages, sort]);
+    if (saying === this.#said) return;
+    this.#said = saying;
+    fill(this.#messages, messages.map((message) => make("p", { class: sort }, message)), remedy);
+  }
+}
+
+function difference(cut, first) {
+  const name = make("bdi", {}, first.name);
+  if ((cut.template_tokens === null) !== (first.cut.template_tokens === null)) {
+    return ["not compared with ", name, ", as only one has a template"];
+  }
+  const gap = cut.ids.length - first.cut.ids.length;
+  if (!gap) return ["as many as ", name];
+  const share = first.cut.ids.length ? ` (${percent(Math.abs(gap) / first.cut.ids.length)})` : "";
+  return [`${number(Math.abs(gap))} ${gap > 0 ? "more" : "fewer"}${share} than `, name];
+}
+
+function overhead({ ids, template_tokens }) {
+  const share = template_tokens > 0 ? ` (${percent(template_tokens / ids.length)})` : "";
+  return `the template adds ${number(template_tokens)}${share}`;
+}

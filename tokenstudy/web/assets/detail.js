@@ -1,0 +1,109 @@
+// The panel that a piece opens: how it was reached, how often the training text has it, and its variants.
+
+import { button, byId, counted, fill, make, number, percent } from "./dom.js";
+import { piece, spelled } from "./labels.js";
+import { ask } from "./server.js";
+
+const panel = byId("detail");
+const quoted = (text) => make("bdi", { class: "mark" }, spelled(text));
+const quiet = (...children) => make("p", { class: "quiet" }, ...children);
+let closing = null;
+
+export function closeDetail() {
+  if (panel.hidden) return;
+  const hadFocus = panel.contains(document.activeElement);
+  panel.hidden = true;
+  fill(panel);
+  closing(hadFocus);
+}
+
+addEventListener("keydown", (event) => event.key === "Escape" && !event.isComposing && closeDetail());
+
+/**
+ * `item` is from a cut of `subject`, or with no subject an entry of the vocabulary. `onClose(hadFocus)` is told of
+ * the end. Each answer fills a section made for it, so a late one lands in a section that has left the page.
+ */
+export function openDetail(tokenizer, item, subject, onClose) {
+  const sections = [];
+  function section(title, className) {
+    const body = make("div", { class: className }, quiet("Working…"));
+    sections.push(make("h3", {}, title), body);
+    return body;
+  }
+  const facts = make("p", { class: "quiet" }, make("bdi", {}, tokenizer), item.id !== null && ` · id ${item.id}`);
+  const isDropped = item.sort === "dropped";
+  if (subject && !isDropped) showSteps(section("How it was reached", "steps"), facts, tokenizer, item, subject);
+  if (item.id !== null) {
+    showEntry(section("In the training text", "uses"), section("Case and space variants", "variants"), tokenizer, item);
+  }
+  fill(
+    panel,
+    make("div", { class: "head" }, make("h2", { id: "detail-title" }, piece({ ...item, id: null })),
+      button("×", closeDetail, { "aria-label": "Close", title: "Close" })),
+    facts,
+    fate(item),
+    sections,
+  );
+  closing = onClose;
+  panel.hidden = false;
+  panel.scrollTop = 0;
+  return panel;
+}
+
+function fate({ sort, lost, source }) {
+  const harm = (...children) => make("p", { class: "harm" }, ...children);
+  if (sort === "dropped") return harm("No token stands for this text, and decoding does not bring it back.");
+  if (sort.startsWith("unknown") && source) return harm("It has no entry for ", quoted(source), ", so a model sees only the unknown token.");
+  if (lost) return harm("It stands for ", quoted(source), ", and loses ", quoted(lost), ".");
+  if (sort.startsWith("bytes") && source) return make("p", {}, "It holds only some of the bytes of ", quoted(source), ".");
+  return null;
+}
+
+async function showSteps(body, facts, tokenizer, item, subject) {
+  const answer = await ask("piece", { tokenizer, index: item.index, ...subject });
+  if (answer.error) return fill(body, make("p", { class: "problem" }, answer.error));
+  if (answer.id !== null) facts.append(" · spelled ", quoted(answer.spelling));
+  if (answer.refusal) return fill(body, quiet(answer.refusal));
+  const hasChances = answer.steps.some((step) => step.probability !== null);
+  const row = ({ action, pieces, made, probability }) =>
+    make("tr", {},
+      make("th", { scope: "row" }, action, probability !== null && make("b", {}, ` ${percent(probability)}`)),
+      make("td", { dir: "auto" }, pieces.map((each, at) => piece({ ...each, sort: each.sort + (at === made ? " made" : "") }))));
+  fill(
+    body,
+    quiet(`${answer.algorithm}, on `, quoted(answer.stretch), ". ",
+      hasChances && "These are its likeliest cuts, with each one's share of the probability of all.",
+      answer.steps.some((step) => step.made !== null) && "A merge with a lower number was learned earlier."),
+    !answer.faithful && make("p", { class: "notice" },
+      "These steps do not end in the cut that this stretch has in your text. They show it cut on its own."),
+    make("table", {}, make("tbody", {}, answer.steps.map(row))),
+  );
+}
+
+async function showEntry(usesBody, variantsBody, tokenizer, { id }) {
+  const { variants, error } = await ask("variants", { tokenizer, id });
+  fill(variantsBody, error ? make("p", { class: "problem" }, error) : variantsTable(variants, id, null));
+  const answer = await ask("uses", { tokenizer, id });
+  if (answer.error) return fill(usesBody, make("p", { class: "problem" }, answer.error));
+  if (answer.refusal) return fill(usesBody, quiet(answer.refusal));
+  fill(
+    usesBody,
+    make("p", {}, make("b", {}, counted(answer.uses[id], "time")), ` in ${counted(answer.tokens, "token")}.`),
+    answer.share < 1 && quiet(`Only ${percent(answer.share)} of that text was read, as “audits.training_bytes” sets.`),
+    !answer.learned && quiet("That is the study's training text. This tokenizer was made from other text."),
+  );
+  if (!error) fill(variantsBody, variantsTable(variants, id, answer.uses));
+}
+
+function variantsTable(variants, own, uses) {
+  if (!variants.length) return quiet("It has none.");
+  const row = ({ label, sort, ids }) =>
+    make("tr", {},
+      make("td", {}, piece({ label, sort: ids.includes(own) ? `${sort} made` : sort })),
+      make("td", { class: ids.length ? "amount" : "amount quiet" }, ids.join(", ") || "no entry"),
+      uses && make("td", { class: "amount" }, ids.map((id) => number(uses[id])).join(", ")));
+  const heading = (title) => make("th", { scope: "col", class: title !== "form" && "amount" }, title);
+  return make("table", {},
+    make("thead", {}, make("tr", {}, ["form", "id", ...(uses ? ["times"] : [])].map(heading))),
+    make("tbody", {}, variants.map(row)));
+}

@@ -1,0 +1,43 @@
+// Steps through the documents on which two arms differ most.
+
+import { button, byId, counted, fill, make, number } from "./dom.js";
+import { Newest } from "./server.js";
+
+const bar = byId("documents");
+const asking = new Newest();
+
+export function closeDocuments() {
+  asking.cancel();
+  fill(bar);
+}
+
+/** `load(text)` puts a document into the text box. */
+export function openDocuments(tokenizer, against, load) {
+  const [ours, theirs] = [tokenizer, against].map((name) => name.split("/")[1]);
+  fill(bar, make("span", { class: "quiet" }, "Finding the documents…"));
+  bar.scrollIntoView({ block: "nearest" });
+  asking.ask("documents", { tokenizer, against }, ({ documents, error }) => {
+    if (error) return fill(bar, make("span", { class: "problem" }, error));
+    if (!documents.length) return fill(bar, `${ours} and ${theirs} take equally many tokens on every document.`);
+    const caption = make("span", { class: "caption" });
+    let at = 0;
+
+    function go(step) {
+      at = (at + step + documents.length) % documents.length;
+      const { text, characters, corpus, document, tokens, against_tokens } = documents[at];
+      const shown = Array.from(text).length;
+      fill(
+        caption,
+        make("b", {}, `Widest gap ${at + 1} of ${documents.length}: `),
+        `document ${number(document)} of ${corpus} takes ${counted(tokens, "token")} under ${ours} `,
+        `and ${number(against_tokens)} under ${theirs}. `,
+        shown < characters && make("span", { class: "notice" },
+          `Only the first ${number(shown)} of its ${number(characters)} characters are loaded, so the counts below are lower.`),
+      );
+      load(text);
+    }
+
+    fill(bar, caption, documents.length > 1 && [button("Previous", () => go(-1)), button("Next", () => go(1))]);
+    go(0);
+  });
+}

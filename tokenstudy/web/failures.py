@@ -1,0 +1,18 @@
+"""An error as a message for the page. Its words may quote the user's text, so they go nowhere else."""
+
+import sys
+import traceback
+
+from tokenstudy.causes import known_cause
+from tokenstudy.errors import TokenstudyError
+
+
+def message_of(error: Exception) -> str:
+    """For an error that was not foreseen, the terminal gets the lines of code that led to it."""
+    if isinstance(error, TokenstudyError):
+        return str(error)
+    if cause := known_cause(error):
+        return cause
+    kind = type(error).__name__
+    print(f"Unexpected {kind}, at:\n", *traceback.format_tb(error.__traceback__), sep="", end="", file=sys.stderr)
+    return f"Unexpected {kind}: {' '.join(str(error).split()):.200}. The terminal has the traceback."

@@ -1,0 +1,54 @@
+"""Keeps other sites away from a server on loopback, and the page away from other sites."""
+
+import re
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+# Any port, since a forwarded one has another number. A site that points its own name at 127.0.0.1 still sends that name.
+_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+
+_CLOSED = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; img-src data:"
+# With trusted types required and none allowed, the browser refuses to parse any string as markup.
+PAGE_POLICY = (
+    f"{_CLOSED}; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+REPORT_POLICY = f"{_CLOSED}; style-src 'unsafe-inline'; font-src data:"
+
+_HEADERS = {
+    "Content-Security-Policy": PAGE_POLICY,
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Guard:
+    """Middleware. It refuses a foreign `Host` or `Origin`, and gives a response the headers that it has not set."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = _refusal(Headers(scope=scope))
+        await (PlainTextResponse(refusal, 403) if refusal else self._app)(scope, receive, send_with_headers)
+
+
+def _refusal(headers: Headers) -> str | None:
+    host = headers.get("host", "")
+    if not _LOOPBACK.fullmatch(host):
+        return "Refused: this server answers only to 127.0.0.1 and localhost. From another machine, forward its port."
+    if any(origin.lower() != f"http://{host.lower()}" for origin in headers.getlist("origin")):
+        return "Refused: the request comes from another site's page."
+    return None
