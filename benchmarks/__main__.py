@@ -21,6 +21,7 @@ TOPICS = (
     "screen",
     "segmenting",
     "commands",
+    "playground",
     "demo",
     "reading",
     "large_arm",

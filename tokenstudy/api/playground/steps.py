@@ -1,13 +1,13 @@
 """How one token of a cut was reached. Only the word around it is worked out again, and checked against the cut."""
 
-from collections.abc import Iterator
 from itertools import zip_longest
 
 import regex
 
-from tokenstudy.api.playground.cuts import Cut, Json, sort_of
+from tokenstudy.api.playground.cuts import Cut, Json, Span, sort_of
 from tokenstudy.arms.base import Move, Token, Tokenizer
 from tokenstudy.arms.notation import BYTE_OF_PIECE, from_byte_level
+from tokenstudy.inert import visible
 from tokenstudy.limits import MAX_EXPLAINED_CHARACTERS
 
 _WORD, _UNSPACED = r"[\p{L}\p{M}\p{N}]", r"\S"
@@ -17,7 +17,7 @@ _AS_TYPED = ("mark", "added token")  # the pieces of these moves are not in the 
 
 
 def steps_to(tokenizer: Tokenizer, cut: Cut, index: int) -> Json:
-    """`stretch` is the text that the `steps` cut. `faithful` says that they end in the tokens that the cut has there."""
+    """`stretch` is the text that the `steps` cut. `faithful` says that they end in the tokens that it has in place."""
     stretch, faithful = _stretch(tokenizer, cut, cut.tokens[index])
     if len(stretch) > MAX_EXPLAINED_CHARACTERS:
         return {"refusal": f"It covers more than the {MAX_EXPLAINED_CHARACTERS:,} characters that can be explained."}
@@ -36,38 +36,35 @@ def steps_to(tokenizer: Tokenizer, cut: Cut, index: int) -> Json:
 
 
 def _stretch(tokenizer: Tokenizer, cut: Cut, token: Token) -> tuple[str, bool]:
-    """The narrowest text around the token that is cut on its own as it is in place."""
-    tried = list(_surroundings(cut, token))
-    for text, wanted in tried:
-        if _keys(tokenizer.tokens(text)) == wanted:
-            return text, True
-    for text, wanted in tried:  # a SentencePiece model puts a space before a text that starts inside a line
-        if _keys(tokenizer.tokens(text))[1:] == wanted:
-            return text, True
-    return tried[0][0], False
-
-
-def _surroundings(cut: Cut, token: Token) -> Iterator[tuple[str, list[int | str]]]:
-    """Texts that end where tokens do, each with those tokens."""
+    """The narrowest text around the token that is cut on its own as it is in place, and whether there is one."""
     for characters, most in _REACHES:
-        start, end = token.start, token.end
-        before, after = cut.text[max(start - most, 0) : start], cut.text[end : end + most]
-        if start == end:  # a marker, which belongs to the word after it
-            end += len(regex.findall(rf"\A ?{characters}*", after)[0])
-        else:
-            if regex.match(characters, cut.text[start]):
-                start -= len(regex.findall(rf"{characters}*\Z", before)[0])
-            if regex.match(characters, cut.text[end - 1]):
-                end += len(regex.findall(rf"\A{characters}*", after)[0])
-        start, end = _whole_tokens(cut.tokens, start, end)
-        inside = _keys([each for each in cut.tokens if each is token or start <= each.start < end])
+        start, end = _around(cut, token, characters, most)
+        wanted = _keys([each for each in cut.tokens if each is token or start <= each.start < end])
         text = cut.text[start:end]
-        yield text, inside
-        if text.startswith(" "):
-            yield text[1:], inside  # the tokenizer may add this space itself
+        alone = _keys(tokenizer.tokens(text))
+        # A SentencePiece model puts a space before a text, whether or not it had one in place.
+        if text.startswith(" ") and alone != wanted and _keys(tokenizer.tokens(text[1:])) == wanted:
+            return text[1:], True
+        if wanted in (alone, alone[1:]):
+            return text, True
+    return cut.text[slice(*_around(cut, token, *_REACHES[0]))], False
 
 
-def _whole_tokens(tokens: list[Token], start: int, end: int) -> tuple[int, int]:
+def _around(cut: Cut, token: Token, characters: str, most: int) -> Span:
+    """The token's span, with up to `most` of these characters on each side if it ends in one there."""
+    start, end = token.start, token.end
+    before, after = cut.text[max(start - most, 0) : start], cut.text[end : end + most]
+    if start == end:  # a marker, which belongs to the word after it
+        end += len(regex.findall(rf"\A ?{characters}*", after)[0])
+    else:
+        if regex.match(characters, cut.text[start]):
+            start -= len(regex.findall(rf"{characters}*\Z", before)[0])
+        if regex.match(characters, cut.text[end - 1]):
+            end += len(regex.findall(rf"\A{characters}*", after)[0])
+    return _whole_tokens(cut.tokens, start, end)
+
+
+def _whole_tokens(tokens: list[Token], start: int, end: int) -> Span:
     """Widened until no token crosses an end. One that holds part of a character shares its span with the next."""
     for token in tokens:
         if token.start < end < token.end:
@@ -92,15 +89,15 @@ def _is_byte_level(tokenizer: Tokenizer, tokens: list[Token]) -> bool:
 
 def _step(tokenizer: Tokenizer, move: Move, before: Move | None, byte_level: bool) -> Json:
     def drawn(piece: str) -> Json:
+        if tokenizer.byte_fallback_ids and piece in BYTE_OF_PIECE:
+            return {"label": f"\\x{BYTE_OF_PIECE[piece].hex()}", "sort": "bytes"}
         if byte_level and move.action not in _AS_TYPED:
             raw = from_byte_level(piece)
-        elif tokenizer.byte_fallback_ids and piece in BYTE_OF_PIECE:
-            raw = BYTE_OF_PIECE[piece]
         else:
             raw = (piece.replace(tokenizer.space_mark, " ") if tokenizer.space_mark else piece).encode()
         return {"label": raw.decode(errors="backslashreplace"), "sort": sort_of(raw)}
 
-    action, made = move.action, None
+    action, made = visible(move.action), None
     if before and action.startswith("merge "):
         action = action.partition(":")[0]
         made = next(at for at, (old, new) in enumerate(zip_longest(before.pieces, move.pieces)) if old != new)

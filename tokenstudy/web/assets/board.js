@@ -91,6 +91,7 @@ export class Board {
       else this.#cards.get(name).show(cut, characters, first);
       if (!cut.error) first ??= { name, cut };
     }
+    requestAnimationFrame(() => this.#cards.forEach((card) => card.settle()));
   }
 
   #light(item) {

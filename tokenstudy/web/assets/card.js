@@ -1,6 +1,6 @@
 // One tokenizer on the page: its name, its figures, its messages and its strip of pieces.
 
-import { button, counted, fill, make, number, percent } from "./dom.js";
+import { button, counted, fill, make, number, percent, setText } from "./dom.js";
 import { itemsOf } from "./items.js";
 import { Strip } from "./strip.js";
 
@@ -8,6 +8,11 @@ export class Card {
   #figures = make("p", { class: "figures" });
   #size = make("span", { class: "quiet" });
   #messages = make("div", { class: "messages", role: "status" });
+  #rows = button("", () => {
+    this.strip.element.classList.toggle("whole");
+    this.settle();
+    if (!this.strip.element.matches(".whole")) this.element.scrollIntoView({ block: "nearest" });
+  }, { class: "link", hidden: true });
   #said = null;
   #notices = [];
 
@@ -26,7 +31,18 @@ export class Card {
         this.documents, make("div", { class: "actions" }, this.makeFirst, remove)),
       this.#messages,
       this.strip.element,
+      this.#rows,
     );
+    new ResizeObserver(() => requestAnimationFrame(() => this.settle())).observe(this.strip.element);
+  }
+
+  /** It needs the layout, so it is called once all cards are drawn. Scroll bars are often hidden: a button tells. */
+  settle() {
+    const { classList, scrollHeight, clientHeight } = this.strip.element;
+    const isWhole = classList.contains("whole");
+    this.#rows.hidden = !this.strip.items.length || !(isWhole || scrollHeight > clientHeight + 1);
+    setText(this.#rows, isWhole ? "Show fewer rows" : "Show all rows");
+    this.strip.revealChange();
   }
 
   opening() {
@@ -69,6 +85,7 @@ export class Card {
   #clear() {
     this.strip.show([]);
     fill(this.#figures);
+    this.#rows.hidden = true;
   }
 
   #say(messages, sort, remedy = null) {
@@ -91,6 +108,6 @@ function difference(cut, first) {
 }
 
 function overhead({ ids, template_tokens }) {
-  const share = template_tokens > 0 ? ` (${percent(template_tokens / ids.length)})` : "";
+  const share = template_tokens > 0 ? `, ${percent(template_tokens / ids.length)} of the total` : "";
   return `the template adds ${number(template_tokens)}${share}`;
 }

@@ -94,7 +94,10 @@ function choose(names, changes = {}) {
   setText(byId("choice-problem"), over.length ? refusal : "");
   byId("none").hidden = tokenizers.length > 0;
   const unchosen = offered.filter((name) => !tokenizers.includes(name));
-  const offer = (name) => button(`+ ${name}`, () => add(name), { "aria-label": `Add ${name}` });
+  const offer = (name) => button(`+ ${name}`, () => {
+    add(name);
+    byId("cuts").focus({ preventScroll: true }); // the button is gone
+  }, { "aria-label": `Add ${name}` });
   const rest = unchosen.length - MOST_OFFERED_AS_BUTTONS;
   fill(byId("offered"), unchosen.map((value) => make("option", { value })));
   fill(
@@ -107,7 +110,9 @@ function choose(names, changes = {}) {
 
 function add(name) {
   const changes = state.view === "vocabulary" ? { first: name } : {};
-  if (name) choose([...new Set([...state.tokenizers, name])], changes);
+  if (!name) return;
+  choose([...new Set([...state.tokenizers, name])], changes);
+  if (state.tokenizers.at(-1) === name) byId("cuts").lastElementChild.scrollIntoView({ block: "nearest" });
 }
 
 /** The one place that writes to the controls while they may be in use, since that would end an input method's word. */

@@ -13,6 +13,7 @@ export class Strip {
   #drawn = []; // `{key, node}` for each child of the element
   #nodes = []; // by item
   #lit = [];
+  #changed = null;
   #current = null;
   #currentId = `current-piece-${strips++}`;
 
@@ -67,6 +68,9 @@ export class Strip {
       return drawn;
     });
     this.element.insertBefore(added, tail ? old[old.length - tail].node : null);
+    if (head < Math.max(wanted.length, old.length)) {
+      this.#changed = this.#nodes[Math.min(wanted.slice(0, head).filter((part) => part.item).length, items.length - 1)];
+    }
     this.element.hidden = !items.length;
     this.items = items;
   }
@@ -76,8 +80,18 @@ export class Strip {
     for (const node of this.#lit) node.classList.remove("lit");
     this.#lit = pointed ? this.#nodes.filter((_, at) => shares(this.items[at], pointed)) : [];
     for (const node of this.#lit) node.classList.add("lit");
-    if (!this.#lit.length || this.items.includes(pointed)) return;
-    const [{ offsetTop, offsetHeight }, { scrollTop, clientHeight }] = [this.#lit[0], this.element];
+    if (this.#lit.length && !this.items.includes(pointed)) this.#reveal(this.#lit[0]);
+  }
+
+  /** Scrolls to where the last text differed from the one before, which is where the user types. */
+  revealChange() {
+    if (this.#changed?.isConnected) this.#reveal(this.#changed);
+    this.#changed = null;
+  }
+
+  /** Within the strip alone. The page stays where it is. */
+  #reveal({ offsetTop, offsetHeight }) {
+    const { scrollTop, clientHeight } = this.element;
     if (offsetTop < scrollTop || offsetTop + offsetHeight > scrollTop + clientHeight) {
       this.element.scrollTop = offsetTop - (clientHeight - offsetHeight) / 2;
     }
