@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from tokenstudy.api.playground.cuts import Cut, Span, cut_text
-from tokenstudy.arms.base import Token, Tokenizer
+from tokenstudy.api.playground.cuts import Cut, Cutter, Span
+from tokenstudy.arms.base import Token
 from tokenstudy.arms.specials import template
 from tokenstudy.arms.specials.chat_format import DEFAULT, ChatFormat
 from tokenstudy.arms.specials.record import SpecialTokenizer
@@ -31,8 +31,9 @@ class Written:
 class Chat:
     """Making one may ask the hub for the template's files."""
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer, self._format = tokenizer, ChatFormat.of(tokenizer)
+    def __init__(self, cutter: Cutter) -> None:
+        self._cutter, self._tokenizer = cutter, (tokenizer := cutter.tokenizer)
+        self._format = ChatFormat.of(tokenizer)
         self._ids = tokenizer.ids if isinstance(tokenizer, SpecialTokenizer) else {}
         self._tokens = list(self._ids)
         if pipeline := self._format.pipeline:
@@ -75,7 +76,7 @@ class Chat:
         """The overhead is the tokens less those of each content on its own, and what is lost is the contents'."""
         alone, lost = list[Token](), list[int]()
         for start, content in zip(_starts(written.contents), written.contents, strict=False):
-            cut = cut_text(self._tokenizer, content)
+            cut = self._cutter.cut(content)
             alone += _shifted(cut.tokens, start)
             lost += [start + place for place in cut.lost]
         if written.text is None:

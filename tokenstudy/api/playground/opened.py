@@ -8,7 +8,7 @@ from threading import Lock
 from typing import Generic, TypeVar
 
 from tokenstudy.api.playground.chats import Chat, Written
-from tokenstudy.api.playground.cuts import Cut, Json, appearance, as_columns, cut_text
+from tokenstudy.api.playground.cuts import Cut, Cutter, Json
 from tokenstudy.api.playground.steps import steps_to
 from tokenstudy.api.playground.vocabulary import Vocabulary
 from tokenstudy.arms.base import Tokenizer
@@ -46,18 +46,18 @@ class Opened:
 
     def __init__(self, tokenizer: Tokenizer, training: Training | str, version: object = None) -> None:
         self.version, self.notices = version, list[str]()
-        self._tokenizer, self._training = tokenizer, training
+        self._tokenizer, self._cutter, self._training = tokenizer, Cutter(tokenizer), training
         self._lock = Lock()  # a tokenizer changes itself on meeting some texts
-        self.chat = _Once(partial(Chat, tokenizer))
+        self.chat = _Once(partial(Chat, self._cutter))
         self.vocabulary = _Once(self._list_entries)
         self._uses = _Once(self._count_uses)
-        cut_text(tokenizer, "a")  # a segmenter loads its dictionary on its first text
+        self._cutter.cut("a")  # a segmenter loads its dictionary on its first text
         self.vocab_size = tokenizer.vocab_size
 
     def cut(self, subject: str | Written) -> Json:
         """The tokens of a text, or of a conversation that `chat` has written."""
         with self._lock, unstored():
-            return as_columns(self._tokenizer, self._cut(subject))
+            return self._cutter.columns(self._cut(subject))
 
     def piece(self, subject: str | Written, index: int) -> Json:
         """One token of that cut: its spelling, and the steps to it."""
@@ -68,7 +68,7 @@ class Opened:
             token = cut.tokens[index]
             found = {"id": token.id, "spelling": token.piece}
             # Outside a template its spelling would be cut as text. A marker of case has no span, and is reached.
-            if appearance(self._tokenizer, token, cut.text)[1] == "special" and token.start < token.end:
+            if self._cutter.look(token, cut.text)[1] == "special" and token.start < token.end:
                 return found | {"refusal": "It is a special token, which is taken out before the text is cut."}
             return found | steps_to(self._tokenizer, cut, index)
 
@@ -85,7 +85,7 @@ class Opened:
         }
 
     def _cut(self, subject: str | Written) -> Cut:
-        return cut_text(self._tokenizer, subject) if isinstance(subject, str) else self.chat().cut(subject)
+        return self._cutter.cut(subject) if isinstance(subject, str) else self.chat().cut(subject)
 
     def _list_entries(self) -> Vocabulary:
         if not self.vocab_size:

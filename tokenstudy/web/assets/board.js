@@ -4,12 +4,15 @@ import { Card } from "./card.js";
 import { byId, fill, setText } from "./dom.js";
 import { Newest, ask } from "./server.js";
 
+const FADE_AFTER_MS = 700;
+
 export class Board {
   #cards = new Map();
   #openings = new Map(); // by name: `{chat, ready}`
   #names = [];
   #subject = null;
   #cutting = new Newest();
+  #fading;
   #pinned = null;
   #shown = null; // the subject of the pieces on the page, which can be a keystroke behind
 
@@ -58,7 +61,8 @@ export class Board {
     this.#markBusy(true);
     this.#cutting.ask("cuts", { tokenizers: names, ...subject }, (answer, isLast) => {
       this.#show(names, subject, answer);
-      this.#markBusy(!isLast);
+      this.#markBusy(false);
+      if (!isLast) this.#markBusy(true);
     });
   }
 
@@ -71,7 +75,7 @@ export class Board {
     const opening = { chat, ready: false };
     this.#openings.set(name, opening);
     this.#cards.get(name).opening();
-    this.#markBusy(true);
+    byId("cuts").setAttribute("aria-busy", true);
     const answer = await ask("open", { tokenizer: name, chat });
     if (this.#openings.get(name) !== opening) return;
     Object.assign(opening, { ready: !answer.error, settled: true });
@@ -101,6 +105,9 @@ export class Board {
   #markBusy(cutting) {
     const opening = [...this.#openings.values()].some((each) => !each.settled);
     byId("cuts").setAttribute("aria-busy", cutting || opening);
-    byId("cuts").classList.toggle("behind", cutting);
+    // Cuts of an earlier text fade if the answer is slow.
+    if (cutting) return (this.#fading ??= setTimeout(() => byId("cuts").classList.add("behind"), FADE_AFTER_MS));
+    this.#fading = clearTimeout(this.#fading);
+    byId("cuts").classList.toggle("behind", false);
   }
 }

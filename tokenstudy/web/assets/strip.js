@@ -1,16 +1,13 @@
 // One tokenizer's pieces: drawing them, lighting some, and reaching them by mouse, touch and keyboard.
 
-import { hasRightToLeft, marksAround } from "./direction.js";
+import { draw, layOut } from "./blocks.js";
 import { make } from "./dom.js";
-import { coloursOf } from "./items.js";
-import { piece, spelled } from "./labels.js";
 
-const LINE_BREAK = { key: "\n" };
 let strips = 0;
 
 export class Strip {
   items = [];
-  #drawn = []; // `{key, node}` for each child of the element
+  #blocks = [];
   #nodes = []; // by item
   #lit = [];
   #changed = null;
@@ -48,29 +45,14 @@ export class Strip {
     });
   }
 
-  /** Only what lies between the unchanged start and the unchanged end is made anew. */
   show(items) {
     this.light(null);
     this.#select(null);
-    const [wanted, old] = [layOut(items), this.#drawn];
-    const most = Math.min(wanted.length, old.length);
-    let [head, tail] = [0, 0];
-    while (head < most && wanted[head].key === old[head].key) head++;
-    while (head + tail < most && wanted.at(-1 - tail).key === old.at(-1 - tail).key) tail++;
-    if (head + tail === 0) this.element.replaceChildren();
-    else for (const { node } of old.slice(head, old.length - tail)) node.remove();
-    const added = document.createDocumentFragment();
+    const blocks = layOut(items);
+    this.#changed = draw(this.element, this.#blocks, blocks) ?? this.#changed;
+    this.#blocks = blocks;
     this.#nodes = [];
-    this.#drawn = wanted.map((part, at) => {
-      const kept = at < head ? old[at] : at >= wanted.length - tail ? old[at - wanted.length + old.length] : null;
-      const drawn = kept ?? { key: part.key, node: added.appendChild(nodeOf(part)) };
-      if (part.item) this.#nodes.push(drawn.node);
-      return drawn;
-    });
-    this.element.insertBefore(added, tail ? old[old.length - tail].node : null);
-    if (head < Math.max(wanted.length, old.length)) {
-      this.#changed = this.#nodes[Math.min(wanted.slice(0, head).filter((part) => part.item).length, items.length - 1)];
-    }
+    for (const { parts } of blocks) for (const { item, node } of parts) if (item) this.#nodes.push(node);
     this.element.hidden = !items.length;
     this.items = items;
   }
@@ -90,11 +72,10 @@ export class Strip {
   }
 
   /** Within the strip alone. The page stays where it is. */
-  #reveal({ offsetTop, offsetHeight }) {
-    const { scrollTop, clientHeight } = this.element;
-    if (offsetTop < scrollTop || offsetTop + offsetHeight > scrollTop + clientHeight) {
-      this.element.scrollTop = offsetTop - (clientHeight - offsetHeight) / 2;
-    }
+  #reveal(node) {
+    const [inner, outer] = [node.getBoundingClientRect(), this.element.getBoundingClientRect()];
+    if (inner.top >= outer.top && inner.bottom <= outer.bottom) return;
+    this.element.scrollTop += inner.top - outer.top - (outer.height - inner.height) / 2;
   }
 
   #select(at) {
@@ -115,8 +96,9 @@ export class Strip {
   }
 
   #inNextRow(from, step) {
-    const apart = (a, b) => Math.abs(this.#nodes[a].offsetTop - this.#nodes[b].offsetTop) > 12;
-    const distance = (at) => Math.abs(this.#nodes[at].offsetLeft - this.#nodes[from].offsetLeft);
+    const box = (at) => this.#nodes[at].getBoundingClientRect();
+    const apart = (a, b) => Math.abs(box(a).top - box(b).top) > box(a).height / 2;
+    const distance = (at) => Math.abs(box(at).left - box(from).left);
     let first = from;
     while (this.#nodes[first] && !apart(first, from)) first += step;
     let best = this.#nodes[first] ? first : from;
@@ -128,34 +110,4 @@ export class Strip {
 function shares(item, pointed) {
   if (item === pointed) return true;
   return Boolean(item.span && pointed.span) && item.span[0] < pointed.span[1] && pointed.span[0] < item.span[1];
-}
-
-/** The items, with the line breaks and the marks of direction between them. Equal keys are drawn the same. */
-function layOut(items) {
-  const [colours, sources] = [coloursOf(items), items.map((item) => item.source)];
-  const marks = sources.some(hasRightToLeft) ? marksAround(sources) : null;
-  const parts = [];
-  items.forEach((item, at) => {
-    const ends = item.label.includes("\n");
-    // A tokenizer that turns a line break into a space gives it to the next word.
-    if (!ends && /^\s*\n/.test(item.source) && parts.length && parts.at(-1) !== LINE_BREAK) parts.push(LINE_BREAK);
-    if (marks?.[at][0]) parts.push({ key: marks[at][0] });
-    parts.push({ key: `${colours[at]} ${item.sort} ${item.id} ${item.lost} ${item.label}`, item, colour: colours[at] });
-    if (marks?.[at][1]) parts.push({ key: marks[at][1] });
-    if (ends) parts.push(LINE_BREAK);
-  });
-  return parts;
-}
-
-function nodeOf(part) {
-  if (part === LINE_BREAK) return make("br", { "aria-hidden": "true" });
-  if (!part.item) return document.createTextNode(part.key);
-  const { label, sort, id, lost } = part.item;
-  const node = piece({ label, sort: `${sort} colour-${part.colour}`, id });
-  node.setAttribute("role", "option");
-  if (lost || sort.startsWith("unknown")) {
-    const fate = sort.startsWith("unknown") ? "unknown" : `loses ${spelled(lost)}`;
-    node.setAttribute("aria-label", `${spelled(label)}${id === null ? "" : ` ${id}`}, ${fate}`);
-  }
-  return node;
 }
