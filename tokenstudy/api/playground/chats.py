@@ -74,17 +74,22 @@ class Chat:
 
     def cut(self, written: Written) -> Cut:
         """The overhead is the tokens less those of each content on its own, and what is lost is the contents'."""
-        alone, lost = list[Token](), list[int]()
-        for start, content in zip(_starts(written.contents), written.contents, strict=False):
-            cut = self._cutter.cut(content)
-            alone += _shifted(cut.tokens, start)
-            lost += [start + place for place in cut.lost]
+        starts, alone = _starts(written.contents), list(map(self._cutter.cut, written.contents))
+        lost = [start + place for start, cut in zip(starts, alone, strict=False) for place in cut.lost]
+        text, tokens = self.tokens(written)
+        ids, looks = [token.id for token in tokens], [self._cutter.look(token, text) for token in tokens]
         if written.text is None:
-            spans: list[Span | None] = [(token.start, token.end) for token in alone]
-            return Cut("\n".join(written.contents), alone, spans, lost, None, written.notices)
-        tokens = self._templated(written.text)
+            return Cut(ids, looks, [(token.start, token.end) for token in tokens], lost, None, written.notices)
         spans = [_source_span(token, written.sources) for token in tokens]
-        return Cut(written.text, tokens, spans, lost, len(tokens) - len(alone), written.notices)
+        return Cut(ids, looks, spans, lost, len(ids) - sum(len(cut.ids) for cut in alone), written.notices)
+
+    def tokens(self, written: Written) -> tuple[str, list[Token]]:
+        """The text that is cut, and its tokens. With no template, each content is cut on its own."""
+        if written.text is not None:
+            return written.text, self._templated(written.text)
+        placed = zip(_starts(written.contents), written.contents, strict=False)
+        cuts = (_shifted(self._tokenizer.tokens(content), start) for start, content in placed if content)
+        return "\n".join(written.contents), [token for tokens in cuts for token in tokens]
 
     def _templated(self, text: str) -> list[Token]:
         """Here a special token's spelling is that token."""

@@ -1,6 +1,7 @@
 """A text's tokens as the playground draws them, and the places of the characters that they lose."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,8 +10,10 @@ import regex
 from tokenstudy.arms.base import Token, Tokenizer
 from tokenstudy.arms.display import readable
 from tokenstudy.arms.engines import precut
+from tokenstudy.arms.engines.fast import FastTokenizer
 from tokenstudy.arms.kinds.word import UNKNOWN
 from tokenstudy.arms.markers import MARKERS
+from tokenstudy.arms.specials.record import without_specials
 from tokenstudy.measure.loss import missing_characters
 
 Span = tuple[int, int]
@@ -24,14 +27,19 @@ _WHITESPACE = regex.compile(r"\s+")
 
 @dataclass(frozen=True)
 class Cut:
-    """`tokens` have spans in `text`. `spans` and `lost` are in the user's own text, which a template adds to."""
+    """A list for each property of the tokens. `spans` and `lost` are places in the user's own text."""
 
-    text: str
-    tokens: list[Token]
-    spans: list[Span | None]  # None for a token that a template wrote
+    ids: Sequence[int | None]
+    looks: list[Look]
+    spans: Sequence[Span | None]  # None for a token that a template wrote
     lost: list[int]
     template_tokens: int | None = None  # None where no template was applied
     notices: list[str] = field(default_factory=list)
+
+    def as_json(self) -> Json:
+        """With the looks as `labels` and `sorts`."""
+        labels, sorts = zip(*self.looks, strict=True) if self.looks else ((), ())
+        return {name: each for name, each in vars(self).items() if name != "looks"} | {"labels": labels, "sorts": sorts}
 
 
 class Cutter:
@@ -43,8 +51,21 @@ class Cutter:
 
     def cut(self, text: str) -> Cut:
         """The tokens that `inspect` gives."""
-        tokens = self.tokenizer.tokens(text) if text else []
-        return Cut(text, tokens, [(token.start, token.end) for token in tokens], self._lost_places(text, tokens))
+        if not text:
+            return Cut([], [], [], [])
+        ids: list[Any]
+        if isinstance(engine := without_specials(self.tokenizer), FastTokenizer):
+            ids, spans = engine.ids_and_spans(text)  # a `Token` for each would double the time
+            looks = [
+                self._looks.get(each) or self.look(engine.token(each, span), text)
+                for each, span in zip(ids, spans, strict=True)
+            ]
+        else:
+            tokens = self.tokenizer.tokens(text)
+            ids, spans = [token.id for token in tokens], [(token.start, token.end) for token in tokens]
+            looks = [self.look(token, text) for token in tokens]
+        decoded = self.tokenizer.decode(ids if self.tokenizer.vocab_size else self.tokenizer.encode(text))
+        return Cut(ids, looks, spans, _lost_places(text, decoded, spans, looks))
 
     def look(self, token: Token, text: str) -> Look:
         """An unknown token's label is the part of `text` that it hides."""
@@ -52,69 +73,56 @@ class Cutter:
             return text[token.start : token.end], "unknown"
         if token.id is None:
             return token.piece, "text"
-        # A template's pipeline gives a new id to a role's token that the vocabulary lacks.
-        entry = self.tokenizer.entry(token.id) if token.id < self.tokenizer.vocab_size else None
-        if entry is None:
-            self._looks[token.id] = OWN_NAMES.get(token.piece, token.piece), "special"
-        else:
-            self._looks[token.id] = readable(self.tokenizer, token), sort_of(entry)
+        if token.id not in self._looks:
+            # A template's pipeline gives a new id to a role's token that the vocabulary lacks.
+            entry = self.tokenizer.entry(token.id) if token.id < self.tokenizer.vocab_size else None
+            special = OWN_NAMES.get(token.piece, token.piece), "special"
+            self._looks[token.id] = special if entry is None else (readable(self.tokenizer, token), sort_of(entry))
         return self._looks[token.id]
-
-    def columns(self, cut: Cut) -> Json:
-        """A list for each property of the tokens, which is far smaller than an object for each token."""
-        looks = [self._looks.get(token.id) or self.look(token, cut.text) for token in cut.tokens]
-        return {
-            "ids": [token.id for token in cut.tokens],
-            "labels": [label for label, _ in looks],
-            "sorts": [sort for _, sort in looks],
-            "spans": cut.spans,
-            "lost": cut.lost,
-            "template_tokens": cut.template_tokens,
-            "notices": cut.notices,
-        }
-
-    def _lost_places(self, text: str, tokens: list[Token]) -> list[int]:
-        """A place for each character that the atlas would count as lost.
-
-        That count does not say which of several equal characters is gone, so those with the least sign of having come
-        back are taken. An uncased BERT loses places 0 and 3 of `Hi  you`: the capital, and the second space.
-        """
-        ids = [token.id for token in tokens if token.id is not None]  # a rule's have none
-        decoded = self.tokenizer.decode(ids if len(ids) == len(tokens) else self.tokenizer.encode(text))
-        if not (missing := missing_characters(text, decoded)):
-            return []
-        places = defaultdict(list)
-        for place, character in enumerate(text):
-            if character in missing:
-                places[character].append(place)
-        doubtful = {character for character, found in places.items() if len(found) > missing[character]}
-        signs = self._signs_of_return(text, tokens, decoded, doubtful) if doubtful else {}
-        for character in doubtful:
-            places[character].sort(key=lambda place: signs.get(place, 0))
-        return sorted(place for character, count in missing.items() for place in places[character][:count])
-
-    def _signs_of_return(self, text: str, tokens: list[Token], decoded: str, characters: set[str]) -> dict[int, int]:
-        """By place: -1 inside an unknown token, nothing where there is no sign, and more for a stronger one."""
-        signs = {}
-        if " " in characters:
-            # Many tokenizers leave spaces out of their spans, and decode one for each run that is between two words.
-            after_a_space = {word[0].casefold() for word in decoded.split(" ")[1:] if word}
-            for run in _WHITESPACE.finditer(text):
-                if " " in run[0] and run.start() > 0 and run.end() < len(text):
-                    signs[run.start() + run[0].index(" ")] = 1 + (text[run.end()].casefold() in after_a_space)
-        others = characters - {" "}
-        for token in tokens:
-            if token.unknown:
-                for place in range(token.start, token.end):
-                    signs[place] = -1
-            elif others and not others.isdisjoint(span := text[token.start : token.end]):
-                label, sort = self._looks.get(token.id) or self.look(token, text)
-                for place, character in enumerate(span, token.start):
-                    if character in others and (character in label or sort == "bytes"):
-                        signs[place] = 2
-        return signs
 
 
 def sort_of(entry: bytes) -> str:
     """`bytes` for an entry that holds part of a character, and `text` for any other."""
     return "text" if entry.decode(errors="ignore").encode() == entry else "bytes"
+
+
+def _lost_places(text: str, decoded: str, spans: list[Span], looks: list[Look]) -> list[int]:
+    """A place for each character that the atlas would count as lost.
+
+    That count does not say which of several equal characters is gone, so those with the least sign of having come
+    back are taken. An uncased BERT loses places 0 and 3 of `Hi  you`: the capital, and the second space.
+    """
+    if not (missing := missing_characters(text, decoded)):
+        return []
+    places = defaultdict(list)
+    for place, character in enumerate(text):
+        if character in missing:
+            places[character].append(place)
+    doubtful = {character for character, found in places.items() if len(found) > missing[character]}
+    signs = _signs_of_return(text, decoded, spans, looks, doubtful) if doubtful else {}
+    for character in doubtful:
+        places[character].sort(key=lambda place: signs.get(place, 0))
+    return sorted(place for character, count in missing.items() for place in places[character][:count])
+
+
+def _signs_of_return(
+    text: str, decoded: str, spans: list[Span], looks: list[Look], characters: set[str]
+) -> dict[int, int]:
+    """By place: -1 inside an unknown token, nothing where there is no sign, and more for a stronger one."""
+    signs = {}
+    if " " in characters:
+        # Many tokenizers leave spaces out of their spans, and decode one for each run that is between two words.
+        after_a_space = {word[0].casefold() for word in decoded.split(" ")[1:] if word}
+        for run in _WHITESPACE.finditer(text):
+            if " " in run[0] and run.start() > 0 and run.end() < len(text):
+                signs[run.start() + run[0].index(" ")] = 1 + (text[run.end()].casefold() in after_a_space)
+    others = characters - {" "}
+    for (start, end), (label, sort) in zip(spans, looks, strict=True):
+        if sort == "unknown":
+            for place in range(start, end):
+                signs[place] = -1
+        elif others and not others.isdisjoint(text[start:end]):
+            for place, character in enumerate(text[start:end], start):
+                if character in others and (character in label or sort == "bytes"):
+                    signs[place] = 2
+    return signs

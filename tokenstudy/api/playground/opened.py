@@ -8,7 +8,7 @@ from threading import Lock
 from typing import Generic, TypeVar
 
 from tokenstudy.api.playground.chats import Chat, Written
-from tokenstudy.api.playground.cuts import Cut, Cutter, Json
+from tokenstudy.api.playground.cuts import Cutter, Json
 from tokenstudy.api.playground.steps import steps_to
 from tokenstudy.api.playground.vocabulary import Vocabulary
 from tokenstudy.arms.base import Tokenizer
@@ -57,20 +57,22 @@ class Opened:
     def cut(self, subject: str | Written) -> Json:
         """The tokens of a text, or of a conversation that `chat` has written."""
         with self._lock, unstored():
-            return self._cutter.columns(self._cut(subject))
+            return (self._cutter.cut(subject) if isinstance(subject, str) else self.chat().cut(subject)).as_json()
 
     def piece(self, subject: str | Written, index: int) -> Json:
         """One token of that cut: its spelling, and the steps to it."""
         with self._lock, unstored():
-            cut = self._cut(subject)
-            if index >= len(cut.tokens):
-                raise InputError(f"The cut has {len(cut.tokens):,} tokens, and none with the index {index:,}.")
-            token = cut.tokens[index]
+            text, tokens = (
+                (subject, self._tokenizer.tokens(subject)) if isinstance(subject, str) else self.chat().tokens(subject)
+            )
+            if index >= len(tokens):
+                raise InputError(f"The cut has {len(tokens):,} tokens, and none with the index {index:,}.")
+            token = tokens[index]
             found = {"id": token.id, "spelling": token.piece}
             # Outside a template its spelling would be cut as text. A marker of case has no span, and is reached.
-            if self._cutter.look(token, cut.text)[1] == "special" and token.start < token.end:
+            if self._cutter.look(token, text)[1] == "special" and token.start < token.end:
                 return found | {"refusal": "It is a special token, which is taken out before the text is cut."}
-            return found | steps_to(self._tokenizer, cut, index)
+            return found | steps_to(self._tokenizer, text, tokens, token)
 
     def uses(self, ids: list[int]) -> Json:
         """How often the training text has each id. The first call reads that text."""
@@ -83,9 +85,6 @@ class Opened:
             "share": share,
             "learned": self._training.learned,
         }
-
-    def _cut(self, subject: str | Written) -> Cut:
-        return self._cutter.cut(subject) if isinstance(subject, str) else self.chat().cut(subject)
 
     def _list_entries(self) -> Vocabulary:
         if not self.vocab_size:

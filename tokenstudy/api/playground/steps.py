@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 import regex
 
-from tokenstudy.api.playground.cuts import Cut, Json, Span, sort_of
+from tokenstudy.api.playground.cuts import Json, Span, sort_of
 from tokenstudy.arms.base import Move, Token, Tokenizer
 from tokenstudy.arms.notation import BYTE_OF_PIECE, from_byte_level
 from tokenstudy.inert import visible
@@ -16,9 +16,9 @@ _REACHES = [(_WORD, 8), (_WORD, 120), (_UNSPACED, 120), (r"(?s:.)", 40)]
 _AS_TYPED = ("mark", "added token")  # the pieces of these moves are not in the vocabulary's notation
 
 
-def steps_to(tokenizer: Tokenizer, cut: Cut, index: int) -> Json:
+def steps_to(tokenizer: Tokenizer, text: str, cut: list[Token], token: Token) -> Json:
     """`stretch` is the text that the `steps` cut. `faithful` says that they end in the tokens that it has in place."""
-    stretch, faithful = _stretch(tokenizer, cut, cut.tokens[index])
+    stretch, faithful = _stretch(tokenizer, text, cut, token)
     if len(stretch) > MAX_EXPLAINED_CHARACTERS:
         return {"refusal": f"It covers more than the {MAX_EXPLAINED_CHARACTERS:,} characters that can be explained."}
     explanation, tokens = tokenizer.explain(stretch), tokenizer.tokens(stretch)
@@ -35,33 +35,33 @@ def steps_to(tokenizer: Tokenizer, cut: Cut, index: int) -> Json:
     }
 
 
-def _stretch(tokenizer: Tokenizer, cut: Cut, token: Token) -> tuple[str, bool]:
+def _stretch(tokenizer: Tokenizer, text: str, cut: list[Token], token: Token) -> tuple[str, bool]:
     """The narrowest text around the token that is cut on its own as it is in place, and whether there is one."""
     for characters, most in _REACHES:
-        start, end = _around(cut, token, characters, most)
-        wanted = _keys([each for each in cut.tokens if each is token or start <= each.start < end])
-        text = cut.text[start:end]
-        alone = _keys(tokenizer.tokens(text))
+        start, end = _around(text, cut, token, characters, most)
+        wanted = _keys([each for each in cut if each is token or start <= each.start < end])
+        stretch = text[start:end]
+        alone = _keys(tokenizer.tokens(stretch))
         # A SentencePiece model puts a space before a text, whether or not it had one in place.
-        if text.startswith(" ") and alone != wanted and _keys(tokenizer.tokens(text[1:])) == wanted:
-            return text[1:], True
+        if stretch.startswith(" ") and alone != wanted and _keys(tokenizer.tokens(stretch[1:])) == wanted:
+            return stretch[1:], True
         if wanted in (alone, alone[1:]):
-            return text, True
-    return cut.text[slice(*_around(cut, token, *_REACHES[0]))], False
+            return stretch, True
+    return text[slice(*_around(text, cut, token, *_REACHES[0]))], False
 
 
-def _around(cut: Cut, token: Token, characters: str, most: int) -> Span:
+def _around(text: str, cut: list[Token], token: Token, characters: str, most: int) -> Span:
     """The token's span, with up to `most` of these characters on each side if it ends in one there."""
     start, end = token.start, token.end
-    before, after = cut.text[max(start - most, 0) : start], cut.text[end : end + most]
+    before, after = text[max(start - most, 0) : start], text[end : end + most]
     if start == end:  # a marker, which belongs to the word after it
         end += len(regex.findall(rf"\A ?{characters}*", after)[0])
     else:
-        if regex.match(characters, cut.text[start]):
+        if regex.match(characters, text[start]):
             start -= len(regex.findall(rf"{characters}*\Z", before)[0])
-        if regex.match(characters, cut.text[end - 1]):
+        if regex.match(characters, text[end - 1]):
             end += len(regex.findall(rf"\A{characters}*", after)[0])
-    return _whole_tokens(cut.tokens, start, end)
+    return _whole_tokens(cut, start, end)
 
 
 def _whole_tokens(tokens: list[Token], start: int, end: int) -> Span:

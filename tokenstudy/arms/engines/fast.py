@@ -116,14 +116,26 @@ class FastTokenizer(Tokenizer):
             batch = [[each for each in ids if each != unknown] if unknown in ids else ids for ids in batch]
         return self._pipeline.decode_batch(list(batch), skip_special_tokens=True)
 
-    @panics_as_errors()
     def tokens(self, text: str) -> list[Token]:
-        self.encode_plainly([text])  # puts the guard up if this text needs it
-        encoding = self._pipeline.encode(text, add_special_tokens=False)
-        return [
-            Token(self._pipeline.id_to_token(token_id) or "", token_id, start, end, token_id == self.unknown_id)
-            for token_id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)
-        ]
+        return list(map(self.token, *self.ids_and_spans(text)))
+
+    def token(self, token_id: int, span: tuple[int, int]) -> Token:
+        """One of `tokens`, from its id and span."""
+        return Token(self._pipeline.id_to_token(token_id) or "", token_id, *span, token_id == self.unknown_id)
+
+    @panics_as_errors()
+    def ids_and_spans(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """Those of `tokens`."""
+        try:
+            with panics_as_errors():
+                encoding = self._pipeline.encode(text, add_special_tokens=False)
+        except Exception:
+            self.encode_plainly([text])  # fails too, and names the cause
+            raise
+        if not self._guarded and self._took_text_for_special(text, encoding.ids):
+            self.encode_plainly([text])  # puts the guard up
+            encoding = self._pipeline.encode(text, add_special_tokens=False)
+        return encoding.ids, encoding.offsets
 
     def entries(self) -> dict[int, bytes]:
         vocabulary = sorted((token_id, piece) for piece, token_id in self._pipeline.get_vocab().items())

@@ -8,7 +8,7 @@ const SAMPLE_TURNS = [
 export const ROLES = ["system", "user", "assistant"];
 const SWITCHES = ["prompt", "chatml", "unspaced", "no_ids"];
 const WORDS = ["first", "second", "query"];
-const QUIET_MS = 350; // Safari refuses more than 100 changes of the address in 30 seconds
+const TYPING_DELAY_MS = 350; // Safari refuses more than 100 changes of the address in 30 seconds
 
 const oneOf = (value, choices) => (choices.includes(value) ? value : choices[0]);
 
@@ -47,23 +47,31 @@ function fragment(state, fits) {
   return `#${keys}`;
 }
 
-let resting = false;
-let waiting = null;
+let due = null;
 
-/** At once, or after a short rest if it was written just now. */
-export function writeAddress(state, fits) {
-  waiting = () => history.replaceState(null, "", fragment(state, fits));
-  if (!resting) flush();
+/** A browser takes a while over a long address, so what is being typed is written a moment later. */
+export function writeAddress(state, fits, isTyping) {
+  const write = () => {
+    const wanted = fragment(state, fits);
+    if (wanted !== location.hash) history.replaceState(null, "", wanted);
+  };
+  due = { write, timer: due?.timer ?? setTimeout(flush, TYPING_DELAY_MS) };
+  if (!isTyping) flush();
 }
 
 function flush() {
-  resting = Boolean(waiting);
-  if (!waiting) return;
-  setTimeout(flush, QUIET_MS);
-  const write = waiting;
-  waiting = null;
-  write();
+  const write = due?.write;
+  forget();
+  write?.();
 }
 
+function forget() {
+  clearTimeout(due?.timer);
+  due = null;
+}
+
+// Before the address can be copied or reloaded.
+addEventListener("blur", flush);
+addEventListener("keydown", (event) => (event.ctrlKey || event.metaKey || event.key === "F5") && flush());
 // A write that is still due would undo the address that the user has just gone to.
-addEventListener("hashchange", () => (waiting = null));
+addEventListener("popstate", forget);

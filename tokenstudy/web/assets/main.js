@@ -54,9 +54,9 @@ function rivalOf(name) {
   return first === name ? null : first;
 }
 
-function update(changes = {}) {
+function update(changes = {}, isTyping = false) {
   Object.assign(state, changes);
-  writeAddress(state, fits);
+  writeAddress(state, fits, isTyping);
   closeDetail();
   for (const view of ["text", "chat", "vocabulary"]) byId(`${view}-view`).hidden = view !== state.view;
   const cutting = state.view !== "vocabulary";
@@ -122,7 +122,7 @@ function followAddress() {
   for (const key of ["prompt", "chatml", "unspaced"]) byId(key).checked = state[key];
   byId("ids").checked = !state.no_ids;
   for (const key of ["view", "part"]) document.querySelector(`[name=${key}][value=${state[key]}]`).checked = true;
-  showTurns(state.turns, update);
+  showTurns(state.turns, () => update({}, true));
   closeDocuments();
   choose(state.tokenizers);
 }
@@ -130,9 +130,9 @@ function followAddress() {
 const on = (id, type, listener) => byId(id).addEventListener(type, (event) => listener(event.target, event));
 on("text", "input", ({ value }) => {
   closeDocuments();
-  update({ text: value });
+  update({ text: value }, true);
 });
-on("query", "input", ({ value }) => update({ query: value }));
+on("query", "input", ({ value }) => update({ query: value }, true));
 on("views", "change", ({ value }) => update({ view: value }));
 on("parts", "change", ({ value }) => update({ part: value }));
 on("ids", "change", ({ checked }) => update({ no_ids: !checked }));
