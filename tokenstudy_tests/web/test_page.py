@@ -1,0 +1,235 @@
+"""The page in Chromium. The `visit` fixture fails any test in which it logs an error or asks another host."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+import tokenstudy
+from tokenstudy_tests.web.conftest import CHECKOUT
+from tokenstudy_tests.web.serving import serving
+from tokenstudy_tests.web.visiting import DESKTOP, PHONE
+
+pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("playground")]
+
+SHOWN = {f"lab/{arm}": f"study.yaml:{arm}" for arm in ("bytes", "pieces", "letters")} | {"uncased.json": "uncased.json"}
+HOSTILE = "<img src=x onerror=alert(1)></textarea><script>alert(2)</script>&lt;\u202e<|im_end|>#&t=x%"
+TEXTS = ["今天天气很好", "مرحبا بالعالم 2024", "नमस्ते दुनिया", "👩‍👩‍👧 🇵🇱e\u0301", HOSTILE]
+
+
+@pytest.fixture
+def tokenizers():
+    return {name: tokenstudy.open_tokenizer(reference) for name, reference in SHOWN.items()}
+
+
+def assert_cuts(seen, tokenizers, text):
+    rows = tokenstudy.inspect(tokenizers, text)
+    assert {name: seen.ids(name) for name in tokenizers} == {
+        name: rows.filter(arm=name)["id"].to_list() for name in tokenizers
+    }
+
+
+@pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "dark phone"])
+def test_typed_text_gets_the_apis_ids_and_stays_text(visit, tokenizers, device):
+    seen = visit(device=device, t=list(SHOWN))
+    for text in TEXTS[:-1]:
+        seen.type(text)
+        assert_cuts(seen, tokenizers, text)
+    seen.page.keyboard.insert_text(HOSTILE)
+    seen.settle()
+    assert_cuts(seen, tokenizers, text := TEXTS[-2] + HOSTILE)
+    assert "<img" in "".join(seen.labels("lab/letters")) and "\\u202e" in seen.labels("lab/letters")
+    assert seen.page.locator("img, script:not([src])").count() == 0
+    assert not seen.overflows()
+
+    seen.page.wait_for_url(re.compile("onerror"))
+    seen.page.reload()
+    seen.settle()
+    assert seen.page.locator("#text").input_value() == text
+    assert_cuts(seen, tokenizers, text)
+
+    seen.type("Hi  🙂")
+    seen.pieces("lab/bytes").first.click()
+    expect(seen.page.locator("#detail .uses")).to_contain_text("tokens")
+    assert (seen.accessibility_faults(), seen.overflows()) == ([], False)
+
+
+def test_counts_differences_and_losses_are_stated(visit):
+    seen = visit(t=["broken.json", "lab/letters", "uncased.json"], text="Hi  you 🙂")
+    expect(seen.card("broken.json").locator(".problem")).to_contain_text("broken.json")
+    assert seen.labels("lab/letters", ".figures > *")[0] == "9 tokens"
+    assert seen.labels("uncased.json", ".figures > *") == [
+        *("3 tokens", "6 fewer (66.7%) than lab/letters", "1 unknown", "4 characters lost")
+    ]
+    marked = {sort: seen.labels("uncased.json", f".{sort}") for sort in ("loses", "unknown", "dropped")}
+    assert marked == {"loses": ["hi"], "unknown": ["🙂"], "dropped": ["", ""]}  # the style sheet draws a space
+    seen.page.get_by_label("Put uncased.json first").click()
+    expect(seen.card("lab/letters").locator(".difference")).to_have_text("6 more (200.0%) than uncased.json")
+
+
+def test_edits_in_a_long_text_leave_the_same_page_as_a_fresh_one(visit, tokenizers):
+    text = "The cat saw a horse. مرحبا 12 بالعالم. " * 9 + "\n\n" + "今天天气很好" * 12
+    tokenizers = {name: tokenizers[name] for name in ("lab/bytes", "uncased.json")}
+    seen = visit(t=list(tokenizers), text=text)
+    for start, end, new in [(170, 170, "x"), (30, 200, ""), (3, 3, "\n" + "dog. " * 50), (0, 1, "م"), (300, 999, "!")]:
+        text = text[:start] + new + text[end:]
+        seen.page.locator("#text").fill(text)
+        seen.settle()
+        assert_cuts(seen, tokenizers, text)
+    drawn = "blocks => blocks.map(block => [block.dir, block.innerHTML])"
+    fresh = visit(t=list(tokenizers), text=text)
+    assert seen.page.locator(".block").evaluate_all(drawn) == fresh.page.locator(".block").evaluate_all(drawn)
+
+
+def test_pointing_lights_the_same_characters_by_mouse_keyboard_and_touch(visit):
+    state = {"t": ["uncased.json", "lab/letters"], "text": "🙂 hi unhappy"}
+    seen = visit(**state)
+    seen.pieces("uncased.json").get_by_text("##happy").hover()
+    assert seen.labels("lab/letters", ".lit") == list("happy")
+    seen.page.mouse.move(0, 0)
+    assert seen.labels("lab/letters", ".lit") == []
+
+    seen.page.get_by_label("Remove uncased.json").focus()
+    for key in ("Tab", "End", "ArrowLeft"):
+        seen.page.keyboard.press(key)
+    assert seen.labels("lab/letters", ".lit") == list("un")
+    seen.page.keyboard.press("Enter")
+    expect(seen.page.locator("#detail .steps")).to_contain_text("longest match in unhappy")
+    seen.page.keyboard.press("Escape")
+    expect(seen.page.get_by_label("Pieces of uncased.json")).to_be_focused()
+
+    touched = visit(device=PHONE, **state)
+    touched.pieces("lab/letters").last.tap()
+    assert touched.labels("uncased.json", ".lit") == ["##happy"]
+    expect(touched.page.locator("#detail")).to_be_in_viewport()
+
+
+def test_pieces_stand_in_reading_order(visit):
+    seen = visit(t=["lab/letters"], text="مر12حcat\nthe مرح")
+    boxes = "all => all.map(piece => [piece.getBoundingClientRect(), piece.textContent])"
+    placed = sorted((box["y"], box["x"], label) for box, label in seen.pieces("lab/letters").evaluate_all(boxes))
+    assert [label for _, _, label in placed] == [*"↵catح12رم", *"the", "", *"حرم"]
+    seen.type("कि")
+    assert seen.labels("lab/letters") == ["क", "◌ि"]
+
+
+def test_an_input_methods_word_survives_the_answers(visit, tokenizers):
+    seen = visit(t=list(SHOWN), text="")
+    seen.page.locator("#text").focus()
+    keyboard = seen.page.context.new_cdp_session(seen.page)
+    for spelled in ("j", "jin", "jin tian"):
+        keyboard.send("Input.imeSetComposition", {"text": spelled, "selectionStart": 1, "selectionEnd": 1})
+        seen.settle()
+    keyboard.send("Input.insertText", {"text": "今天"})
+    seen.settle()
+    assert seen.page.locator("#text").input_value() == "今天"
+    assert_cuts(seen, tokenizers, "今天")
+
+
+def test_a_late_answer_never_replaces_a_newer_one(visit):
+    seen = visit(t=["uncased.json"], text="")
+    # The first answer arrives whole, and is handed to the page only when it is released.
+    seen.page.evaluate("""() => {
+      const real = fetch;
+      window.fetch = async (url, options) => {
+        window.fetch = real;
+        const response = await real(url, {...options, signal: null});
+        const answer = await response.json();
+        await new Promise((release) => { window.release = release; document.body.dataset.held = ""; });
+        return {headers: response.headers, json: () => answer};
+      };
+    }""")
+    seen.page.locator("#text").fill("hi")
+    seen.page.wait_for_selector("[data-held]")
+    seen.type("you you")
+    assert seen.labels("uncased.json") == ["you", "you"]
+    seen.page.evaluate("async () => { release(); await new Promise(requestAnimationFrame); }")
+    assert seen.labels("uncased.json") == ["you", "you"]
+
+
+def test_too_much_is_refused_in_words_and_leaves_no_old_cut(visit):
+    seen = visit(t=["uncased.json", *(f"absent-{number}.json" for number in range(20))], text="hi")
+    expect(seen.page.locator("#choice-problem")).to_contain_text("Left out: absent-19.json.")
+    seen.page.locator("#text").fill("🙂" * 20_001)
+    expect(seen.page.locator("#problem")).to_contain_text("20,001 characters, over the limit of 20,000")
+    assert (seen.labels("uncased.json"), seen.labels("uncased.json", ".count")) == ([], [])
+
+
+def test_a_conversation_is_edited_and_shows_each_templates_overhead(visit, server):
+    seen = visit(device=PHONE, t=["lab/bytes", "lab/pieces"], view="chat", turn=["user:the cat"])
+    seen.page.get_by_text("Add a turn").click()
+    seen.page.keyboard.insert_text("a: <b>")
+    seen.page.wait_for_url(re.compile("turn=assistant"))
+    seen.page.reload()
+    seen.settle()
+    turns = [{"role": "user", "content": "the cat"}, {"role": "assistant", "content": "a: <b>"}]
+    cut = server.cut("lab/bytes", turns=turns)
+    assert seen.ids("lab/bytes") == cut["ids"]
+    assert seen.labels("lab/bytes", ".overhead")[0].startswith(f"the template adds {cut['template_tokens']},")
+    expect(seen.card("lab/pieces")).to_contain_text("not compared with lab/bytes")
+    assert (seen.accessibility_faults(), seen.overflows()) == ([], False)
+
+
+def test_vocabularies_are_searched_and_compared(visit):
+    seen = visit(t=["lab/bytes", "uncased.json"], view="vocabulary")
+    entries = seen.page.locator("#entries .piece")
+    seen.page.get_by_text("Show more").click()
+    expect(entries).to_have_count(350)
+    seen.page.get_by_label("Search").fill("HAPP")
+    expect(seen.page.locator("#found")).to_have_text("0 entries found.")
+    seen.page.get_by_label("Compared with").select_option("uncased.json")
+    seen.page.get_by_label("Only in uncased.json: 1").check()
+    expect(entries).to_have_text(["happy"])
+    entries.click()
+    expect(seen.page.locator("#detail")).to_contain_text("uncased.json · id 5")
+    assert seen.accessibility_faults() == []
+
+
+def test_one_click_loads_the_documents_on_which_two_arms_differ_most(visit):
+    seen = visit(t=["lab/bytes", "lab/pieces"])
+    seen.page.get_by_text("Where it differs most from bytes").click()
+    expect(seen.page.locator("#documents")).to_contain_text("Only the first 20,000 of its 20,999 characters")
+    seen.page.get_by_text("Next", exact=True).click()
+    seen.settle()
+    counts = [len(seen.ids(name)) for name in ("lab/pieces", "lab/bytes")]
+    expect(seen.page.locator("#documents")).to_contain_text("takes {} tokens under pieces and {} under".format(*counts))
+
+
+def test_the_report_keeps_its_styles_and_downloads_and_leads_back(visit, tokenizers):
+    seen = visit(t=["lab/bytes"])
+    seen.page.get_by_text("The report of lab").click()
+    seen.page.wait_for_selector("html.served")
+    with seen.page.expect_download() as download:
+        seen.page.locator("a[download]").first.dispatch_event("click")
+    assert download.value.path().stat().st_size > 0
+    assert seen.page.evaluate("document.styleSheets[0].cssRules.length") > 0
+    seen.page.evaluate("location = '../#t=lab%2Fletters&t=lab%2Fbytes&text=a%20cat%2B'")
+    seen.page.wait_for_selector("#cuts[aria-busy=false]")
+    assert seen.page.locator(".card h2").all_text_contents() == ["lab/letters", "lab/bytes"]
+    assert_cuts(seen, {"lab/bytes": tokenizers["lab/bytes"]}, "a cat+")
+
+
+@pytest.mark.hub
+def test_the_wheel_serves_a_hub_tokenizer_from_another_folder_without_the_slow_libraries(visit, tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, CHECKOUT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site := tmp_path / "site")
+    with (site / "tokenstudy/web/assets/index.html").open("a") as page:
+        page.write("<!-- from the wheel -->")
+    environment = os.environ | {"PYTHONPATH": str(site), "PYTHONPROFILEIMPORTTIME": "1"}
+    with serving(["-t", "openai-community/gpt2"], tmp_path, tmp_path / "output", environment) as server:
+        seen = visit(url=server.url, text="Hello world")
+        assert (seen.ids("openai-community/gpt2"), "from the wheel" in seen.page.content()) == ([15496, 995], True)
+        seen.page.get_by_label("Add a tokenizer").fill(bert := "google-bert/bert-base-uncased")
+        seen.page.keyboard.press("Enter")
+        seen.settle()
+        assert (seen.ids(bert), "bert-base-uncased" in seen.page.url) == ([7592, 2088], True)
+        seen.page.close()
+    imported = set(re.findall(r"\| +(\w+)$", server.output.read_text(), re.MULTILINE))
+    assert imported & {"starlette", "dagster", "polars", "torch", "transformers"} == {"starlette"}
+    assert server.process.returncode == 0  # after Ctrl-C
