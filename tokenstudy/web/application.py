@@ -41,7 +41,7 @@ def application(catalogue: Catalogue) -> ASGIApp:
             return PlainTextResponse(f"{study.name} has no report yet. Build one with `tokenstudy run`.", 404)
         # With this class the report shows its links to the playground.
         page = page.replace(b'<html lang="en">', b'<html lang="en" class="served">', 1)
-        return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
+        return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY, "Cache-Control": "no-store"})
 
     routes = [
         Route("/", lambda _: FileResponse(ASSETS / "index.html")),

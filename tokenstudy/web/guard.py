@@ -19,7 +19,7 @@ REPORT_POLICY = f"{_CLOSED}; style-src 'unsafe-inline'; font-src data:"
 
 _HEADERS = {
     "Content-Security-Policy": PAGE_POLICY,
-    "Cache-Control": "no-store",
+    "Cache-Control": "no-cache",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",

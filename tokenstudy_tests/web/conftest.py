@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from tokenstudy_tests.browser import new_page
 from tokenstudy_tests.built import build_without_dagster, built_once
 from tokenstudy_tests.studies import sentences, write_study
 from tokenstudy_tests.web.serving import serving
-from tokenstudy_tests.web.visiting import Visit
+from tokenstudy_tests.web.visiting import DESKTOP, Tab
 
 CHECKOUT = Path(__file__).parents[2]
 CHAT = {"eos": "<|im_end|>", "special_tokens": ["<|im_start|>"], "chat_template": "chatml"}
@@ -83,21 +84,17 @@ def server(lab, tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def browser():
-    with new_page(100, 100) as page:
-        yield page.context.browser
+def tabs():
+    """One for each device, since a new one costs a second."""
+    with new_page(100, 100) as first:
+        browser = first.context.browser
+        first.close()
+        yield cache(lambda device: Tab(browser, device))
 
 
 @pytest.fixture
-def visit(browser, server):
+def visit(tabs, server):
     """Opens the playground. A test fails if the page logs an error, opens a dialog or asks another host."""
-    visits = []
-
-    def start(**options):
-        visits.append(Visit(browser, options.pop("url", server.url), **options))
-        return visits[-1]
-
-    yield start
-    for each in visits:
-        each.page.context.close()
-    assert [fault for each in visits for fault in each.faults] == []
+    faults = []
+    yield lambda device=DESKTOP, url=server.url, **state: tabs(device).open(url, state, faults)
+    assert faults == []

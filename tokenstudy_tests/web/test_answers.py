@@ -32,7 +32,7 @@ def labels_of(step):
         ("Hi  you", "^  ^"),
         ("hi café\nyou", "      ^^"),
         ("hi you unhappys .", "               ^"),
-        ("you hug hi", "    ^^^^"),  # not the u of `you`, nor the h of `hi`
+        ("you hug hi", "   ^^^^"),  # not the u of `you`, nor the h of `hi`
         ("hi \u200byou ", "   ^   ^"),
     ],
 )
@@ -52,7 +52,7 @@ def test_part_of_a_character_is_bytes_and_an_unknown_shows_what_it_hides(server)
 
 @pytest.mark.parametrize("name", ["lab/bytes", "lab/pieces", "lab/letters", "uncased.json", "rule:words"])
 def test_the_steps_to_every_piece_end_in_that_piece(server, name):
-    text = "unhappys horse, 今天 مرحبا"
+    text = "unhappys horse 今天 مرحبا"
     cut = server.cut(name, text=text)
     for index, (label, sort) in enumerate(zip(cut["labels"], cut["sorts"], strict=True)):
         answer = server.ask("piece", tokenizer=name, text=text, index=index)
@@ -61,10 +61,10 @@ def test_the_steps_to_every_piece_end_in_that_piece(server, name):
 
 
 def test_merges_come_in_the_order_of_the_vocabularys_own(server):
-    text = "the horse"
-    index = server.cut("lab/bytes", text=text)["labels"].index(" horse")
+    text = "the today"
+    index = server.cut("lab/bytes", text=text)["labels"].index(" today")
     first, *merges = server.ask("piece", tokenizer="lab/bytes", text=text, index=index)["steps"]
-    assert (labels_of(first), labels_of(merges[-1]), len(merges)) == (list(" horse"), [" horse"], 5)
+    assert (labels_of(first), labels_of(merges[-1]), len(merges)) == (list(" today"), [" today"], 5)
     ids = {entry: each for each, entry in arm("bytes").entries().items()}
     made = [ids[labels_of(step)[step["made"]].encode()] for step in merges]
     assert [step["action"] for step in merges] == [f"merge {each - 255}" for each in sorted(made)]

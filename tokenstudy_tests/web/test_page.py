@@ -33,7 +33,7 @@ def assert_cuts(seen, tokenizers, text):
     }
 
 
-@pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "dark phone"])
+@pytest.mark.parametrize("device", [DESKTOP, PHONE])
 def test_typed_text_gets_the_apis_ids_and_stays_text(visit, tokenizers, device):
     seen = visit(device=device, t=list(SHOWN))
     for text in TEXTS[:-1]:
@@ -66,9 +66,11 @@ def test_counts_differences_and_losses_are_stated(visit):
         *("3 tokens", "6 fewer (66.7%) than lab/letters", "1 unknown", "4 characters lost")
     ]
     marked = {sort: seen.labels("uncased.json", f".{sort}") for sort in ("loses", "unknown", "dropped")}
-    assert marked == {"loses": ["hi"], "unknown": ["🙂"], "dropped": ["", ""]}  # the style sheet draws a space
+    assert marked == {"loses": ["hi"], "unknown": ["🙂"], "dropped": ["␣", "␣"]}
     seen.page.get_by_label("Put uncased.json first").click()
     expect(seen.card("lab/letters").locator(".difference")).to_have_text("6 more (200.0%) than uncased.json")
+    seen.page.evaluate("location.hash = 't=uncased.json&text=you'")  # as when an address is pasted
+    expect(seen.page.locator("#cuts .piece")).to_have_text(["you"])
 
 
 def test_edits_in_a_long_text_leave_the_same_page_as_a_fresh_one(visit, tokenizers):
@@ -81,8 +83,8 @@ def test_edits_in_a_long_text_leave_the_same_page_as_a_fresh_one(visit, tokenize
         seen.settle()
         assert_cuts(seen, tokenizers, text)
     drawn = "blocks => blocks.map(block => [block.dir, block.innerHTML])"
-    fresh = visit(t=list(tokenizers), text=text)
-    assert seen.page.locator(".block").evaluate_all(drawn) == fresh.page.locator(".block").evaluate_all(drawn)
+    edited = seen.page.locator(".block").evaluate_all(drawn)
+    assert visit(t=list(tokenizers), text=text).page.locator(".block").evaluate_all(drawn) == edited
 
 
 def test_pointing_lights_the_same_characters_by_mouse_keyboard_and_touch(visit):
@@ -112,7 +114,7 @@ def test_pieces_stand_in_reading_order(visit):
     seen = visit(t=["lab/letters"], text="مر12حcat\nthe مرح")
     boxes = "all => all.map(piece => [piece.getBoundingClientRect(), piece.textContent])"
     placed = sorted((box["y"], box["x"], label) for box, label in seen.pieces("lab/letters").evaluate_all(boxes))
-    assert [label for _, _, label in placed] == [*"↵catح12رم", *"the", "", *"حرم"]
+    assert [label for _, _, label in placed] == [*"↵catح12رم", *"the␣", *"حرم"]
     seen.type("कि")
     assert seen.labels("lab/letters") == ["क", "◌ि"]
 
@@ -154,7 +156,7 @@ def test_a_late_answer_never_replaces_a_newer_one(visit):
 def test_too_much_is_refused_in_words_and_leaves_no_old_cut(visit):
     seen = visit(t=["uncased.json", *(f"absent-{number}.json" for number in range(20))], text="hi")
     expect(seen.page.locator("#choice-problem")).to_contain_text("Left out: absent-19.json.")
-    seen.page.locator("#text").fill("🙂" * 20_001)
+    seen.page.locator("#text").fill("🙂" + "the horse " * 2000)
     expect(seen.page.locator("#problem")).to_contain_text("20,001 characters, over the limit of 20,000")
     assert (seen.labels("uncased.json"), seen.labels("uncased.json", ".count")) == ([], [])
 
@@ -193,7 +195,7 @@ def test_one_click_loads_the_documents_on_which_two_arms_differ_most(visit):
     seen = visit(t=["lab/bytes", "lab/pieces"])
     seen.page.get_by_text("Where it differs most from bytes").click()
     expect(seen.page.locator("#documents")).to_contain_text("Only the first 20,000 of its 20,999 characters")
-    seen.page.get_by_text("Next", exact=True).click()
+    seen.page.locator("#documents button").last.click()
     seen.settle()
     counts = [len(seen.ids(name)) for name in ("lab/pieces", "lab/bytes")]
     expect(seen.page.locator("#documents")).to_contain_text("takes {} tokens under pieces and {} under".format(*counts))
@@ -224,12 +226,12 @@ def test_the_wheel_serves_a_hub_tokenizer_from_another_folder_without_the_slow_l
     environment = os.environ | {"PYTHONPATH": str(site), "PYTHONPROFILEIMPORTTIME": "1"}
     with serving(["-t", "openai-community/gpt2"], tmp_path, tmp_path / "output", environment) as server:
         seen = visit(url=server.url, text="Hello world")
-        assert (seen.ids("openai-community/gpt2"), "from the wheel" in seen.page.content()) == ([15496, 995], True)
+        assert (seen.ids("openai-community/gpt2"), "from the wheel" in server.request("/")[2]) == ([15496, 995], True)
         seen.page.get_by_label("Add a tokenizer").fill(bert := "google-bert/bert-base-uncased")
         seen.page.keyboard.press("Enter")
         seen.settle()
         assert (seen.ids(bert), "bert-base-uncased" in seen.page.url) == ([7592, 2088], True)
-        seen.page.close()
+        seen.page.goto("about:blank")
     imported = set(re.findall(r"\| +(\w+)$", server.output.read_text(), re.MULTILINE))
     assert imported & {"starlette", "dagster", "polars", "torch", "transformers"} == {"starlette"}
     assert server.process.returncode == 0  # after Ctrl-C

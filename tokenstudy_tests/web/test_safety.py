@@ -8,6 +8,7 @@ import pytest
 from tokenstudy.api.playground.catalogue import Catalogue
 from tokenstudy.errors import InputError
 from tokenstudy.limits import MAX_PLAYGROUND_CHARACTERS, MAX_PLAYGROUND_TOKENIZERS, MAX_REQUEST_BYTES
+from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.web.failures import message_of
 from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.studies import cli, write_study
@@ -45,15 +46,14 @@ def test_only_what_was_named_is_opened(server, lab):
         assert "only if it is named" in server.ask("open", tokenizer=name)["error"]
     # A folder in the working folder has this name, and the hub is off.
     assert "the hub cannot be reached" in server.ask("open", tokenizer="unnamed")["error"]
-    assert "has no tokenizer 'bites'" in server.ask("open", tokenizer="lab/bites")["error"]
+    assert "has no arm 'bites'" in server.ask("open", tokenizer="lab/bites")["error"]
     paths = ["/assets/../guard.py", "/assets/%2e%2e/guard.py", "/demo/report", "/../report", "/notes.txt"]
     assert {server.request(path)[0] for path in paths} == {404}
 
 
 def test_a_tokenizer_that_fails_leaves_the_others_their_cuts(server):
-    broken, unbuilt, sound = server.ask("cuts", tokenizers=["broken.json", "unbuilt/bytes", "uncased.json"], text="hi")[
-        "cuts"
-    ]
+    names = ["broken.json", "unbuilt/bytes", "uncased.json"]
+    broken, unbuilt, sound = server.ask("cuts", tokenizers=names, text="hi")["cuts"]
     assert ("broken.json" in broken["error"], "Run the study first" in unbuilt["error"]) == (True, True)
     assert sound["ids"] == [1]
 
@@ -96,9 +96,9 @@ def test_the_text_is_neither_printed_nor_stored(server, lab, capsys):
     assert "ValueError" in (printed := capsys.readouterr().err) and secret not in printed
 
 
-def test_the_latest_report_is_served_with_its_links_on(server, lab):
+def test_the_latest_report_is_served_with_its_links_on(server):
     status, headers, page = server.request("/lab/report")
-    stored = (lab / "home/studies/lab/latest/report.html").read_bytes().decode()
+    stored = (Results("study.yaml").artefact("report") / "report.html").read_bytes().decode()
     assert (status, page) == (200, stored.replace('<html lang="en">', '<html lang="en" class="served">', 1))
     assert page != stored and "default-src 'none'" in headers["Content-Security-Policy"]
     assert server.request("/unbuilt/report")[::2] == (

@@ -13,8 +13,9 @@ import huggingface_hub.file_download  # noqa: F401  (threads that import it at o
 from tokenstudy.api.playground.cuts import Json
 from tokenstudy.api.playground.opened import Opened
 from tokenstudy.api.tokenizers import open_public, open_tokenizer
-from tokenstudy.errors import InputError
+from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.limits import MAX_PLAYGROUND_TOKENIZERS
+from tokenstudy.study.problems import nearest
 
 if TYPE_CHECKING:
     from tokenstudy.api.playground.served_study import ServedStudy
@@ -84,17 +85,26 @@ class Catalogue:
                 opened = arm[0].open(arm[1], earlier)
             elif name in self.named:
                 opened = earlier or Opened(open_tokenizer(name), _NO_TRAINING_TEXT)
-            elif arm:  # a mistyped arm is not sent to the hub
-                opened = arm[0].open(arm[1], None)
-            elif tokenizer := open_public(name):
-                opened = Opened(tokenizer, _NO_TRAINING_TEXT)
             else:
-                raise InputError(
-                    "This is no hub id, rule or arm of a study that is served. "
-                    "A file or a study is opened only if it is named when `tokenstudy serve` is started."
-                )
+                opened = earlier if earlier and earlier.version is None else _open_public(name, arm)
         opened.notices = list(dict.fromkeys([*opened.notices, *notices]))
         return opened
+
+
+def _open_public(name: str, like_an_arm: "tuple[ServedStudy, str] | None") -> Opened:
+    """A study may have the name of an account on the hub. If the hub has no such model, the arm was mistyped."""
+    try:
+        if tokenizer := open_public(name):
+            return Opened(tokenizer, _NO_TRAINING_TEXT)
+        raise InputError(
+            "This is no hub id, rule or arm of a study that is served. "
+            "A file or a study is opened only if it is named when `tokenstudy serve` is started."
+        )
+    except TokenstudyError:
+        if not like_an_arm:
+            raise
+        study, arm = like_an_arm
+        raise InputError(f"{study.name} has no arm {arm!r}. {nearest(arm, study.arms())}") from None
 
 
 def _by_name(references: Sequence[str]) -> dict[str, "ServedStudy"]:

@@ -80,9 +80,9 @@ async function showSteps(body, facts, tokenizer, item, subject) {
   );
 }
 
-async function showEntry(usesBody, variantsBody, tokenizer, { id }) {
+async function showEntry(usesBody, variantsBody, tokenizer, { id, label }) {
   const { variants, error } = await ask("variants", { tokenizer, id });
-  fill(variantsBody, error ? make("p", { class: "problem" }, error) : variantsTable(variants, id, null));
+  fill(variantsBody, error ? make("p", { class: "problem" }, error) : variantsTable(variants, id, label, null));
   const answer = await ask("uses", { tokenizer, id });
   if (answer.error) return fill(usesBody, make("p", { class: "problem" }, answer.error));
   if (answer.refusal) return fill(usesBody, quiet(answer.refusal));
@@ -92,10 +92,10 @@ async function showEntry(usesBody, variantsBody, tokenizer, { id }) {
     answer.share < 1 && quiet(`Only ${percent(answer.share)} of that text was read, as “audits.training_bytes” sets.`),
     !answer.learned && quiet("That is the study's training text. This tokenizer was made from other text."),
   );
-  if (!error) fill(variantsBody, variantsTable(variants, id, answer.uses));
+  if (!error) fill(variantsBody, variantsTable(variants, id, label, answer.uses));
 }
 
-function variantsTable(variants, own, uses) {
+function variantsTable(variants, own, ownLabel, uses) {
   if (!variants.length) return quiet("It has none.");
   const row = ({ label, sort, ids }) =>
     make("tr", {},
@@ -103,7 +103,11 @@ function variantsTable(variants, own, uses) {
       make("td", { class: ids.length ? "amount" : "amount quiet" }, ids.join(", ") || "no entry"),
       uses && make("td", { class: "amount" }, ids.map((id) => number(uses[id])).join(", ")));
   const heading = (title) => make("th", { scope: "col", class: title !== "form" && "amount" }, title);
-  return make("table", {},
-    make("thead", {}, make("tr", {}, ["form", "id", ...(uses ? ["times"] : [])].map(heading))),
-    make("tbody", {}, variants.map(row)));
+  const isWordPiece = variants.some(({ label, ids }) => ids.includes(own) && label !== ownLabel);
+  return [
+    isWordPiece && quiet("Here a form with a space starts a word. One without continues it, and is spelled with ##."),
+    make("table", {},
+      make("thead", {}, make("tr", {}, ["form", "id", ...(uses ? ["times"] : [])].map(heading))),
+      make("tbody", {}, variants.map(row))),
+  ];
 }

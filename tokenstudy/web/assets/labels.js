@@ -17,7 +17,7 @@ export const spelled = (text) =>
 
 /** `sort` becomes its classes. The style sheet draws the id, and a leading space more faintly than the rest. */
 export function piece({ label, sort, id = null }) {
-  const spaced = label.startsWith(" ");
+  const spaced = label.startsWith(" ") && label.length > 1; // a lone space needs text, to have a name
   const element = make("span", { class: `piece ${sort}${spaced ? " spaced" : ""}`, "data-id": id });
   element.textContent = spelled(spaced ? label.slice(1) : label);
   return element;
