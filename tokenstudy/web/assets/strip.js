@@ -3,6 +3,7 @@
 import { draw, layOut } from "./blocks.js";
 import { make } from "./dom.js";
 
+const ALWAYS_DRAWN = 250; // pieces; of a longer cut, a picture of the whole page lacks what is out of sight
 let strips = 0;
 
 export class Strip {
@@ -53,6 +54,7 @@ export class Strip {
     this.#blocks = blocks;
     this.#nodes = [];
     for (const { parts } of blocks) for (const { item, node } of parts) if (item) this.#nodes.push(node);
+    this.element.classList.toggle("long", items.length > ALWAYS_DRAWN);
     this.element.hidden = !items.length;
     this.items = items;
   }
