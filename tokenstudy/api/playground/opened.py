@@ -1,6 +1,7 @@
 """A tokenizer that stays open, with what has been worked out about it. Its methods may be called from any thread."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -51,7 +52,8 @@ class Opened:
         self.chat = _Once(partial(Chat, self._cutter))
         self.vocabulary = _Once(self._list_entries)
         self._uses = _Once(self._count_uses)
-        self._cutter.cut("a")  # a segmenter loads its dictionary on its first text
+        with suppress(InputError):  # one with no unknown token may have no entry for it
+            self._cutter.cut("a")  # a segmenter loads its dictionary on its first text
         self.vocab_size = tokenizer.vocab_size
 
     def cut(self, subject: str | Written) -> Json:

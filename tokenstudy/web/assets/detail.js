@@ -1,5 +1,6 @@
 // The panel that a piece opens: how it was reached, how often the training text has it, and its variants.
 
+import { directionOf } from "./direction.js";
 import { button, byId, counted, fill, make, number, percent } from "./dom.js";
 import { piece, spelled } from "./labels.js";
 import { ask } from "./server.js";
@@ -53,7 +54,9 @@ export function openDetail(tokenizer, item, subject, onClose) {
 function fate({ sort, lost, source }) {
   const harm = (...children) => make("p", { class: "harm" }, ...children);
   if (sort === "dropped") return harm("No token stands for this text, and decoding does not bring it back.");
-  if (sort.startsWith("unknown") && source) return harm("It has no entry for ", quoted(source), ", so a model sees only the unknown token.");
+  if (sort.startsWith("unknown") && source) {
+    return harm("It has no entry for ", quoted(source), ", so a model sees only the unknown token.");
+  }
   if (lost) return harm("It stands for ", quoted(source), ", and loses ", quoted(lost), ".");
   if (sort.startsWith("bytes") && source) return make("p", {}, "It holds only some of the bytes of ", quoted(source), ".");
   return null;
@@ -64,11 +67,13 @@ async function showSteps(body, facts, tokenizer, item, subject) {
   if (answer.error) return fill(body, make("p", { class: "problem" }, answer.error));
   if (answer.id !== null) facts.append(" · spelled ", quoted(answer.spelling));
   if (answer.refusal) return fill(body, quiet(answer.refusal));
+  const isFromRight = directionOf(answer.stretch) === "right";
   const hasChances = answer.steps.some((step) => step.probability !== null);
   const row = ({ action, pieces, made, probability }) =>
     make("tr", {},
       make("th", { scope: "row" }, action, probability !== null && make("b", {}, ` ${percent(probability)}`)),
-      make("td", { dir: "auto" }, pieces.map((each, at) => piece({ ...each, sort: each.sort + (at === made ? " made" : "") }))));
+      make("td", { dir: isFromRight ? "rtl" : "ltr" },
+        pieces.map(({ label, sort }, at) => piece({ label, sort: at === made ? `${sort} made` : sort }))));
   fill(
     body,
     quiet(`${answer.algorithm}, on `, quoted(answer.stretch), ". ",

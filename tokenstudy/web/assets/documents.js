@@ -32,7 +32,7 @@ export function openDocuments(tokenizer, against, load) {
         `document ${number(document)} of ${corpus} takes ${counted(tokens, "token")} under ${ours} `,
         `and ${number(against_tokens)} under ${theirs}. `,
         shown < characters && make("span", { class: "notice" },
-          `Only the first ${number(shown)} of its ${number(characters)} characters are loaded, so the counts below are lower.`),
+          `Only the first ${number(shown)} of its ${number(characters)} characters are loaded and counted below.`),
       );
       load(text);
     }
