@@ -14,6 +14,11 @@ WIDTH, HEIGHT, BAR_HEIGHT = 290, 135, 21
 _WIDE = 8  # costs that differ by more times than this get a logarithmic axis
 # Vega writes a thousand million as G, and the report as B.
 _SHORT = "replace(format(datum.value, datum.value < 10000 ? ',' : '~s'), 'G', 'B')"
+_COST: dict[str, Any] = {
+    "field": "price",
+    "type": "quantitative",
+    "axis": {"labelExpr": _SHORT, "labelOverlap": "parity", "labelSeparation": 10, "grid": False},
+}
 
 
 def _padded(values: Sequence[float], share: float) -> tuple[float, float]:
@@ -38,8 +43,7 @@ def quality_against_cost(rows: Sequence[Row], quality: str, cost: str, *, lower_
     boxes = labels.place({row["arm"]: pixels(row) for row in rows}, WIDTH, HEIGHT)
     names = [row | {"x": box.left, "y": box.top + 1} for row in rows if (box := boxes.get(row["arm"]))]
     across = {"type": "log", "domain": [math.exp(left), math.exp(right)]} if log else {"domain": [left, right]}
-    x = {"field": "price", "type": "quantitative", "title": f"cost: {cost}", "scale": across | {"nice": False}}
-    x["axis"] = {"labelExpr": _SHORT, "labelOverlap": "greedy", "labelSeparation": 8, "grid": False}
+    x = _COST | {"title": f"cost: {cost}", "scale": across | {"nice": False}}
     y = {"field": "value", "type": "quantitative", "title": quality, "scale": {"domain": [bottom, top], "nice": False}}
     colour = accented("chosen", MUTED)
     cross = {"condition": {"test": "datum.out", "value": "M-1,-1L1,1M-1,1L1,-1"}, "value": "circle"}
@@ -67,8 +71,7 @@ def quality_against_cost(rows: Sequence[Row], quality: str, cost: str, *, lower_
 @unchecked()
 def cost_bars(rows: Sequence[Row], cost: str) -> Any:
     """Rows: arm, chosen, price and its label, and kept: the part of the price that is no charge for lost text."""
-    x = {"field": "price", "type": "quantitative", "title": cost, "axis": {"labelExpr": _SHORT, "grid": False}}
-    x["scale"] = {"domain": [0, 1.25 * max(row["price"] for row in rows)], "nice": False}
+    x = _COST | {"title": cost, "scale": {"domain": [0, 1.25 * max(row["price"] for row in rows)], "nice": False}}
     y = series("arm", rows, title=None, axis={"ticks": False, "domain": False, "labelLimit": 120, "labelPadding": 6})
     base = chart_of(rows).encode(x=x, y=y)
     layers = alt.layer(

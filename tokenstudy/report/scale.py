@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tokenstudy.analysis.at_scale import ALREADY_RISING, STILL_FALLING
 from tokenstudy.analysis.decision.evidence import LOWER_IS_BETTER
-from tokenstudy.analysis.decision.wording import METRICS, listed, short
+from tokenstudy.analysis.decision.wording import METRICS, counted, listed, short
 from tokenstudy.analysis.ladder import FLIPS, is_clear
 from tokenstudy.report.answer import Chosen
 from tokenstudy.tables.lookup import Row, Tables, grouped
@@ -12,7 +12,7 @@ from tokenstudy.tables.lookup import Row, Tables, grouped
 
 def described(target: Row) -> str:
     """`24 layers of width 2,048 and a context of 4,096`."""
-    return f"{target['layers']} layers of width {target['width']:,} and a context of {target['context']:,}"
+    return f"{counted(target['layers'], 'layer')} of width {target['width']:,} and a context of {target['context']:,}"
 
 
 def in_the_target(chosen: Chosen) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.costs import Cost, prices
-from tokenstudy.analysis.decision.evidence import CHARGED_FLOPS, LOWER_IS_BETTER
+from tokenstudy.analysis.decision.evidence import CHARGED_FLOPS, COSTS, LOWER_IS_BETTER
 from tokenstudy.analysis.decision.wording import METRICS, figure
 from tokenstudy.report import answer_plots
 from tokenstudy.report.answer import Chosen
@@ -17,6 +17,8 @@ NAME = "answer"
 def deciding_prices(tables: Tables) -> tuple[str, dict[str, float]]:
     """The metric in which the eligible arms were cheap or dear, and the figure of every arm that has one in it."""
     rows = [row for row in tables.rows("recommendation") if row["tokens_per_1000_characters"] is not None]
+    if by_cost := [row for row in rows if row["metric"] in COSTS]:
+        return by_cost[0]["metric"], {row["arm"]: row["value"] for row in by_cost}
     costs = {row["arm"]: Cost.from_row(row) for row in rows}
     eligible = {row["arm"]: costs[row["arm"]] for row in rows if row["standing"] != "excluded"}
     trained = any(row["budget"] for row in tables.rows("lineups", deciding=True))
@@ -43,13 +45,10 @@ def _cost_alone(rows: list[Row], unit: str, text: str) -> Plot:
     shown = sorted(
         sorted(rows, key=lambda row: (not row["chosen"], row["price"]))[:MOST_BARS], key=lambda r: r["price"]
     )
-    bars = []
-    for row in shown:
-        cost = Cost.from_row(row)
-        kept = row["price"] * cost.tokens / cost.charged_tokens
-        bars.append(row | {"kept": kept, "label": figure(row["price"], unit)})
+    uncharged = "flops_per_byte" if unit == CHARGED_FLOPS else "tokens_per_1000_characters"
+    bars = [row | {"kept": row[uncharged], "label": figure(row["price"], unit)} for row in shown]
     caption = f"Cost on {text}: shorter is cheaper. Quality did not decide."
-    caption += " Orange is the charge for lost text." * any(row["kept"] < 0.99 * row["price"] for row in bars)
+    caption += " Orange is the charge for lost text." * any(row[uncharged] < 0.99 * row["price"] for row in shown)
     caption += f" The {len(shown)} cheapest of {len(rows)} arms." * (len(shown) < len(rows))
     return Plot(NAME, answer_plots.cost_bars(bars, METRICS[unit]), caption)
 

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 
 from tokenstudy.report.page import Subject, write_report
 from tokenstudy.store.files import read_json
@@ -125,6 +126,8 @@ def test_in_a_browser_it_is_silent_offline_and_fits_a_phone(folder):
         first, second, _ = (piece.bounding_box()["x"] for piece in page.locator(".pieces[dir=rtl] bdi").all())
         assert first > second
         assert (requests, complaints) == ([address], [])
+        faults = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
+        assert [fault["id"] for fault in faults if fault["impact"] in ("serious", "critical")] == []
 
         with page.expect_download() as download:
             page.locator("[download='notices.csv']").click()

@@ -59,6 +59,15 @@ def test_the_arm_that_is_marked_cheapest_is_so_in_the_column_that_is_shown():
     }
 
 
+def test_where_cost_decides_the_picture_has_the_answers_own_figure():
+    tables = conclude(counted(ARMS | {"words": arm(40, lost=2)}))
+    # Weighed corpora make the deciding figure differ from one worked out of the row's other columns.
+    tables = tables.beside(recommendation=tables["recommendation"].with_columns(value=pl.col("value") + 7))
+    bars = picture(tables, "news").chart.data["values"]
+    assert [bar["price"] for bar in bars] == tables["recommendation"]["value"].to_list()
+    assert bars[0]["kept"] == pytest.approx(400, abs=5)
+
+
 def test_a_bar_in_the_picture_meets_the_line_only_where_the_study_cannot_tell():
     tables = conclude(causal(ARMS, BITS), budgets=["equal-text"], margin=0.03)
     level, bars = (layer.data["values"] for layer in picture(tables, "news").chart.layer[:2])

@@ -10,7 +10,7 @@ from typing import Any
 from tokenstudy.analysis.decision.comparisons import CONTEST, DOES_NOT_SURVIVE, LINEUP, PAIR
 from tokenstudy.analysis.decision.costs import Cost, arm_costs, prices
 from tokenstudy.analysis.decision.eligibility import broken_constraint, without_result, worse_elsewhere
-from tokenstudy.analysis.decision.evidence import ADAPTED, LOWER_IS_BETTER, goal_of
+from tokenstudy.analysis.decision.evidence import ADAPTED, COSTS, LOWER_IS_BETTER, goal_of
 from tokenstudy.analysis.decision.paired import Difference
 from tokenstudy.analysis.decision.risk import Lead, Risks, risks
 from tokenstudy.analysis.decision.weights import Corpora
@@ -119,8 +119,8 @@ class Judgement:
         return UNDECIDED, min(self.leaders or self.eligible, key=at_worst.__getitem__)
 
     def _cheapest(self, arms: list[str]) -> str:
-        if not all(arm in self.costs for arm in arms):
-            return arms[0]
+        if self.entries[arms[0]]["metric"] in COSTS or not all(arm in self.costs for arm in arms):
+            return arms[0]  # they come best first
         trained = bool(self.entries[arms[0]]["budget"])
         _, price = prices(self.tables, {arm: self.costs[arm] for arm in arms}, trained=trained)
         return min(arms, key=price.__getitem__)

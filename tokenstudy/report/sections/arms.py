@@ -53,7 +53,7 @@ def compared(tables: Tables, introductions: Mapping[str, str], text: str) -> Sec
     present = [meaning for name, meaning in _STANDINGS.items() if tables.rows("recommendation", standing=name)]
     guide = " ".join(present)
     if deciding and metric not in COSTS:
-        guide += f" The {METRICS[metric]} is on {wording.place(deciding)}."
+        guide += f" Scores are on {wording.place(deciding)}."
     guide += f" Cost is counted on {text}, and includes a charge for the text that is lost there." * bool(price)
     table = grid(header, ([each.get(name) for name in header] for each in lines), stacks=True)
     return Section("What was compared?", [table, Note(guide)], ["answer", "recommendation", "risks"])
