@@ -46,7 +46,7 @@ def _what_decided(chosen: Chosen) -> Iterator[str]:
         order = max(row["order"] for row in tables.rows("screen"))
         yield (
             f"The screen decided this: a model that sees {wording.counted(order - 1, 'token')} back. That rewards long "
-            "tokens, so it flatters large vocabularies. A higher `screen.order` or trained models would check it."
+            "tokens, and in a trial it ordered arms no better than a coin. Add `training` before you rely on it."
         )
     elif goal == "cost" and ("adaptation" in tables or any(row["budget"] for row in tables.rows("lineups"))):
         yield "The study's goal is cost, so the trained results did not decide this."
@@ -62,6 +62,7 @@ def _what_decided(chosen: Chosen) -> Iterator[str]:
         yield "Its larger vocabulary is not charged for. Set `decision.target` to your model's size, such as 1B."
     if goal in ("tasks", "bits-per-byte") and (dropped := tables.rows("shortlist", kept=False)):
         yield f"It was not tried against {some([row['arm'] for row in dropped])}, which the screen did not keep."
+        yield "The screen can drop the arm that trains best."
 
 
 def _against_the_probe(chosen: Chosen) -> Iterator[str]:

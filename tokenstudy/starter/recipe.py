@@ -53,11 +53,11 @@ def choose_recipe(sample: Sample, arms: Arms, tasks: dict[str, Task], machine: M
     """Fine-tuning has the first claim on the machine, and pretraining gets what is left."""
     shared = {"budgets": [EQUAL_TEXT], "pretrain_seeds": PRETRAIN_SEEDS}
     if not tasks:
-        keys: dict[str, Any] = {"objective": "causal", "model": machine.causal_model}
+        keys: dict[str, Any] = {"objective": "causal", "model": machine.model}
         return Recipe(keys | {"tokens": _tokens(keys, sample, arms, machine.flops)} | shared, {})
     trained = {name: arm for name, arm in arms.items() if not _is_mostly_cut(name, tasks)}
-    keys = ({} if trained == arms else {"arms": list(trained)}) | {"model": machine.task_model}
-    shape = Shape.of(TrainingSpec(model=machine.task_model))
+    keys = ({} if trained == arms else {"arms": list(trained)}) | {"model": machine.model}
+    shape = Shape.of(TrainingSpec(model=machine.model))
     loads = {name: _Load.of(task, trained, shape, machine, len(tasks)) for name, task in tasks.items()}
     epochs = math.ceil(max(load.wanted / load.rows for load in loads.values()))
     met = _rows_met(list(loads.values()), epochs, _TUNING_SHARE * machine.flops)

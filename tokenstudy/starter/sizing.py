@@ -24,8 +24,7 @@ class Machine:
 
     description: str
     has_gpu: bool
-    causal_model: dict[str, int]
-    task_model: dict[str, int]
+    model: dict[str, int]
     text_bytes: int  # how much text tokenizers learn from
     vocabulary: int
     flops: float  # for all the models together
@@ -36,11 +35,11 @@ def this_machine() -> Machine:
     """Sizes for a first run of minutes rather than hours."""
     if gpu_count():
         model = {"layers": 6, "width": 384, "context": 256}
-        return Machine("a GPU", True, model, model, 100_000_000, 32_000, 4e16, 200_000)
-    model = {"layers": 2, "width": 96, "context": 64}
+        return Machine("a GPU", True, model, 100_000_000, 32_000, 4e16, 200_000)
+    # This size ordered arms as a model with seven times its compute did, and scores as well on tasks as a wider one.
+    model = {"layers": 2, "width": 64, "context": 64}
     flops = _CORE_FLOPS * min(cores(), 4)
-    # On tasks of this size the narrower model scores as well, in two thirds of the time.
-    return Machine(f"{cores()} CPU cores", False, model, model | {"width": 64}, 10_000_000, 8_000, flops, 20_000)
+    return Machine(f"{cores()} CPU cores", False, model, 10_000_000, 8_000, flops, 20_000)
 
 
 def rounded(number: float) -> int:

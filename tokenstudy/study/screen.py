@@ -13,6 +13,6 @@ Orders = Annotated[list[Annotated[int, Field(ge=1, le=10)]], Field(min_length=1)
 class ScreenSpec(Section):
     """The `screen` section: an n-gram model of each arm's ids, scored in bits per byte."""
 
-    order: Orders = [3]  # of several, the highest decides
+    order: Orders = [5]  # of several, the highest decides; lower ones agreed less with trained models
     corpora: Annotated[Names, Field(min_length=1), BeforeValidator(as_list), Refers("corpus")] = [HELD_OUT]
     keep: Count | None = None  # only this many of the best arms go on to models

@@ -48,7 +48,7 @@ def screen(tables: Tables) -> Section:
     rows = [row | {"where": f"{row['corpus']}, order {row['order']}"} for row in tables.rows("screen")]
     guide = Note(
         "Bits per byte under an n-gram model of each arm's ids: lower is better. A low order rewards long tokens, "
-        "which let it see further back, so do not read it as quality across very different vocabulary sizes."
+        "which let it see further back, and trained models may well order the arms otherwise."
     )
     return Section("The screen", [guide, pivot("arm", rows, "where", line)] if rows else [], ["screen", "shortlist"])
 
