@@ -29,8 +29,8 @@ def deciding_prices(tables: Tables) -> tuple[str, dict[str, float]]:
 
 
 def picture(tables: Tables, text: str) -> Plot | None:
-    """None where no arm is chosen. Cost was counted on `text`."""
-    if not tables.rows("recommendation", chosen=True):
+    """None where no arm is chosen, or the answer is not built. Cost was counted on `text`."""
+    if "answer" not in tables or not tables.rows("recommendation", chosen=True):
         return None
     chosen, (unit, price) = Chosen(tables), deciding_prices(tables)
     if chosen.arm not in price:

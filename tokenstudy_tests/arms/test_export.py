@@ -72,4 +72,4 @@ def test_the_card_is_readable_and_its_text_is_inert():
     tokenizer.origin = Origin("t", {}, facts, Outcome(checks=[Check("round_trip", True, True, "All.")]))
     card = re.sub(" +", " ", Card(tokenizer, {}, "", None).markdown())
     assert r"v0.1, it's \<b\>\|\_x\_ http\:\/\/a\.b" in card
-    assert "| round_trip | yes | All. |" in card
+    assert "| round_trip | passed | All. |" in card

@@ -146,7 +146,7 @@ def test_every_arm_climbs_the_ladder_under_the_budget_that_decides(study, quick_
     assert rows["arm", "parameters", "flops"].equals(top.sort("arm")["arm", "parameters", "flops"])
     assert rows["value"].to_list() == pytest.approx(top.sort("arm")["bits_per_byte"].to_list())
     seconds = dict(result.table("instruments")["instrument", "seconds"].rows())
-    assert list(seconds) == ["tokens", "renyi-efficiency", "screen-3", "rung-0", "rung-1"]
+    assert list(seconds) == ["tokens", "renyi-efficiency", "screen-5", "rung-0", "rung-1"]
     assert min(seconds.values()) > 0
     assert result.table("endpoints")["value"][0] == result.table("instruments").filter(instrument="rung-0")["share"][0]
     assert "The lead of" in json.dumps(result.plot("ladder").to_dict())
