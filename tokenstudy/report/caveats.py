@@ -5,7 +5,7 @@ from itertools import combinations
 
 from tokenstudy.analysis.decision import wording
 from tokenstudy.analysis.decision.comparisons import CONTEST, NOT_RUN
-from tokenstudy.analysis.decision.judgement import stands
+from tokenstudy.analysis.decision.judgement import WITHIN_MARGIN, stands
 from tokenstudy.analysis.decision.wording import figure, listed, percent, short, some
 from tokenstudy.report.answer import Chosen
 from tokenstudy.report.scale import in_the_target, on_the_ladder
@@ -60,6 +60,12 @@ def _what_decided(chosen: Chosen) -> Iterator[str]:
         and any(r["vocab_size"] < chosen.row["vocab_size"] for r in chosen.rivals)
     ):
         yield "Its larger vocabulary is not charged for. Set `decision.target` to your model's size, such as 1B."
+    by_price = chosen.outcome == WITHIN_MARGIN and len(tables.rows("risks", within_margin=True)) > 1
+    if by_price and goal in ("tasks", "bits-per-byte") and "target" not in tables:
+        yield (
+            "Cost broke the tie, and it was counted in the study's small models, where a large vocabulary is dear. "
+            "Set `decision.target` to your model's size, such as 1B."
+        )
     if goal in ("tasks", "bits-per-byte") and (dropped := tables.rows("shortlist", kept=False)):
         yield f"It was not tried against {some([row['arm'] for row in dropped])}, which the screen did not keep."
         yield "The screen can drop the arm that trains best."

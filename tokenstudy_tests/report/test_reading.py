@@ -59,6 +59,12 @@ def test_the_arm_that_is_marked_cheapest_is_so_in_the_column_that_is_shown():
     }
 
 
+@pytest.mark.parametrize(("bits", "said"), [(BITS, True), (BITS | {"words": 2.0}, False)])
+def test_it_says_when_the_cost_of_a_small_model_broke_a_tie(bits, said):
+    found = caveats(conclude(causal(ARMS, bits), budgets=["equal-text"], margin=0.03))
+    assert ("Cost broke the tie" in found.get("Evidence", "")) is said
+
+
 def test_where_cost_decides_the_picture_has_the_answers_own_figure():
     tables = conclude(counted(ARMS | {"words": arm(40, lost=2)}))
     # Weighed corpora make the deciding figure differ from one worked out of the row's other columns.

@@ -55,6 +55,8 @@ def compared(tables: Tables, introductions: Mapping[str, str], text: str) -> Sec
     if deciding and metric not in COSTS:
         guide += f" Scores are on {wording.place(deciding)}."
     guide += f" Cost is counted on {text}, and includes a charge for the text that is lost there." * bool(price)
+    if _AT_WORST in header:
+        guide += " An interval holds for all pairs of arms at once, so it can reach further than the figure at worst."
     table = grid(header, ([each.get(name) for name in header] for each in lines), stacks=True)
     return Section("What was compared?", [table, Note(guide)], ["answer", "recommendation", "risks"])
 
