@@ -21,7 +21,8 @@ CORRECTED |= {"atlas", "audits", "audit_examples", "endpoints", "verdicts", "cor
 @pytest.fixture
 def lab(tmp_path):
     with tarfile.open(Path(__file__).parent / "format_1/lab.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(tmp_path)
     return tmp_path
 
 
