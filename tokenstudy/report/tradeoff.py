@@ -1,7 +1,7 @@
 """The picture on the report's first screen: every arm's quality against the cost that the answer went by."""
 
 from tokenstudy.analysis.decision import wording
-from tokenstudy.analysis.decision.costs import Cost, prices
+from tokenstudy.analysis.decision.costs import Cost, prices, prices_in
 from tokenstudy.analysis.decision.evidence import CHARGED_FLOPS, COSTS, LOWER_IS_BETTER
 from tokenstudy.analysis.decision.wording import METRICS, figure
 from tokenstudy.report import answer_plots
@@ -23,9 +23,7 @@ def deciding_prices(tables: Tables) -> tuple[str, dict[str, float]]:
     eligible = {row["arm"]: costs[row["arm"]] for row in rows if row["standing"] != "excluded"}
     trained = any(row["budget"] for row in tables.rows("lineups", deciding=True))
     metric, _ = prices(tables, eligible or costs, trained=trained)
-    if metric == CHARGED_FLOPS:
-        return metric, {arm: cost.charged_flops for arm, cost in costs.items() if cost.charged_flops}
-    return metric, {arm: cost.charged_tokens for arm, cost in costs.items()}
+    return metric, prices_in(metric, costs)
 
 
 def picture(tables: Tables, text: str) -> Plot | None:

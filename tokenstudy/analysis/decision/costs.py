@@ -57,10 +57,17 @@ def prices(tables: Tables, costs: Mapping[str, Cost], *, trained: bool) -> tuple
 
     It is FLOPs for a byte with a target or where `trained` models decide, and else tokens.
     """
-    flops = {arm: cost.charged_flops for arm, cost in costs.items() if cost.charged_flops}
+    flops = prices_in(CHARGED_FLOPS, costs)
     if ("at_scale" in tables or trained) and len(flops) == len(costs):
         return CHARGED_FLOPS, flops
-    return CHARGED_TOKENS, {arm: cost.charged_tokens for arm, cost in costs.items()}
+    return CHARGED_TOKENS, prices_in(CHARGED_TOKENS, costs)
+
+
+def prices_in(metric: str, costs: Mapping[str, Cost]) -> dict[str, float]:
+    """The figure of each arm that has one in this metric of cost."""
+    if metric == CHARGED_FLOPS:
+        return {arm: cost.charged_flops for arm, cost in costs.items() if cost.charged_flops}
+    return {arm: cost.charged_tokens for arm, cost in costs.items()}
 
 
 def _rate(atlas: list[Row], corpora: Corpora, column: str, per: str) -> float:

@@ -1,5 +1,6 @@
 """What the playground takes from a study. Each question is put to the home as it is then, so a new run shows."""
 
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
@@ -32,11 +33,8 @@ class ServedStudy:
 
     def arms(self) -> list[str]:
         """Those of the file now. While it cannot be read they are its last ones, and opening one says why."""
-        with _reading:
-            try:
-                self._arms = list(self._study().arms)
-            except TokenstudyError:
-                return self._arms
+        with _reading, suppress(TokenstudyError):
+            self._arms = list(self._study().arms)
         return self._arms
 
     def open(self, arm: str, earlier: Opened | None) -> Opened:
