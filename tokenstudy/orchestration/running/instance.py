@@ -18,6 +18,7 @@ from tokenstudy.training.hardware import gpu_count
 
 INSTANCE_FILE = Path(__file__).with_name("dagster.yaml")
 CLUSTER_FILE = Path(__file__).with_name("cluster.yaml")
+_LOCK_FILE = ".dagster.lock"
 _VERSION_TAG = "dagster/data_version"
 
 
@@ -27,7 +28,7 @@ def dagster_home() -> Path:
     folder = home / "dagster"
     if not (folder / INSTANCE_FILE.name).exists():
         home.mkdir(parents=True, exist_ok=True)
-        with FileLock(home / ".dagster.lock"):
+        with FileLock(home / _LOCK_FILE):
             if not folder.exists():
                 _create(folder)
             elif not (folder / INSTANCE_FILE.name).exists():
@@ -84,10 +85,11 @@ def size_gpu_pool(instance: dg.DagsterInstance, cpu_slots: int) -> int:
     if instance.get_concurrency_config().pool_config.default_pool_limit != 1:
         return cpu_slots  # the instance file sets its own limit, as a cluster's does
     storage, gpus = instance.event_log_storage, gpu_count()
-    current = storage.get_concurrency_info(GPU_POOL).slot_count
-    # With no GPU it only grows: another command with more jobs may be running.
-    if (slots := gpus or max(cpu_slots, current)) != current:
-        storage.set_concurrency_slots(GPU_POOL, slots)
+    with FileLock(home_folder() / _LOCK_FILE):  # Dagster fails if two commands make the pool at once
+        current = storage.get_concurrency_info(GPU_POOL).slot_count
+        # With no GPU it only grows: another command with more jobs may be running.
+        if (slots := gpus or max(cpu_slots, current)) != current:
+            storage.set_concurrency_slots(GPU_POOL, slots)
     return min(slots, cpu_slots)
 
 

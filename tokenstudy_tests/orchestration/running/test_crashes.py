@@ -2,6 +2,7 @@ import errno
 import os
 import signal
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import dagster as dg
@@ -81,6 +82,21 @@ def test_the_pool_has_a_slot_for_each_gpu(monkeypatch):
         monkeypatch.setattr("tokenstudy.orchestration.running.instance.gpu_count", lambda: 2)
         assert size_gpu_pool(instance, 6) == 2
         assert instance.event_log_storage.get_concurrency_info("gpu").slot_count == 2
+
+
+def test_of_two_commands_that_size_the_pool_at_once_the_larger_stands(monkeypatch):
+    monkeypatch.setattr("tokenstudy.orchestration.running.instance.gpu_count", lambda: 0)
+    with open_instance() as first, open_instance() as second, ThreadPoolExecutor(1) as thread:
+        write = first.event_log_storage.set_concurrency_slots
+
+        def write_after_the_other_has_tried(*arguments):
+            wait([thread.submit(size_gpu_pool, second, 6)], timeout=1)
+            write(*arguments)
+
+        monkeypatch.setattr(first.event_log_storage, "set_concurrency_slots", write_after_the_other_has_tried)
+        size_gpu_pool(first, 2)
+        thread.shutdown()
+        assert first.event_log_storage.get_concurrency_info("gpu").slot_count == 6
 
 
 def test_a_run_that_could_not_record_its_end_is_closed_by_the_next_command():
