@@ -3,13 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import dagster as dg
-
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.errors import InputError
 from tokenstudy.modelling.model_source import ModelSource
 from tokenstudy.modelling.target_source import is_local
-from tokenstudy.orchestration.assets.declaration import GPU_POOL, Source, partial, study_asset, where
+from tokenstudy.orchestration.assets.declaration import GPU_POOL, Dep, Source, partial, study_asset, where
 from tokenstudy.orchestration.assets.measured import OWN_TEXT, atlas_corpora, measurements, profiles_of, sampling
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
@@ -87,8 +85,8 @@ def _is_own_or_root(study: Study, ours: Key, theirs: Key) -> bool:
     partitions=lambda study: [Key(arm=name) for name in study.adapted_arms],
     deps=[
         "base_model",
-        dg.AssetDep("tokenizer", metadata=where(_is_own_or_root)),
-        dg.AssetDep("training_text", metadata=where(lambda study, ours, theirs: theirs["text"] == STUDY_TEXT)),
+        Dep("tokenizer", metadata=where(_is_own_or_root)),
+        Dep("training_text", metadata=where(lambda study, ours, theirs: theirs["text"] == STUDY_TEXT)),
         *partial("adaptation_text"),
     ],
     libraries=[*RUNTIME_LIBRARIES, "polars"],

@@ -3,10 +3,8 @@
 from statistics import median
 from typing import Any
 
-import dagster as dg
-
 from tokenstudy.orchestration.assets.conclusions import JUDGED_FROM, compared, comparing_settings, judgement
-from tokenstudy.orchestration.assets.declaration import PARTIAL, RECORDS, partial, study_asset, where
+from tokenstudy.orchestration.assets.declaration import PARTIAL, RECORDS, Dep, partial, study_asset, where
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.records import check_rows
 from tokenstudy.orchestration.assets.rescoring import corpus_bits
@@ -37,11 +35,8 @@ def _is_weighed_before(study: Study, ours: Key, theirs: Key) -> bool:
     stage="waves",
     partitions=lambda study: [Key(wave=number) for number in range(1, len(study.waves))],
     deps=[
-        *(
-            dg.AssetDep(name, metadata=PARTIAL | where(_came_before))
-            for name in ("pretrained_model", "fine_tuned_model")
-        ),
-        dg.AssetDep("unseen_bits", metadata=PARTIAL | where(_is_weighed_before)),
+        *(Dep(name, metadata=PARTIAL | where(_came_before)) for name in ("pretrained_model", "fine_tuned_model")),
+        Dep("unseen_bits", metadata=PARTIAL | where(_is_weighed_before)),
         *partial("task", "token_counts", "scored_text", "screen", "shortlist", "adaptation"),
         *CONSTRAINTS,
     ],
@@ -103,7 +98,7 @@ def _seed_seconds(step: Step) -> dict[str, float]:
 @study_asset(
     "answer",
     version=1,
-    deps=[*JUDGED_FROM, *partial(*MODELS, *_REBUILT, "adaptation_text"), dg.AssetDep("task", metadata=RECORDS)],
+    deps=[*JUDGED_FROM, *partial(*MODELS, *_REBUILT, "adaptation_text"), Dep("task", metadata=RECORDS)],
     tables=[tables.ANSWER, tables.RISKS],
     settings=lambda step: [comparing_settings(step), step.study.waves, _more_rows(step)],
     libraries=["numpy", "scipy"],

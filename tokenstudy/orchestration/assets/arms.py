@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import dagster as dg
-
 from tokenstudy import plugins
 from tokenstudy.arms.kind import Base, Kind
 from tokenstudy.arms.kinds.pretrained import Pretrained
@@ -14,7 +12,16 @@ from tokenstudy.errors import InputError
 from tokenstudy.measure.gates import derived
 from tokenstudy.measure.gates.declared import CONVERSION, LAYOUT, REFERENCE, SEPARATORS, SINGLE_DIGITS
 from tokenstudy.measure.gates.round_trip import AVAILABLE, ROUND_TRIP, UNKNOWNS
-from tokenstudy.orchestration.assets.declaration import OWN, Source, only_if, study_asset, where
+from tokenstudy.orchestration.assets.declaration import (
+    OWN,
+    CheckSpec,
+    Dep,
+    Observed,
+    Source,
+    only_if,
+    study_asset,
+    where,
+)
 from tokenstudy.orchestration.assets.partitions import Key, by_arm
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.outcome import Outcome
@@ -23,10 +30,10 @@ from tokenstudy.study.model import Study
 _IF_PROMISED = {"otherwise": "an arm that promises a round trip fails, and any other gets a warning."}
 
 
-def _gate(name: str, description: str, section: str | None = None) -> dg.AssetCheckSpec:
+def _gate(name: str, description: str, section: str | None = None) -> CheckSpec:
     """`section` is the key under `gates` that declares it. Without one, every arm has the gate."""
     metadata = only_if(lambda study: getattr(study.gates, section)) if section else _IF_PROMISED
-    return dg.AssetCheckSpec(name, asset="tokenizer", description=description, blocking=True, metadata=metadata)
+    return CheckSpec(name, description=description, blocking=True, metadata=metadata)
 
 
 def added_kinds(step: Step) -> dict[str, str]:
@@ -35,9 +42,9 @@ def added_kinds(step: Step) -> dict[str, str]:
     return plugins.versions(plugins.ARMS, {step.study.arms[arm].kind for arm in arms} - KINDS.built_in.keys())
 
 
-def _derived_gate(name: str, description: str) -> dg.AssetCheckSpec:
+def _derived_gate(name: str, description: str) -> CheckSpec:
     metadata = only_if(lambda study: study.derived_arms)
-    return dg.AssetCheckSpec(name, asset="tokenizer", description=description, blocking=True, metadata=metadata)
+    return CheckSpec(name, description=description, blocking=True, metadata=metadata)
 
 
 def _learns_from(study: Study, ours: Key, text: Key) -> bool:
@@ -45,7 +52,7 @@ def _learns_from(study: Study, ours: Key, text: Key) -> bool:
     return arm.learns and text["text"] == (f"arm:{ours['arm']}" if arm.train else "study")
 
 
-OWN_TRAINING_TEXT = dg.AssetDep("training_text", metadata=where(_learns_from))
+OWN_TRAINING_TEXT = Dep("training_text", metadata=where(_learns_from))
 
 
 def parallel_corpora(study: Study, ours: Key) -> list[str]:
@@ -123,11 +130,9 @@ def _settings(step: Step) -> dict[str, Any]:
     deps=[
         OWN_TRAINING_TEXT,
         "held_out",
-        dg.AssetDep("corpus", metadata=where(lambda study, ours, its: its["corpus"] in parallel_corpora(study, ours))),
-        dg.AssetDep("task", metadata=IF_PARALLEL),
-        dg.AssetDep(
-            "tokenizer", metadata=OWN | where(lambda study, ours, its: its["arm"] in _related(study, ours["arm"]))
-        ),
+        Dep("corpus", metadata=where(lambda study, ours, its: its["corpus"] in parallel_corpora(study, ours))),
+        Dep("task", metadata=IF_PARALLEL),
+        Dep("tokenizer", metadata=OWN | where(lambda study, ours, its: its["arm"] in _related(study, ours["arm"]))),
     ],
     check_specs=[
         _gate(UNKNOWNS, "No token of a sample of the held-out text, or of the edge strings, is the unknown token."),
@@ -135,9 +140,8 @@ def _settings(step: Step) -> dict[str, Any]:
             ROUND_TRIP,
             "Encoding and then decoding gives back a sample of the held-out text and the edge strings exactly.",
         ),
-        dg.AssetCheckSpec(
+        CheckSpec(
             AVAILABLE,
-            asset="tokenizer",
             description="The tokenizer of an optional arm can be loaded.",
             metadata=only_if(lambda study: any(arm.optional for arm in study.arms.values())),
         ),
@@ -160,7 +164,7 @@ def _settings(step: Step) -> dict[str, Any]:
     libraries=lambda step: as_kind(step.study.arms[step.key["arm"]]).libraries,
     plugins=added_kinds,
     source=_outside_files,
-    observed_as=dg.AssetSpec("arm_settings", description="Each arm as written, with the files of a pretrained one."),
+    observed_as=Observed("arm_settings", description="Each arm as written, with the files of a pretrained one."),
 )
 def tokenizer(step: Step) -> Outcome:
     """An arm's tokenizer, trained or copied, and its gates. A failed blocking gate stops all that builds on the arm."""

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import dagster as dg
-
 from tokenstudy.measure.gates.declared import compared_nothing
+from tokenstudy.orchestration.assets.declaration import CheckSpec
 from tokenstudy.store.outcome import Check, Outcome
 
 
-def described(spec: dg.AssetCheckSpec) -> str:
+def described(spec: CheckSpec) -> str:
     """What the check tests, and what follows if that is not so. The spec's metadata may word that as `otherwise`."""
     follows = "it fails, and nothing builds on this." if spec.blocking else "it gives a warning, and the study goes on."
     return f"{spec.description} If not, {spec.metadata.get('otherwise', follows)}"
@@ -20,7 +19,7 @@ def spec_name(check: Check) -> str:
     return check.name.partition(":")[0]
 
 
-def recorded_checks(outcome: Outcome, declared: Sequence[dg.AssetCheckSpec]) -> list[Check]:
+def recorded_checks(outcome: Outcome, declared: Sequence[CheckSpec]) -> list[Check]:
     """Those that the step reported, and as not run those that it never came to because its source did not load."""
     # Put right here and not in the gate, because stored tokenizers are kept from release to release.
     checks = [replace(each, passed=None, blocking=False) if compared_nothing(each) else each for each in outcome.checks]

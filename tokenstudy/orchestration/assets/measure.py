@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import dagster as dg
-
 from tokenstudy import plugins
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.orchestration.assets.arms import OWN_TRAINING_TEXT, added_kinds
-from tokenstudy.orchestration.assets.declaration import Source, only_if, partial, study_asset
+from tokenstudy.orchestration.assets.declaration import CheckSpec, Source, only_if, partial, study_asset
 from tokenstudy.orchestration.assets.measured import (
     OWN_TEXT,
     atlas_corpora,
@@ -62,9 +60,8 @@ def _recorded(step: Step) -> dict[str, Any]:
     partitions=by_arm,
     deps=["tokenizer", *texts_of(counted_corpora)],
     check_specs=[
-        dg.AssetCheckSpec(
+        CheckSpec(
             "recorded_counts",
-            asset="token_counts",
             description="The arm's token counts equal those in `atlas.recorded`.",
             blocking=True,
             metadata=only_if(lambda study: study.atlas.recorded)

@@ -4,9 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import dagster as dg
-
-from tokenstudy.orchestration.assets.declaration import PARTIAL, where
+from tokenstudy.orchestration.assets.declaration import PARTIAL, Dep, where
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.artefact import Artefact
 from tokenstudy.study.model import Study
@@ -17,9 +15,9 @@ if TYPE_CHECKING:
 
 Choice = Callable[[Study], list[str]]
 # Deps on the documents of the corpus that a partition is named after.
-OWN_TEXT: list[str | dg.AssetDep] = [
+OWN_TEXT: list[str | Dep] = [
     "corpus",
-    dg.AssetDep("scored_text", metadata=where(lambda study, ours, theirs: ours["corpus"] == HELD_OUT)),
+    Dep("scored_text", metadata=where(lambda study, ours, theirs: ours["corpus"] == HELD_OUT)),
 ]
 
 
@@ -45,17 +43,17 @@ def counted_corpora(study: Study) -> list[str]:
     return [name for name in (*study.corpora, HELD_OUT) if name in wanted]
 
 
-def texts_of(choose: Choice) -> list[dg.AssetDep]:
+def texts_of(choose: Choice) -> list[Dep]:
     """Deps on the documents of the chosen corpora."""
     return [
-        dg.AssetDep("corpus", metadata=PARTIAL | where(lambda study, _, theirs: theirs["corpus"] in choose(study))),
-        dg.AssetDep("scored_text", metadata=PARTIAL | where(lambda study, ours, theirs: HELD_OUT in choose(study))),
+        Dep("corpus", metadata=PARTIAL | where(lambda study, _, theirs: theirs["corpus"] in choose(study))),
+        Dep("scored_text", metadata=PARTIAL | where(lambda study, ours, theirs: HELD_OUT in choose(study))),
     ]
 
 
-def profiles_of(choose: Choice) -> dg.AssetDep:
+def profiles_of(choose: Choice) -> Dep:
     """A dep on the profiles of the chosen corpora."""
-    return dg.AssetDep("corpus_profile", metadata=texts_of(choose)[0].metadata)
+    return Dep("corpus_profile", metadata=texts_of(choose)[0].metadata)
 
 
 def texts(step: Step, names: Sequence[str]) -> dict[str, Artefact]:

@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-import dagster as dg
-
 from tokenstudy.analysis.hypotheses.registration import edits
 from tokenstudy.orchestration.assets.checking import recorded_checks
-from tokenstudy.orchestration.assets.declaration import RECORDS, Asset, all_assets, partial, study_asset
+from tokenstudy.orchestration.assets.declaration import RECORDS, Asset, Dep, all_assets, partial, study_asset
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.store.artefact import FORMAT_VERSION, library_version
@@ -19,8 +17,8 @@ from tokenstudy.tables import catalogue as tables
 from tokenstudy.tables.result_table import TABLES, Row
 
 
-def _records_of(assets: Iterable[Asset]) -> list[dg.AssetDep]:
-    return [dg.AssetDep(asset.name, metadata=RECORDS) for asset in assets]
+def _records_of(assets: Iterable[Asset]) -> list[Dep]:
+    return [Dep(asset.name, metadata=RECORDS) for asset in assets]
 
 
 def check_rows(step: Step) -> list[Row]:
@@ -68,7 +66,7 @@ def _arm_row(step: Step, name: str) -> Row:
 @study_asset(
     "arms",
     version=1,
-    deps=[dg.AssetDep("tokenizer", metadata=RECORDS)],
+    deps=[Dep("tokenizer", metadata=RECORDS)],
     tables=[tables.ARMS],
     settings=lambda step: [_arm_row(step, name) for name in step.study.arms],
 )
@@ -137,7 +135,7 @@ def _entries(step: Step) -> list[Row]:
 @study_asset(
     "manifest",
     version=1,
-    deps=lambda assets: [dg.AssetDep("report"), *_records_of(assets)],
+    deps=lambda assets: [Dep("report"), *_records_of(assets)],
     settings=lambda step: [step.study.name, library_version("tokenstudy"), [e["fingerprint"] for e in _entries(step)]],
 )
 def manifest(step: Step) -> Outcome:

@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import dagster as dg
-
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.modelling.budgets import training_of
 from tokenstudy.orchestration.assets.arms import added_kinds
-from tokenstudy.orchestration.assets.declaration import GPU_POOL, partial, study_asset, where
+from tokenstudy.orchestration.assets.declaration import GPU_POOL, Dep, partial, study_asset, where
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES, by_pretraining_run, run_of
@@ -127,7 +125,7 @@ def _by_changed_text(study: Study) -> list[Key]:
     stage="changes",
     partitions=_by_changed_text,
     when=_is_changed,
-    deps=["task", dg.AssetDep("scored_text", metadata=where(lambda study, ours, theirs: ours["task"] == HELD_OUT))],
+    deps=["task", Dep("scored_text", metadata=where(lambda study, ours, theirs: ours["task"] == HELD_OUT))],
     libraries=["regex"],
 )
 def changed_text(step: Step) -> Outcome:
@@ -150,7 +148,7 @@ def changed_text(step: Step) -> Outcome:
     deps=[
         "pretrained_model",
         "tokenizer",
-        dg.AssetDep("changed_text", metadata=where(lambda study, ours, theirs: theirs["task"] == HELD_OUT)),
+        Dep("changed_text", metadata=where(lambda study, ours, theirs: theirs["task"] == HELD_OUT)),
     ],
     **_SCORING,
 )

@@ -7,7 +7,7 @@ from tokenstudy.orchestration.assets.declaration import GPU_POOL, Source, partia
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.assets.training import MODEL_LIBRARIES
-from tokenstudy.orchestration.assets.tuning import question_settings, tasks_of, varied_answers_spec
+from tokenstudy.orchestration.assets.tuning import VARIED_ANSWERS, question_settings, tasks_of
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
@@ -91,7 +91,7 @@ def retrofitted_model(step: Step) -> Outcome:
     version=1,
     when=_by_task_and_variant,
     deps=partial("retrofit_tokens", "retrofitted_model"),
-    check_specs=[varied_answers_spec("retrofit")],
+    check_specs=[VARIED_ANSWERS],
     tables=[tables.RETROFIT],
     libraries=["scikit-learn"],
 )

@@ -1,9 +1,7 @@
 """The held-out text as it is scored, between the split and everything that measures on it."""
 
-import dagster as dg
-
 from tokenstudy.corpora import duplicates
-from tokenstudy.orchestration.assets.declaration import PARTIAL, all_assets, name_of, study_asset, where
+from tokenstudy.orchestration.assets.declaration import PARTIAL, Dep, all_assets, study_asset, where
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.assets.text import near_duplicates_check
@@ -17,7 +15,7 @@ def _is_read(study: Study) -> bool:
         dep.metadata["where"](study, key, Key())
         for asset in all_assets().values()
         for dep in asset.dependencies
-        if name_of(dep) == "scored_text" and "where" in dep.metadata and asset.when(study)
+        if dep.asset == "scored_text" and "where" in dep.metadata and asset.when(study)
         for key in (asset.partitions(study) if asset.partitions else [Key()])
     )
 
@@ -33,11 +31,11 @@ _IF_SEARCHED = where(lambda study, ours, theirs: study.near_duplicates == "unsco
     when=_is_read,
     deps=[
         "held_out",
-        dg.AssetDep("corpus", metadata=PARTIAL | where(lambda study, _, its: its["corpus"] in study.training_corpora)),
-        dg.AssetDep("training_text", metadata=_IF_SEARCHED),
-        dg.AssetDep("task", metadata=_IF_SEARCHED),
+        Dep("corpus", metadata=PARTIAL | where(lambda study, _, its: its["corpus"] in study.training_corpora)),
+        Dep("training_text", metadata=_IF_SEARCHED),
+        Dep("task", metadata=_IF_SEARCHED),
     ],
-    check_specs=[near_duplicates_check("scored_text", "Few held-out documents are near duplicates of training text.")],
+    check_specs=[near_duplicates_check("Few held-out documents are near duplicates of training text.")],
     settings=lambda step: step.study.near_duplicates,
     libraries=duplicates.LIBRARIES,
 )

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import dagster as dg
-
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.orchestration.assets.arms import added_kinds
-from tokenstudy.orchestration.assets.declaration import RECORDS, chooses, partial, study_asset, where
+from tokenstudy.orchestration.assets.declaration import RECORDS, Dep, chooses, partial, study_asset, where
 from tokenstudy.orchestration.assets.measured import document_files, texts_of
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.records import check_rows
@@ -17,9 +15,9 @@ from tokenstudy.study.model import Study
 from tokenstudy.study.screen import ScreenSpec
 from tokenstudy.tables import catalogue as tables
 
-STUDY_TEXT = dg.AssetDep("training_text", metadata=where(lambda study, ours, theirs: theirs["text"] == "study"))
+STUDY_TEXT = Dep("training_text", metadata=where(lambda study, ours, theirs: theirs["text"] == "study"))
 # What says whether an arm meets the study's constraints. Not `checks`, which waits for every model.
-CONSTRAINTS = [*partial("arms", "atlas"), dg.AssetDep("tokenizer", metadata=RECORDS)]
+CONSTRAINTS = [*partial("arms", "atlas"), Dep("tokenizer", metadata=RECORDS)]
 
 
 def _spec(study: Study) -> ScreenSpec:
@@ -97,4 +95,4 @@ def _not_kept(ours: Key, listed: Artefact) -> str | None:
     return None if ours["arm"] in listed.summary["kept"] else "the screen did not keep this arm"
 
 
-IF_SHORTLISTED = [dg.AssetDep("shortlist", metadata=chooses(_not_kept))]
+IF_SHORTLISTED = [Dep("shortlist", metadata=chooses(_not_kept))]

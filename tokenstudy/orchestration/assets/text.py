@@ -3,12 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-import dagster as dg
-
 from tokenstudy.corpora import duplicates
 from tokenstudy.corpora.quotas import bytes_needed, is_spread
 from tokenstudy.errors import InputError
-from tokenstudy.orchestration.assets.declaration import PARTIAL, RECORDS, Source, only_if, study_asset, where
+from tokenstudy.orchestration.assets.declaration import (
+    PARTIAL,
+    RECORDS,
+    CheckSpec,
+    Dep,
+    Observed,
+    Source,
+    only_if,
+    study_asset,
+    where,
+)
 from tokenstudy.orchestration.assets.measured import atlas_corpora, texts_of
 from tokenstudy.orchestration.assets.partitions import Key, by_corpus, by_task
 from tokenstudy.orchestration.assets.step import Step
@@ -71,7 +79,7 @@ def _corpus_libraries(step: Step) -> list[str]:
     libraries=_corpus_libraries,
     plugins=lambda step: added_versions(_corpus_spec(step)) if step.source else {},
     source=_corpus_source,
-    observed_as=dg.AssetSpec("corpus_source", description="Each corpus's files or hub revision, and how it is read."),
+    observed_as=Observed("corpus_source", description="Each corpus's files or hub revision, and how it is read."),
 )
 def corpus(step: Step) -> Outcome:
     """A corpus's documents, read from its files or from the hub and frozen."""
@@ -86,10 +94,10 @@ def _rule_settings(step: Step, *, under: tuple[NearDuplicates, ...] = ("group", 
     return {"near_duplicates": step.study.near_duplicates} if step.study.near_duplicates in under else {}
 
 
-def near_duplicates_check(asset: str, description: str) -> dg.AssetCheckSpec:
+def near_duplicates_check(description: str) -> CheckSpec:
     """The warning that an asset gives unless near duplicates are kept."""
     applies = only_if(lambda study: study.near_duplicates != "keep")
-    return dg.AssetCheckSpec(duplicates.CHECK, asset=asset, description=description, metadata=applies)
+    return CheckSpec(duplicates.CHECK, description=description, metadata=applies)
 
 
 def _grouping(step: Step) -> dict[str, str]:
@@ -123,7 +131,7 @@ def _task_source(step: Step) -> Source:
     libraries=[*READING_LIBRARIES, *duplicates.LIBRARIES],
     plugins=lambda step: added_versions(step.study.tasks[step.key["task"]]),
     source=_task_source,
-    observed_as=dg.AssetSpec("task_source", description="Each task's files, and how they are read and split."),
+    observed_as=Observed("task_source", description="Each task's files, and how they are read and split."),
 )
 def task(step: Step) -> Outcome:
     """A task's training and test rows, without repeats, conflicting labels, overlap or near duplicates."""
@@ -152,7 +160,7 @@ def _held_out_settings(step: Step) -> dict[str, Any] | None:
     "held_out",
     version=1,
     stage="text",
-    deps=[dg.AssetDep("corpus", metadata=PARTIAL | where(_is_split))],
+    deps=[Dep("corpus", metadata=PARTIAL | where(_is_split))],
     settings=_held_out_settings,
     libraries=_grouping_libraries,
 )
@@ -188,18 +196,17 @@ def _mixture_settings(step: Step) -> dict[str, Any]:
     version=3,
     stage="training_text",
     partitions=_by_text,
-    deps=[dg.AssetDep("corpus", metadata=PARTIAL | where(_is_mixed)), "held_out", "task"],
+    deps=[Dep("corpus", metadata=PARTIAL | where(_is_mixed)), "held_out", "task"],
     check_specs=[
-        dg.AssetCheckSpec(
+        CheckSpec(
             "training_text_is_typical",
-            asset="training_text",
             description="The start of each corpus, which is all that is trained on, is like the rest.",
             metadata=only_if(lambda study: any(train.takes_starts for train in study.mixtures)),
         )
     ],
     settings=_mixture_settings,
     libraries=_grouping_libraries,
-    observed_as=dg.AssetSpec("mixture_settings", description="Each training mixture as the study file has it."),
+    observed_as=Observed("mixture_settings", description="Each training mixture as the study file has it."),
 )
 def training_text(step: Step) -> Outcome:
     """The text that tokenizers and models learn from: a part of each corpus, without held-out text or test rows."""
@@ -220,9 +227,8 @@ def training_text(step: Step) -> Outcome:
     when=lambda study: any(name in study.corpora for name in study.atlas_corpora),
     deps=["training_text", texts_of(atlas_corpora)[0]],
     check_specs=[
-        dg.AssetCheckSpec(
+        CheckSpec(
             "evaluation_overlap",
-            asset="overlap",
             description="The training text holds at most 1% of each corpus in the atlas.",
         )
     ],
@@ -245,8 +251,8 @@ def _census_settings(step: Step) -> dict[str, list[str]] | None:
 @study_asset(
     "corpora",
     version=3,
-    deps=[dg.AssetDep("corpus", metadata=RECORDS)],
-    check_specs=[near_duplicates_check("corpora", "Few documents of a measured corpus are near duplicates.")],
+    deps=[Dep("corpus", metadata=RECORDS)],
+    check_specs=[near_duplicates_check("Few documents of a measured corpus are near duplicates.")],
     tables=[tables.CORPORA],
     settings=_census_settings,
     libraries=duplicates.LIBRARIES,
@@ -275,8 +281,8 @@ def _slices(step: Step) -> dict[str, Any]:
     "tasks",
     version=2,
     when=by_task,
-    deps=[dg.AssetDep("task", metadata=RECORDS)],
-    check_specs=[near_duplicates_check("tasks", "Few test rows are near duplicates of training rows.")],
+    deps=[Dep("task", metadata=RECORDS)],
+    check_specs=[near_duplicates_check("Few test rows are near duplicates of training rows.")],
     tables=[tables.TASKS],
     settings=lambda step: _rule_settings(step) | _slices(step) or None,
 )

@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import dagster as dg
-
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.modelling.budgets import allowance, budget_rows, cost_rows, is_relative, training_of
 from tokenstudy.modelling.corpus_tokens import EncodedSize, encode_corpus
@@ -12,6 +10,8 @@ from tokenstudy.orchestration.assets.declaration import (
     CONSULTED,
     GPU_POOL,
     RECORDS,
+    CheckSpec,
+    Dep,
     PendingError,
     chooses,
     partial,
@@ -66,7 +66,7 @@ def _corpus_sizes(step: Step) -> dict[str, EncodedSize]:
     deps=[
         "tokenizer",
         STUDY_TEXT,
-        dg.AssetDep("scored_text", metadata=where(lambda study, ours, theirs: True)),
+        Dep("scored_text", metadata=where(lambda study, ours, theirs: True)),
         *IF_SHORTLISTED,
     ],
     libraries=RUNTIME_LIBRARIES,
@@ -86,11 +86,7 @@ def training_tokens(step: Step) -> Outcome:
     version=1,
     when=by_training_arm,
     deps=partial("training_tokens"),
-    check_specs=[
-        dg.AssetCheckSpec(
-            "passes", asset="budgets", description="No budget reads the training text more than `max_passes` times."
-        )
-    ],
+    check_specs=[CheckSpec("passes", description="No budget reads the training text more than `max_passes` times.")],
     tables=[tables.BUDGETS],
     settings=lambda step: {
         "runs": budget_rows(step.study, _corpus_sizes(step)),
@@ -119,7 +115,7 @@ def _not_needed(ours: Key, wave: Artefact) -> str | None:
     return "this arm is out of the running" if running else "the study needs no more seeds"
 
 
-_IF_STILL_RUNNING = dg.AssetDep("wave", metadata=chooses(_not_needed, drawn=False) | where(_is_its_wave))
+_IF_STILL_RUNNING = Dep("wave", metadata=chooses(_not_needed, drawn=False) | where(_is_its_wave))
 
 
 def pretraining_tables(step: Step) -> dict[str, "pl.DataFrame"]:
@@ -163,13 +159,12 @@ def run_of(settings: dict[str, Any]) -> PretrainRun:
     partitions=by_pretraining_run,
     deps=[
         "training_tokens",
-        dg.AssetDep("training_tokens", metadata=CONSULTED | where(_sets_the_budget)),
+        Dep("training_tokens", metadata=CONSULTED | where(_sets_the_budget)),
         _IF_STILL_RUNNING,
     ],
     check_specs=[
-        dg.AssetCheckSpec(
+        CheckSpec(
             "beats_unigram",
-            asset="pretrained_model",
             description="The model predicts held-out text better than token frequencies alone do.",
         )
     ],
@@ -192,9 +187,8 @@ def pretrained_model(step: Step) -> Outcome:
     when=by_training_arm,
     deps=partial("pretrained_model"),
     check_specs=[
-        dg.AssetCheckSpec(
+        CheckSpec(
             "identical_models",
-            asset="pretraining",
             description="The arms' models have equally many parameters outside their embeddings.",
             blocking=True,
         )
@@ -240,9 +234,7 @@ def timing(step: Step) -> Outcome:
     return Outcome({"speeds": speeds, **step.settings["runtime"]})
 
 
-@study_asset(
-    "cost", version=1, when=_is_timed, deps=[dg.AssetDep("timing", metadata=RECORDS), "budgets"], tables=[tables.COST]
-)
+@study_asset("cost", version=1, when=_is_timed, deps=[Dep("timing", metadata=RECORDS), "budgets"], tables=[tables.COST])
 def cost(step: Step) -> None:
     """How long each budget takes at the speeds that were timed."""
     speeds = {arm: timed.summary["speeds"] for arm, timed in step.by("timing", "arm").items()}

@@ -2,12 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-import dagster as dg
-
 from tokenstudy.arms.registry import RUNTIME_LIBRARIES, load_tokenizer
 from tokenstudy.modelling.budgets import training_of
 from tokenstudy.orchestration.assets.arms import added_kinds
-from tokenstudy.orchestration.assets.declaration import GPU_POOL, partial, study_asset
+from tokenstudy.orchestration.assets.declaration import GPU_POOL, CheckSpec, partial, study_asset
 from tokenstudy.orchestration.assets.partitions import Key, by_arm, by_task
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.assets.training import (
@@ -29,11 +27,7 @@ if TYPE_CHECKING:
 
 
 MODELS = ("pretrained_model", "tuned_rate", "fine_tuned_model")  # the assets that train the study's own models
-
-
-def varied_answers_spec(asset: str) -> dg.AssetCheckSpec:
-    """The check on a table of task models' scores."""
-    return dg.AssetCheckSpec("varied_answers", asset=asset, description="No model gives every row the same answer.")
+VARIED_ANSWERS = CheckSpec("varied_answers", description="No model gives every row the same answer.")
 
 
 def tasks_of(study: Study, tuning: TuningSpec) -> list[str]:
@@ -193,8 +187,8 @@ def _slices(step: Step) -> dict[str, Any]:
     when=by_finetuning_run,
     deps=partial("fine_tuned_model", "task"),
     check_specs=[
-        varied_answers_spec("scores"),
-        dg.AssetCheckSpec("learned", asset="scores", description="No model is at chance or far under its other seeds."),
+        VARIED_ANSWERS,
+        CheckSpec("learned", description="No model is at chance or far under its other seeds."),
     ],
     tables=[tables.SCORES, tables.PREDICTIONS, tables.SLICE_ROWS],
     settings=lambda step: {"slices": _slices(step), "metric": step.study.decision.metric},

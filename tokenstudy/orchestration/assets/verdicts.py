@@ -4,8 +4,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import dagster as dg
-
 from tokenstudy.arms.registry import load_tokenizer, make_arm
 from tokenstudy.errors import InputError
 from tokenstudy.orchestration.assets.arms import (
@@ -15,7 +13,7 @@ from tokenstudy.orchestration.assets.arms import (
     parallel_corpora,
     parallel_text,
 )
-from tokenstudy.orchestration.assets.declaration import PARTIAL, partial, study_asset, where
+from tokenstudy.orchestration.assets.declaration import PARTIAL, CheckSpec, Dep, partial, study_asset, where
 from tokenstudy.orchestration.assets.measure import CUTTING_LIBRARIES
 from tokenstudy.orchestration.assets.measured import (
     atlas_corpora,
@@ -54,17 +52,16 @@ def _is_read_again(study: Study, ours: Key, theirs: Key) -> bool:
     deps=[
         "tokenizer",
         OWN_TRAINING_TEXT,
-        dg.AssetDep("token_counts", metadata=PARTIAL | where(lambda study, _, theirs: theirs["arm"] == study.baseline)),
+        Dep("token_counts", metadata=PARTIAL | where(lambda study, _, theirs: theirs["arm"] == study.baseline)),
         "atlas",
         profiles_of(atlas_corpora),
-        dg.AssetDep("corpus", metadata=PARTIAL | where(_is_read_again)),
+        Dep("corpus", metadata=PARTIAL | where(_is_read_again)),
         texts_of(atlas_corpora)[1],
-        *(dg.AssetDep(name, metadata=IF_PARALLEL) for name in ("held_out", "task")),
+        *(Dep(name, metadata=IF_PARALLEL) for name in ("held_out", "task")),
     ],
     check_specs=[
-        dg.AssetCheckSpec(
+        CheckSpec(
             "G3_determinism",
-            asset="retraining",
             description="Trained a second time, the arm has the same files and the same rows in the atlas.",
             blocking=True,
         )
@@ -105,7 +102,7 @@ def _is_about_instruments(study: Study) -> bool:
         "audits",
         *partial("token_counts"),
         profiles_of(hypothesis_corpora),
-        dg.AssetDep("instruments", metadata=where(lambda study, ours, theirs: _is_about_instruments(study))),
+        Dep("instruments", metadata=where(lambda study, ours, theirs: _is_about_instruments(study))),
     ],
     tables=[tables.VERDICTS, tables.ENDPOINTS],
     settings=lambda step: {

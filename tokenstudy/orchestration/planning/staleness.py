@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-import dagster as dg
-
 from tokenstudy.errors import TokenstudyError
-from tokenstudy.orchestration.assets.declaration import PendingError, name_of
+from tokenstudy.orchestration.assets.declaration import Dep, PendingError
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.planning.sources import NotAskedError, observe
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
@@ -198,7 +196,7 @@ class Statuses:
         return replace(unbuilt, reason=reason, work=work)
 
 
-def add_input(step: Step, dep: dg.AssetDep, parent: Node, seen: Status) -> None:
+def add_input(step: Step, dep: Dep, parent: Node, seen: Status) -> None:
     """Give the step what it may read of `parent`."""
     if seen.stop:
         step.stopped.setdefault(parent.asset, {})[parent.key] = seen.reason
@@ -209,7 +207,7 @@ def add_input(step: Step, dep: dg.AssetDep, parent: Node, seen: Status) -> None:
         step.artefacts[parent.asset][parent.key] = artefact
 
 
-def _roles(step: Step, dep: dg.AssetDep, parents: list[Node]) -> dict[str, str]:
+def _roles(step: Step, dep: Dep, parents: list[Node]) -> dict[str, str]:
     """What `dep` adds to the fingerprint. A name that the step shares is left out, so equal work is done once."""
     roles = {}
     for parent in parents:
@@ -220,7 +218,7 @@ def _roles(step: Step, dep: dg.AssetDep, parents: list[Node]) -> dict[str, str]:
         else:
             roles[role] = json_digest(step.left_out(parent.asset).get(parent.key))
     if len(roles) > 1:
-        roles[f"the order of {name_of(dep)}"] = json_digest(list(roles))
+        roles[f"the order of {dep.asset}"] = json_digest(list(roles))
     return roles
 
 

@@ -5,9 +5,7 @@ from functools import cache, cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-import dagster as dg
-
-from tokenstudy.orchestration.assets.declaration import Asset, all_assets, name_of
+from tokenstudy.orchestration.assets.declaration import Asset, Dep, all_assets
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.study.model import Study
@@ -57,13 +55,13 @@ class Wiring:
 
     def step(self, node: Node) -> Step:
         """The node's step, with none of its inputs filled in."""
-        names = [name_of(dep) for dep in node.declared.dependencies]
+        names = [dep.asset for dep in node.declared.dependencies]
         owners = {table: name for name in names for table in all_assets()[name].tables}
         return Step(self.study, node.key, {name: {} for name in names}, owners)
 
-    def reads(self, node: Node, dep: dg.AssetDep) -> list[Node]:
+    def reads(self, node: Node, dep: Dep) -> list[Node]:
         """The upstream partitions that `node` reads through `dep`."""
-        nodes = self.assets.get(name := name_of(dep), {}).values()
+        nodes = self.assets.get(name := dep.asset, {}).values()
         if chosen := dep.metadata.get("where"):
             return [each for each in nodes if chosen(self.study, node.key, each.key)]
         shared = tuple(axis for axis in self._axes(name) if axis in node.key)

@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from tokenstudy.orchestration.assets.checking import described
-from tokenstudy.orchestration.assets.declaration import Asset, all_assets
+from tokenstudy.orchestration.assets.declaration import Asset, Observed, all_assets
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.execution import execute
@@ -49,7 +49,7 @@ class StudyGraph:
 
     def _asset(self, asset: Asset) -> dg.AssetsDefinition:
         key, partitions = self.asset_key(asset.name), self.partitions.get(asset.name)
-        observed = [asset.observed_as.key.with_prefix(self.study.name)] if asset.observed_as else []
+        observed = [self.asset_key(asset.observed_as.name)] if asset.observed_as else []
         spec = dg.AssetSpec(
             key,
             description=asset.description,
@@ -94,9 +94,9 @@ class StudyGraph:
                 self.asset_key(name), partition_mapping=dg.StaticPartitionMapping(mapping) if both else None
             )
 
-    def _observable(self, asset: Asset, spec: dg.AssetSpec) -> dg.SourceAsset:
+    def _observable(self, asset: Asset, spec: Observed) -> dg.SourceAsset:
         @dg.observable_source_asset(
-            key=spec.key.with_prefix(self.study.name),
+            key=self.asset_key(spec.name),
             description=spec.description,
             group_name=identifier(self.study.name),
             partitions_def=self.partitions[asset.name],

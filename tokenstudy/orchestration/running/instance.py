@@ -98,7 +98,7 @@ def new_observations(instance: dg.DagsterInstance, statuses: Statuses) -> Iterat
     study, latest = statuses.wiring.study.name, instance.get_latest_data_version_record
     for node in statuses.wiring.nodes:
         if (spec := node.declared.observed_as) and (version := statuses.observed_version(node)):
-            key, partition = spec.key.with_prefix(study), node.key.name
+            key, partition = dg.AssetKey([study, spec.name]), node.key.name
             if (seen := latest(key, True, partition)) and seen.asset_observation:
                 if seen.asset_observation.tags.get(_VERSION_TAG) == version:
                     continue

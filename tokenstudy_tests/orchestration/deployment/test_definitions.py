@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from tokenstudy import build_definitions, load_study
-from tokenstudy.orchestration.assets.declaration import Asset, all_assets, name_of
+from tokenstudy.orchestration.assets.declaration import Asset, all_assets
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.definitions import StudyGraph
@@ -24,7 +24,7 @@ CHECKOUT = Path(__file__).parents[3]
 
 
 def test_every_dep_names_an_asset_and_every_asset_is_described():
-    assert {name_of(dep) for each in all_assets().values() for dep in each.dependencies} <= set(all_assets())
+    assert {dep.asset for each in all_assets().values() for dep in each.dependencies} <= set(all_assets())
     assert all(each.description for each in all_assets().values())
     with pytest.raises(ValueError, match="'altas', which is no asset"):
         Asset("mine", 1, deps=["altas"]).dependencies  # noqa: B018
