@@ -2,11 +2,11 @@
 
 import math
 import zlib
-from typing import Literal, Self
+from typing import Self
 
 from tokenstudy.study.fields import Section
 from tokenstudy.study.training import Architecture, Objective, Optimizer, RetrofitSpec, RuntimeSpec, TrainingSpec
-from tokenstudy.training.hardware import Device, planned_device
+from tokenstudy.training.hardware import Device, Precision, natural_precision, planned_device
 
 # The rates that worked best at this width. Wider models get them scaled by the square root of the ratio.
 TUNED_WIDTH = 96
@@ -23,17 +23,15 @@ class Runtime(Section):
     """Where and how a run computes. Each of these can change its rounding, and so its result."""
 
     device: Device = "cpu"
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Precision = "float32"
     threads: int = 1
 
     @classmethod
     def of(cls, spec: RuntimeSpec) -> Self:
-        """Settle each `auto`. The precision is then bfloat16 on CUDA and float32 on the CPU."""
+        """Settle each `auto`. The precision is then bfloat16 on a GPU that has it, and otherwise float32."""
         device = planned_device(spec.device)
-        natural: Literal["float32", "bfloat16"] = "bfloat16" if device == "cuda" else "float32"
-        return cls(
-            device=device, precision=natural if spec.precision == "auto" else spec.precision, threads=spec.threads
-        )
+        precision = natural_precision(device) if spec.precision == "auto" else spec.precision
+        return cls(device=device, precision=precision, threads=spec.threads)
 
 
 class Shape(Section):

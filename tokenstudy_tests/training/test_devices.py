@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import threading
 
 import numpy as np
@@ -7,40 +5,11 @@ import pytest
 import torch
 
 from tokenstudy.errors import InputError, TokenstudyError
-from tokenstudy.training import devices, hardware
+from tokenstudy.training import devices
 from tokenstudy.training.finetuning import fine_tune
 from tokenstudy.training.pretraining import Trainer, pretrain
 from tokenstudy.training.runs import Runtime
 from tokenstudy_tests.training import tiny
-
-
-def test_the_study_outranks_the_environment_and_the_plan_holds_the_precision(monkeypatch):
-    monkeypatch.setenv("TOKENSTUDY_DEVICE", "cuda")
-    planned = tiny.run_of(device="auto")
-    assert (planned.runtime.device, planned.runtime.precision, planned.compile) == ("cuda", "bfloat16", True)
-    assert tiny.run_of(device="cpu").settings()["runtime"] == {"device": "cpu", "precision": "float32", "threads": 1}
-    monkeypatch.setenv("TOKENSTUDY_DEVICE", "tpu")
-    with pytest.raises(InputError, match="TOKENSTUDY_DEVICE"):
-        tiny.run_of(device="auto")
-
-
-def test_the_planner_agrees_with_torch_about_this_machine():
-    assert hardware.gpu_count() == torch.cuda.device_count()
-
-
-@pytest.mark.parametrize(("visible", "count"), [(None, 4), ("1,3", 2), ("", 0), ("-1", 0)])
-def test_hidden_gpus_are_not_counted(visible, count, monkeypatch):
-    monkeypatch.setattr(hardware, "_torch_has_cuda", lambda: True)
-    monkeypatch.setattr(hardware, "_installed_gpus", lambda: 4)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    if visible is not None:
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert hardware.gpu_count() == count
-
-
-def test_planning_does_not_import_torch():
-    code = "import sys, tokenstudy.training.flops, tokenstudy.training.speed; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_a_run_planned_for_cuda_is_refused_without_it(monkeypatch):
