@@ -24,7 +24,7 @@ _EXPORTS = {
     "arms.kind": ("Kind", "Workshop"),
     "measure.audits.audit": ("Audit", "Figure", "Example"),
     "readers.reader": ("Reader",),
-    "orchestration.running.driver": ("Watcher",),
+    "orchestration.running.watcher": ("Watcher",),
     "errors": ("InputError", "TokenstudyError"),
     "orchestration.deployment.catalogue": ("build_definitions",),
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from tokenstudy.orchestration.planning.staleness import Status, Statuses
 from tokenstudy.orchestration.planning.wiring import Node
-from tokenstudy.orchestration.running.driver import Watcher
+from tokenstudy.orchestration.running.watcher import Watcher
 
 
 class NotebookWatcher(Watcher):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from tokenstudy.arms.base import Tokenizer
-    from tokenstudy.orchestration.running.driver import Watcher
+    from tokenstudy.orchestration.running.watcher import Watcher
 
 __all__ = ["RunResult", "load_study", "run_study", "show", "status"]
 

@@ -10,7 +10,7 @@ from tokenstudy.cli.output import console, say, warn
 from tokenstudy.orchestration.planning.estimates import duration, seconds_needed
 from tokenstudy.orchestration.planning.staleness import State, Status, Statuses
 from tokenstudy.orchestration.planning.wiring import Node
-from tokenstudy.orchestration.running.driver import Watcher
+from tokenstudy.orchestration.running.watcher import Watcher
 from tokenstudy.store.outcome import WARNING
 
 

@@ -142,6 +142,10 @@ class Ledger:
         """The last `{"question", "answer"}` from a remote source."""
         return self.note(f"remote/{json_digest(question)[:20]}")
 
+    def answers(self) -> list[dict[str, Any]]:
+        """Those of every remote source."""
+        return [self.note(name) for name in self.names("remote")]
+
     def set_answer(self, question: Any, answer: Any) -> None:
         """Keep what a remote source said. It stands until the source is asked again."""
         self.set_note(f"remote/{json_digest(question)[:20]}", {"question": question, "answer": answer})

@@ -7,6 +7,7 @@ fires when nothing has changed. A "Materialize all" that ends with failures orde
 
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
@@ -19,10 +20,12 @@ from tokenstudy.orchestration.planning.sources import ask_again
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
+from tokenstudy.orchestration.running.events import events_of
 from tokenstudy.orchestration.running.instance import new_observations
 from tokenstudy.orchestration.running.liveness import RUN_TAG, close_dead_runs
 from tokenstudy.orchestration.running.mending import mend_records
 from tokenstudy.orchestration.running.report_link import REPORT_ASSET, WHY_NOT
+from tokenstudy.orchestration.running.unrecorded import Unrecorded, news_of
 from tokenstudy.store.hashing import json_digest
 
 ORDER = "order"  # the ledger's note that a build is under way
@@ -34,8 +37,8 @@ def automation(graph: StudyGraph) -> dg.Definitions:
     """The study's job `STUDY_all`, its sensor, and its schedule if it has one."""
     name, wiring = graph.study.name, graph.wiring
 
-    @dg.op(name=identifier(name, "order_build"))
-    def order_build(context: dg.OpExecutionContext) -> None:
+    @dg.op(name=identifier(name, "order_build"), out={})
+    def order_build(context: dg.OpExecutionContext) -> Iterator[Any]:
         statuses = Statuses(wiring)
         for warning in mend_records(statuses):
             context.log.warning(visible(warning))
@@ -43,6 +46,10 @@ def automation(graph: StudyGraph) -> dg.Definitions:
             context.log.warning(visible(f"{outage.node}: {outage.error}"))
         for node in wiring.nodes:
             statuses.ledger.set_failure(node.asset, node.key.name, None)
+        for node in (marks := Unrecorded(statuses)).nodes():  # what a killed `run` had built
+            if (news := news_of(statuses, node)) and news.artefact:
+                yield from events_of(news, graph, context)
+                marks.remove(node)
         statuses.ledger.set_note(ORDER, context.run.run_id)
 
     @dg.job(

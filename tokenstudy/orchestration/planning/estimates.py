@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from tokenstudy.orchestration.planning.slots import leaves_gpus_alone
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.training_time import expected_seconds
 from tokenstudy.orchestration.planning.wiring import Node
@@ -19,7 +20,10 @@ def seconds_needed(statuses: Statuses, wanted: list[Node], *, calibrate: bool) -
     typical = {name: _typical(statuses, name) for name in dict.fromkeys(node.asset for node in wanted)}
     calibrated = {node: expected_seconds(statuses, node) for node in wanted if calibrate}
     seconds = {node: typical[node.asset] if calibrated.get(node) is None else calibrated[node] for node in wanted}
-    return {node: None if step is None else step + RUN_OVERHEAD_SECONDS for node, step in seconds.items()}
+    return {
+        node: None if step is None else step + RUN_OVERHEAD_SECONDS * node.declared.trains
+        for node, step in seconds.items()
+    }
 
 
 def _typical(statuses: Statuses, name: str) -> float | None:
@@ -34,7 +38,8 @@ def time_left(statuses: Statuses, wanted: list[Node], jobs: int) -> str:
     seconds = seconds_needed(statuses, wanted, calibrate=True)
     known = {node: step for node, step in seconds.items() if step is not None}
     training = [step for node, step in known.items() if node.declared.trains]
-    slots = min(jobs, gpu_count() or jobs)
+    # Runs that share a GPU are counted in turn, as nobody has timed them together.
+    slots = jobs if leaves_gpus_alone(statuses.wiring.study) else min(jobs, gpu_count() or jobs)
     total = max([sum(training) / slots, *training]) + (sum(known.values()) - sum(training)) / jobs
     sentence = f"About {duration(total)} left with {jobs} jobs"
     if unknown := dict.fromkeys(node.asset for node in seconds if node not in known):

@@ -11,6 +11,7 @@ from tokenstudy.store.ledger import Failure
 from tokenstudy.study.problems import nearest
 
 MAX_ATTEMPTS = 3  # for a partition whose runs are lost, or whose inputs keep changing under it
+SMALL_STEP_BYTES = 50_000_000  # of a partition's inputs. A table reads little of its own, however large they are
 
 
 @dataclass
@@ -53,6 +54,14 @@ def plan(
             start.append(Attempt(node, fingerprint))
             running.append(start[-1])
     return Plan([node for node in nodes if statuses[node].wanted], start)
+
+
+def needs_a_run(statuses: Statuses, node: Node) -> bool:
+    """Whether a ready partition may take long, or needs the pool. Another costs less than a Dagster run around it."""
+    if (work := statuses[node].work) is None or statuses.store.locate(work.recipe):
+        return False
+    read = sum(file.bytes for _, _, artefact in work.step.everything() for file in artefact.files.values())
+    return node.declared.trains or (bool(node.key) and read > SMALL_STEP_BYTES)
 
 
 def _give_up_if_due(statuses: Statuses, node: Node, attempts: list[Attempt]) -> None:

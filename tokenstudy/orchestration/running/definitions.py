@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import dagster as dg
 
 from tokenstudy.orchestration.assets.checking import described
 from tokenstudy.orchestration.assets.declaration import Asset, Observed, all_assets
+from tokenstudy.orchestration.planning.slots import leaves_gpus_alone
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.execution import execute
@@ -16,6 +17,7 @@ from tokenstudy.orchestration.running.liveness import HEARTBEAT, heartbeat
 from tokenstudy.orchestration.running.metadata import COLUMN_SCHEMA, column_schema
 
 QUEUE_TAG = "dagster-celery/queue"
+TRIED_TAG = "tokenstudy/tried"  # the run only reports a step that has just failed outside a run
 
 # Checks by partition and observable sources are marked as previews; the release that they are tested with is pinned.
 warnings.filterwarnings("ignore", category=dg.PreviewWarning)
@@ -36,6 +38,7 @@ class StudyGraph:
         self.partitions = {
             name: dg.StaticPartitionsDefinition(list(nodes)) for name, nodes in wiring.assets.items() if "" not in nodes
         }
+        self._readers = cache(self._readers_of_inputs)
 
     def asset_key(self, name: str) -> dg.AssetKey:
         """`STUDY/name`."""
@@ -70,14 +73,22 @@ class StudyGraph:
             for c in asset.checks_of(self.study)
         ]
         name, resources = identifier(self.study.name, "", asset.name), {HEARTBEAT: heartbeat}
+        pool = None if leaves_gpus_alone(self.study) else asset.pool
 
-        @dg.multi_asset(name=name, specs=[spec], check_specs=checks, pool=asset.pool, resource_defs=resources)
+        @dg.multi_asset(name=name, specs=[spec], check_specs=checks, pool=pool, resource_defs=resources)
         def compute(context: dg.AssetExecutionContext) -> Iterator[Any]:
-            yield from execute(self.wiring, self.wiring.node(asset.name, context.partition_key if partitions else ""))
+            node = self.wiring.node(asset.name, context.partition_key if partitions else "")
+            yield from execute(self.wiring, node, tried=TRIED_TAG in context.run.tags)
 
         return compute
 
-    def _deps(self, asset: Asset) -> Iterator[dg.AssetDep]:
+    def inputs_of(self, asset: Asset) -> list[str]:
+        """The names of the assets that Dagster draws above it."""
+        return [*self._readers(asset.name), *([asset.observed_as.name] if asset.observed_as else [])]
+
+    def _readers_of_inputs(self, name: str) -> dict[str, dict[str, list[str]]]:
+        """By upstream asset and its partition, the partitions of ours that read it."""
+        asset = all_assets()[name]
         reads = [
             (parent, node) for node in self.wiring.assets[asset.name].values() for parent in self.wiring.parents(node)
         ]
@@ -87,7 +98,10 @@ class StudyGraph:
         for parent, node in sorted(reads, key=str):
             if parent not in implied and parent.asset in asset.drawn_deps:
                 readers.setdefault(parent.asset, {}).setdefault(parent.key.name, []).append(node.key.name)
-        for name, mapping in readers.items():
+        return readers
+
+    def _deps(self, asset: Asset) -> Iterator[dg.AssetDep]:
+        for name, mapping in self._readers(asset.name).items():
             # Spelled out, because the default between unlike partitions passes direct runs and fails backfills.
             both = name in self.partitions and asset.name in self.partitions
             yield dg.AssetDep(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import dagster as dg
 
@@ -14,7 +15,9 @@ from tokenstudy.orchestration.running.check_results import check_results, not_ru
 from tokenstudy.orchestration.running.editions import record_edition_if_finished
 from tokenstudy.orchestration.running.metadata import describe_artefact, entry
 from tokenstudy.orchestration.running.report_link import LINK, REPORT_ASSET, report_address
+from tokenstudy.store.artefact import Artefact
 from tokenstudy.store.outcome import Outcome
+from tokenstudy.study.model import Study
 
 Result = dg.MaterializeResult | dg.AssetCheckResult | dg.Output[None]
 _AFTER_A_GATE = (
@@ -22,8 +25,11 @@ _AFTER_A_GATE = (
 )
 
 
-def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
-    """Yields the partition's materialisation and check results. A failed gate yields the checks alone, and fails."""
+def execute(wiring: Wiring, node: Node, *, tried: bool = False) -> Iterator[Result]:
+    """Yields the partition's materialisation and check results. A failed gate yields the checks alone, and fails.
+
+    If its step was just `tried` outside a run and failed, that failure is reported and the step is not repeated.
+    """
     statuses = Statuses(wiring, online=True)
     _build_own_parents(statuses, node)
     status = statuses[node]
@@ -38,27 +44,39 @@ def execute(wiring: Wiring, node: Node) -> Iterator[Result]:
             return
         advice = "" if status.stop else ". Materialise that first."
         raise dg.Failure(visible(f"{node} cannot be built: {status.reason}{advice}"), allow_retries=False)
+    if tried and status.stop in (Stop.ERROR, Stop.BAD_INPUT):
+        raise dg.Failure(visible(status.reason), allow_retries=False)
     try:
         artefact, built = build(statuses, node, status.work)
     except TokenstudyError as error:
         raise dg.Failure(visible(str(error)), allow_retries=False) from error
     checks = check_results(artefact.outcome, declared, asset_key)
-    skipped = {"checks not run": entry(rows)} if (rows := not_run(artefact.outcome, declared)) else {}
     if gates := artefact.failed_gates:
         # A failed blocking check would stop only this run. With no materialisation, backfills stop here as well.
         yield from checks
         message = visible(f"{node} failed {gates[0].name}: {gates[0].detail}")
-        raise dg.Failure(message, {"what follows": _AFTER_A_GATE, **skipped}, allow_retries=False)
+        entries = {"what follows": _AFTER_A_GATE, **_skipped(wiring.study, node, artefact)}
+        raise dg.Failure(message, entries, allow_retries=False)
     record_edition_if_finished(statuses, node)
-    entries = describe_artefact(artefact, node.declared.tables, built=built) | skipped
-    if node.asset == REPORT_ASSET:
-        entries = {LINK: dg.MetadataValue.url(report_address(artefact))} | entries
-    yield dg.MaterializeResult(
-        asset_key=asset_key,
-        metadata=entries,
-        data_version=dg.DataVersion(artefact.content_hash[:20]),
-    )
+    metadata = materialisation_metadata(wiring.study, node, artefact, built=built)
+    yield dg.MaterializeResult(asset_key, metadata, data_version=data_version(artefact))
     yield from checks
+
+
+def materialisation_metadata(study: Study, node: Node, artefact: Artefact, *, built: bool) -> dict[str, Any]:
+    """What the partition's page shows."""
+    link = {LINK: dg.MetadataValue.url(report_address(artefact))} if node.asset == REPORT_ASSET else {}
+    return link | describe_artefact(artefact, node.declared.tables, built=built) | _skipped(study, node, artefact)
+
+
+def data_version(artefact: Artefact) -> dg.DataVersion:
+    """It follows the content, so a rebuild with the same bytes stales nothing."""
+    return dg.DataVersion(artefact.content_hash[:20])
+
+
+def _skipped(study: Study, node: Node, artefact: Artefact) -> dict[str, Any]:
+    rows = not_run(artefact.outcome, node.declared.checks_of(study))
+    return {"checks not run": entry(rows)} if rows else {}
 
 
 def _build_own_parents(statuses: Statuses, node: Node) -> None:

@@ -10,11 +10,11 @@ from filelock import FileLock
 
 from tokenstudy.errors import InputError, UnreachableError
 from tokenstudy.orchestration.assets.declaration import GPU_POOL
+from tokenstudy.orchestration.planning.slots import gpu_slots
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.running.history import require_whole
 from tokenstudy.store.files import write_atomically
 from tokenstudy.store.home import home_folder, require_writable
-from tokenstudy.training.hardware import gpu_count
 
 INSTANCE_FILE = Path(__file__).with_name("dagster.yaml")
 CLUSTER_FILE = Path(__file__).with_name("cluster.yaml")
@@ -81,10 +81,10 @@ def open_instance() -> dg.DagsterInstance:
 
 
 def size_gpu_pool(instance: dg.DagsterInstance, cpu_slots: int) -> int:
-    """How many models may train at once: one for each GPU, or `cpu_slots` where there is none."""
+    """How many models may train at once: as many as the GPUs hold, or `cpu_slots` where there is none."""
     if instance.get_concurrency_config().pool_config.default_pool_limit != 1:
         return cpu_slots  # the instance file sets its own limit, as a cluster's does
-    storage, gpus = instance.event_log_storage, gpu_count()
+    storage, gpus = instance.event_log_storage, gpu_slots()
     with FileLock(home_folder() / _LOCK_FILE):  # Dagster fails if two commands make the pool at once
         current = storage.get_concurrency_info(GPU_POOL).slot_count
         # With no GPU it only grows: another command with more jobs may be running.

@@ -7,27 +7,22 @@ machine that shares the home.
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from tokenstudy.store.home import home_folder
+from tokenstudy.orchestration.running.run_marks import mark_of, marked_runs
 
 HEARTBEAT = "heartbeat"
 RUN_TAG = "tokenstudy/study"
 _GRACE_SECONDS = 600  # for a launched run to load its code and take its lock
-_UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
-
-
-def _mark(run_id: str) -> Path:
-    return home_folder() / "running" / run_id
+_DIED = "The run's process ended before the run did."
 
 
 @contextmanager
 def alive(run_id: str) -> Iterator[None]:
     """Held around a run. The mark stays if the process dies in this block, or an error such as a full disk escapes."""
-    mark = _mark(run_id)
+    mark = mark_of(run_id)
     mark.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(mark.with_suffix(".lock"), is_singleton=True)
     with lock:
@@ -56,11 +51,14 @@ def close_run(instance: dg.DagsterInstance, run_id: str, why: str) -> None:
 
 def close_dead_runs(instance: dg.DagsterInstance) -> None:
     """Fail every run whose process is gone, and free the pool slots that finished runs still hold."""
-    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY)):
+    # Not those that are starting, which may be waiting in a Celery queue.
+    for record in instance.get_run_records(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
         run = record.dagster_run
-        if _died(run.run_id) or (_never_took_its_lock(run) and _silent_for(record) > _GRACE_SECONDS):
-            close_run(instance, run.run_id, "The run's process ended before the run did.")
-            _mark(run.run_id).unlink(missing_ok=True)
+        if _never_took_its_lock(run) and _silent_for(record) > _GRACE_SECONDS:
+            close_run(instance, run.run_id, _DIED)
+    for run_id in filter(_died, marked_runs()):  # also one that died before Dagster knew of it
+        close_run(instance, run_id, _DIED)
+        mark_of(run_id).unlink(missing_ok=True)
     for run_id in instance.event_log_storage.get_concurrency_run_ids():
         holder = instance.get_run_by_id(run_id)
         if holder is None or holder.is_finished:
@@ -68,7 +66,7 @@ def close_dead_runs(instance: dg.DagsterInstance) -> None:
 
 
 def _died(run_id: str) -> bool:
-    mark = _mark(run_id)
+    mark = mark_of(run_id)
     if not mark.exists():
         return False
     try:
@@ -79,8 +77,8 @@ def _died(run_id: str) -> bool:
 
 
 def _never_took_its_lock(run: dg.DagsterRun) -> bool:
-    # A starting run may be waiting in a Celery queue, and the instance may hold other people's jobs.
-    return run.status is dg.DagsterRunStatus.STARTED and RUN_TAG in run.tags and not _mark(run.run_id).exists()
+    # The instance may hold other people's jobs.
+    return RUN_TAG in run.tags and not mark_of(run.run_id).exists()
 
 
 def _silent_for(record: dg.RunRecord) -> float:

@@ -11,9 +11,9 @@ from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running import history
-from tokenstudy.orchestration.running.definitions import StudyGraph
-from tokenstudy.orchestration.running.instance import new_observations, open_instance
-from tokenstudy.orchestration.running.worker import run_partition
+from tokenstudy.orchestration.running.instance import open_instance
+from tokenstudy.orchestration.running.runs import Runs
+from tokenstudy.orchestration.running.unrecorded import news_of
 from tokenstudy.store.aside import set_aside
 from tokenstudy.store.home import home_folder
 from tokenstudy.store.ledger import Ledger, ledgers
@@ -51,13 +51,9 @@ def _damaged_parts(folder: Path) -> dict[str, Path]:
 def _record(ledger: Ledger, instance: dg.DagsterInstance) -> Iterator[str]:
     if not (note := ledger.note("study")):
         raise InputError("it has no study file on record.")
-    graph = StudyGraph(Wiring(load_study(note["file"])))
-    statuses = Statuses(graph.wiring)
-    for observation in new_observations(instance, statuses):
-        instance.report_runless_asset_event(observation)
-    built = [node for node in graph.wiring.nodes if statuses[node].artefact and statuses[node].work]
-    yield f"{ledger.study}: recording {len(built):,} partitions from the store."
-    for node in built:
-        # A real run, which finds its artefact in the store, so that checks and lineage come back too.
-        if (error := run_partition(graph, instance, node)) and not statuses[node].stop:
-            yield f"{ledger.study}: {node}: {error}"
+    runs = Runs(Wiring(load_study(note["file"])), instance)
+    runs.begin()
+    statuses = Statuses(runs.wiring)
+    built = [news for node in runs.wiring.nodes if statuses[node].artefact and (news := news_of(statuses, node))]
+    runs.record(built)
+    yield f"{ledger.study}: recorded {len(built):,} partitions from the store."

@@ -1,28 +1,39 @@
-"""What the driver's worker processes do: one Dagster run at a time."""
+"""What the driver's processes do: a worker builds one partition at a time, and the recorder's tells Dagster."""
 
 import os
-import sqlite3
 import time
-import uuid
+from dataclasses import dataclass, replace
+from functools import cached_property
 from multiprocessing.connection import Connection
 from pathlib import Path
-
-import dagster as dg
+from typing import TYPE_CHECKING, Any
 
 from tokenstudy import progress
 from tokenstudy.arms.jieba_cuts import end_workers
+from tokenstudy.errors import TokenstudyError
+from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
-from tokenstudy.orchestration.running.building import describe, log_file
-from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
-from tokenstudy.orchestration.running.instance import dagster_home, open_instance
-from tokenstudy.orchestration.running.liveness import RUN_TAG, alive, close_run
+from tokenstudy.orchestration.running.building import build, describe, log_file
 from tokenstudy.study.model import Study
+from tokenstudy.training.hardware import holds_gpu_context
+
+if TYPE_CHECKING:
+    from tokenstudy.orchestration.running.runs import Runs
 
 PROGRESS_SECONDS = 0.2
 _WORKER: "_Worker"
 
 
-def prepare(study: Study, home: Path, reports: Connection) -> None:
+@dataclass(frozen=True)
+class Ending:
+    """How a worker's try at a partition ended."""
+
+    error: str | None = None
+    built: bool = False  # outside a run, and not found in the store
+    holds_gpu: bool = False
+
+
+def prepare(study: Study, home: Path, reports: Connection | None = None) -> None:
     """Make this process a worker, which sends `(node, done, total)` to `reports` as it goes."""
     global _WORKER
     os.environ["TOKENSTUDY_HOME"] = str(home)
@@ -33,52 +44,48 @@ def prepare(study: Study, home: Path, reports: Connection) -> None:
     _WORKER = _Worker(study, reports)
 
 
-def work(node: Node) -> str | None:
-    """Run the partition, and give the error if there was one."""
+def work(node: Node, in_a_run: bool) -> Ending:
+    """Build the partition, in a Dagster run of its own or without Dagster."""
     try:
-        return _WORKER.run(node)
+        ending = _WORKER.work(node, in_a_run)
     except Exception as error:
-        return describe(error, _WORKER.graph.study)
+        ending = Ending(describe(error, _WORKER.wiring.study))
     finally:
         end_workers()
+    return replace(ending, holds_gpu=holds_gpu_context())
+
+
+def tell_dagster(method: str, *arguments: Any) -> Any:
+    """Call a method of `Runs`. By its name, so that the caller need not import Dagster."""
+    try:
+        return getattr(_WORKER.runs, method)(*arguments)
+    except TokenstudyError:
+        raise
+    except Exception as error:
+        raise TokenstudyError(describe(error, _WORKER.wiring.study)) from None
 
 
 class _Worker:
-    def __init__(self, study: Study, reports: Connection) -> None:
-        self.graph, self.instance, self.reports, self.last_report = (
-            StudyGraph(Wiring(study)),
-            open_instance(),
-            reports,
-            0.0,
-        )
-        # Dagster opens a SQLite connection for every event, and closing a database's last one waits for the disk.
-        shared = (dagster_home() / "history" / name for name in ("runs.db", "runs/index.db"))
-        self.idle = [sqlite3.connect(file) for file in shared if file.exists()]
-        for connection in self.idle:
-            connection.execute("PRAGMA schema_version").fetchall()  # a connection counts from its first read
+    def __init__(self, study: Study, reports: Connection | None) -> None:
+        self.wiring, self.reports, self.last_report = Wiring(study), reports, 0.0
 
-    def run(self, node: Node) -> str | None:
+    @cached_property
+    def runs(self) -> "Runs":
+        from tokenstudy.orchestration.running.instance import open_instance
+        from tokenstudy.orchestration.running.runs import Runs
+
+        return Runs(self.wiring, open_instance())
+
+    def work(self, node: Node, in_a_run: bool) -> Ending:
         def report(done: float, total: float) -> None:
-            if time.monotonic() - self.last_report > PROGRESS_SECONDS:
+            if self.reports and time.monotonic() - self.last_report > PROGRESS_SECONDS:
                 self.last_report = time.monotonic()
                 self.reports.send((node, done, total))
 
         with progress.listening(report):
-            return run_partition(self.graph, self.instance, node)
-
-
-def run_partition(graph: StudyGraph, instance: dg.DagsterInstance, node: Node) -> str | None:
-    """One Dagster run in this process. Gives the error if there was one."""
-    run_id, study = str(uuid.uuid4()), graph.study.name
-    with alive(run_id):
-        result = graph.definitions.resolve_job_def(identifier(study, node.declared.stage)).execute_in_process(
-            instance=instance,
-            asset_selection=[graph.asset_key(node.asset)],
-            partition_key=node.key.name or None,
-            tags={RUN_TAG: study},
-            run_id=run_id,
-            raise_on_error=False,
-        )
-        close_run(instance, run_id, "The run could not record its end.")
-    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-    return next(((error.cause or error).message.strip() for error in errors if error), None)
+            if in_a_run:
+                return Ending(self.runs.run_partition(node))
+            status = (statuses := Statuses(self.wiring, online=True))[node]
+            if status.work is None:  # since the driver looked
+                return Ending(None if status.stop else f"{node} cannot be built: {status.reason}")
+            return Ending(built=build(statuses, node, status.work)[1])

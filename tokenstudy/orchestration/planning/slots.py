@@ -1,0 +1,15 @@
+"""How many of a study's models may train at once."""
+
+from tokenstudy.study.model import Study
+from tokenstudy.training.hardware import gpu_count, planned_device, runs_per_gpu
+
+
+def gpu_slots() -> int:
+    """The trainings that this machine's GPUs can hold. 0 where it has none."""
+    return gpu_count() * runs_per_gpu()
+
+
+def leaves_gpus_alone(study: Study) -> bool:
+    """Whether this machine has a GPU, and the study plans all its training for the CPU."""
+    sections = filter(None, (study.training, study.retrofit, study.adapt))
+    return bool(gpu_count()) and all(planned_device(section.device) == "cpu" for section in sections)

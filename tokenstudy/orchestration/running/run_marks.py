@@ -1,0 +1,19 @@
+"""The files by which a Dagster run shows that it has begun and not ended. Looking for them needs no Dagster."""
+
+import re
+from pathlib import Path
+
+from tokenstudy.store.home import home_folder
+from tokenstudy.store.records import entries
+
+_RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def mark_of(run_id: str) -> Path:
+    """Its lock lies beside it."""
+    return home_folder() / "running" / run_id
+
+
+def marked_runs() -> list[str]:
+    """The ids of the runs that are working, or whose process died."""
+    return [mark.name for mark in entries(home_folder() / "running") if _RUN_ID.fullmatch(mark.name)]
