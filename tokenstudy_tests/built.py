@@ -3,6 +3,7 @@
 import os
 import shutil
 from concurrent.futures import Future
+from contextlib import contextmanager
 from unittest import mock
 
 import pytest
@@ -14,6 +15,8 @@ from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.building import build
 from tokenstudy.orchestration.running.execution import execute
+from tokenstudy.orchestration.running.unrecorded import Unrecorded
+from tokenstudy.orchestration.running.worker import Ending
 
 
 def built_once(tmp_path_factory, name, make):
@@ -45,20 +48,37 @@ class _StepsInThisProcess:
     def __init__(self, workers, prepare, study, *_):
         self.wiring = Wiring(study)
 
-    def submit(self, work, node):
-        future = Future()
+    def submit(self, work, node, in_a_run):
         try:
             list(execute(self.wiring, node))
         except Exception as error:
-            future.set_result(repr(error))
-        else:
-            future.set_result(None)
-        return future
+            return done(Ending(repr(error)))
+        return done(Ending())
 
     def shutdown(self, kill_workers):
         pass
 
 
+class _NoRecords(_StepsInThisProcess):
+    """Stands where the driver has the process that tells Dagster."""
+
+    def submit(self, tell, method, *arguments):
+        for news in arguments[0] if method == "record" else ():
+            Unrecorded(Statuses(self.wiring)).remove(news.node)
+        return done(arguments[0] if method == "training_slots" else None)
+
+
+def done(result):
+    future = Future()
+    future.set_result(result)
+    return future
+
+
+@contextmanager
 def steps_in_this_process():
-    """For a test of what a run builds and says, where other tests cover Dagster's part. A run costs half a second."""
-    return mock.patch("tokenstudy.orchestration.running.driver.process_pool", _StepsInThisProcess)
+    """For a test of what a run builds and says, where other tests cover Dagster's part and the processes."""
+    with (
+        mock.patch("tokenstudy.orchestration.running.driver.process_pool", _StepsInThisProcess),
+        mock.patch("tokenstudy.orchestration.running.recorder.process_pool", _NoRecords),
+    ):
+        yield

@@ -20,7 +20,7 @@ from tokenstudy.orchestration.planning.sources import ask_again
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running.definitions import StudyGraph, identifier
-from tokenstudy.orchestration.running.events import events_of
+from tokenstudy.orchestration.running.events import Events
 from tokenstudy.orchestration.running.instance import new_observations
 from tokenstudy.orchestration.running.liveness import RUN_TAG, close_dead_runs
 from tokenstudy.orchestration.running.mending import mend_records
@@ -46,9 +46,10 @@ def automation(graph: StudyGraph) -> dg.Definitions:
             context.log.warning(visible(f"{outage.node}: {outage.error}"))
         for node in wiring.nodes:
             statuses.ledger.set_failure(node.asset, node.key.name, None)
-        for node in (marks := Unrecorded(statuses)).nodes():  # what a killed `run` had built
+        marks, events = Unrecorded(statuses), Events(graph, context)
+        for node in marks.nodes():  # what a killed `run` had built
             if (news := news_of(statuses, node)) and news.artefact:
-                yield from events_of(news, graph, context)
+                yield from events.of(news)
                 marks.remove(node)
         statuses.ledger.set_note(ORDER, context.run.run_id)
 

@@ -9,82 +9,89 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
 )
 
+from tokenstudy.orchestration.assets.declaration import CheckSpec
 from tokenstudy.orchestration.planning.wiring import Node
 from tokenstudy.orchestration.running.check_results import check_results
 from tokenstudy.orchestration.running.definitions import StudyGraph
 from tokenstudy.orchestration.running.execution import data_version, materialisation_metadata
 from tokenstudy.orchestration.running.unrecorded import News
+from tokenstudy.store.outcome import Outcome
 
 
-def events_of(
-    news: News, graph: StudyGraph, context: dg.OpExecutionContext
-) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation]:
-    """For an op to yield. Nothing for a partition that failed."""
-    node, artefact, instance = news.node, news.artefact, context.instance
-    if artefact is None:
-        return
-    key, partition = graph.asset_key(node.asset), node.key.name or None
-    yield dg.AssetMaterialization(
-        key,
-        node.declared.description,
-        materialisation_metadata(graph.study, node, artefact, built=news.built),
-        partition,
-        tags={
+class Events:
+    """For one op to yield, each partition after its inputs."""
+
+    def __init__(self, graph: StudyGraph, context: dg.OpExecutionContext) -> None:
+        self.graph, self.context = graph, context
+        self._latest: dict[str, dg.EventLogRecord | None] = {}  # by asset
+
+    def of(self, news: News) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation]:
+        """Nothing for a partition that failed."""
+        node, artefact = news.node, news.artefact
+        if artefact is None:
+            return
+        tags = {
             versions.CODE_VERSION_TAG: str(node.declared.version),
             versions.DATA_VERSION_TAG: data_version(artefact).value,
             versions.DATA_VERSION_IS_USER_PROVIDED_TAG: "true",
-            **_inputs(node, graph, instance),
-        },
-    )
-    if not (declared := node.declared.checks_of(graph.study)):
-        return
-    (stored,) = instance.fetch_materializations(
-        dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None), limit=1
-    ).records
-    target = AssetCheckEvaluationTargetMaterializationData(
-        storage_id=stored.storage_id, run_id=stored.run_id, timestamp=stored.timestamp
-    )
-    for spec, result in zip(declared, check_results(artefact.outcome, declared, key), strict=True):
-        if isinstance(result, dg.AssetCheckResult):
-            yield dg.AssetCheckEvaluation(
-                asset_key=key,
-                check_name=spec.name,
-                passed=result.passed,
-                metadata=result.metadata,
-                target_materialization_data=target,
-                severity=result.severity,
-                description=result.description,
-                blocking=spec.blocking,
-                partition=partition,
-            )
-        else:
-            _skip(spec.name, node, graph, context)
+            **self._inputs(node),
+        }
+        metadata = materialisation_metadata(self.graph.study, node, artefact, built=news.built)
+        key = self.graph.asset_key(node.asset)
+        yield dg.AssetMaterialization(key, node.declared.description, metadata, node.key.name or None, tags)
+        self._latest.pop(node.asset, None)
+        if declared := node.declared.checks_of(self.graph.study):
+            yield from self._checks(node, artefact.outcome, declared)
 
+    def _inputs(self, node: Node) -> dict[str, str]:
+        """Each input's latest event. Dagster shows the partition as stale when one gets another version after it."""
+        tags, observed = {}, node.declared.observed_as
+        for name in self.graph.inputs_of(node.declared):
+            key = self.graph.asset_key(name)
+            if name not in self._latest:
+                is_source = bool(observed and name == observed.name)
+                self._latest[name] = self.context.instance.get_latest_data_version_record(key, is_source)
+            record = self._latest[name]
+            version = versions.extract_data_version_from_entry(record.event_log_entry) if record else None
+            pointer = str(record.storage_id) if record else versions.NULL_EVENT_POINTER
+            tags[versions.get_input_data_version_tag(key)] = (version or versions.DEFAULT_DATA_VERSION).value
+            tags[versions.get_input_event_pointer_tag(key)] = pointer
+        return tags
 
-def _inputs(node: Node, graph: StudyGraph, instance: dg.DagsterInstance) -> dict[str, str]:
-    """Each input's latest event. Dagster shows the partition as stale when one gets another version after it."""
-    tags, observed = {}, node.declared.observed_as
-    for name in graph.inputs_of(node.declared):
-        key = graph.asset_key(name)
-        record = instance.get_latest_data_version_record(key, bool(observed and name == observed.name))
-        version = record and versions.extract_data_version_from_entry(record.event_log_entry)
-        tags[versions.get_input_data_version_tag(key)] = (version or versions.DEFAULT_DATA_VERSION).value
-        tags[versions.get_input_event_pointer_tag(key)] = (
-            str(record.storage_id) if record else versions.NULL_EVENT_POINTER
+    def _checks(self, node: Node, outcome: Outcome, declared: list[CheckSpec]) -> Iterator[dg.AssetCheckEvaluation]:
+        key, partition = self.graph.asset_key(node.asset), node.key.name or None
+        stored = self.context.instance.get_latest_data_version_record(key, False, partition)
+        assert stored
+        target = AssetCheckEvaluationTargetMaterializationData(
+            storage_id=stored.storage_id, run_id=stored.run_id, timestamp=stored.timestamp
         )
-    return tags
+        for spec, result in zip(declared, check_results(outcome, declared, key), strict=True):
+            if isinstance(result, dg.AssetCheckResult):
+                yield dg.AssetCheckEvaluation(
+                    asset_key=key,
+                    check_name=spec.name,
+                    passed=result.passed,
+                    metadata=result.metadata,
+                    target_materialization_data=target,
+                    severity=result.severity,
+                    description=result.description,
+                    blocking=spec.blocking,
+                    partition=partition,
+                )
+            else:
+                self._skip(node, spec.name)
 
-
-def _skip(check: str, node: Node, graph: StudyGraph, context: dg.OpExecutionContext) -> None:
-    """Dagster shows a check as skipped if a run planned it and ended well without a result for it."""
-    partitions = graph.partitions.get(node.asset)
-    subset = partitions.subset_with_partition_keys([node.key.name]).to_serializable_subset() if partitions else None
-    event = dg.DagsterEvent(
-        dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED.value,
-        context.job_name,
-        event_specific_data=AssetCheckEvaluationPlanned(
-            asset_key=graph.asset_key(node.asset), check_name=check, partitions_subset=subset
-        ),
-        message=f"The check {check} of {node} had nothing to test.",
-    )
-    context.instance.report_dagster_event(event, context.run.run_id)
+    def _skip(self, node: Node, check: str) -> None:
+        """Dagster shows a check as skipped if a run planned it and ended well without a result for it."""
+        partitions = self.graph.partitions.get(node.asset)
+        subset = partitions.subset_with_partition_keys([node.key.name]).to_serializable_subset() if partitions else None
+        planned = AssetCheckEvaluationPlanned(
+            asset_key=self.graph.asset_key(node.asset), check_name=check, partitions_subset=subset
+        )
+        event = dg.DagsterEvent(
+            dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED.value,
+            self.context.job_name,
+            event_specific_data=planned,
+            message=f"The check {check} of {node} had nothing to test.",
+        )
+        self.context.instance.report_dagster_event(event, self.context.run.run_id)

@@ -12,7 +12,7 @@ from tokenstudy.orchestration.planning.slots import leaves_gpus_alone
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running.definitions import TRIED_TAG, StudyGraph, identifier
-from tokenstudy.orchestration.running.events import events_of
+from tokenstudy.orchestration.running.events import Events
 from tokenstudy.orchestration.running.instance import dagster_home, new_observations, size_gpu_pool
 from tokenstudy.orchestration.running.liveness import RUN_TAG, alive, close_dead_runs, close_run
 from tokenstudy.orchestration.running.unrecorded import News, Unrecorded
@@ -59,8 +59,9 @@ class Runs:
 
         @dg.op(out={}, description="Records steps that `tokenstudy run` built without a run of their own.")
         def record(context: dg.OpExecutionContext) -> Iterator[Any]:
+            events = Events(self.graph, context)
             for news in batch:
-                yield from events_of(news, self.graph, context)
+                yield from events.of(news)
                 if news.artefact:
                     marks.remove(news.node)
 

@@ -73,7 +73,9 @@ class _Worker:
     def runs(self) -> "Runs":
         from tokenstudy.orchestration.running.instance import open_instance
         from tokenstudy.orchestration.running.runs import Runs
+        from tokenstudy.orchestration.running.sqlite_tuning import tune_sqlite
 
+        tune_sqlite()
         return Runs(self.wiring, open_instance())
 
     def work(self, node: Node, in_a_run: bool) -> Ending:

@@ -52,12 +52,13 @@ def test_two_runs_at_once_repeat_no_step_and_a_killed_run_ends_the_same(tmp_path
 
 
 def worker_of(process):
-    """Libraries start short-lived children of their own."""
+    """Libraries start short-lived children of their own, and the first of ours tells Dagster."""
+    ours = []
     for child in psutil.Process(process.pid).children():
         with suppress(psutil.Error):
             if "popen_loky" in " ".join(child.cmdline()):
-                return child
-    return None
+                ours.append(child)
+    return max(ours, key=lambda child: (child.create_time(), child.pid)) if len(ours) > 1 else None
 
 
 @pytest.mark.xdist_group("counted")
@@ -79,13 +80,13 @@ def test_a_worker_that_dies_fails_its_step_with_advice_and_the_next_run_goes_on(
 def test_the_pool_has_a_slot_for_each_gpu(monkeypatch):
     with open_instance() as instance:
         assert size_gpu_pool(instance, 6) == 6
-        monkeypatch.setattr("tokenstudy.orchestration.running.instance.gpu_count", lambda: 2)
+        monkeypatch.setattr("tokenstudy.orchestration.running.instance.gpu_slots", lambda: 2)
         assert size_gpu_pool(instance, 6) == 2
         assert instance.event_log_storage.get_concurrency_info("gpu").slot_count == 2
 
 
 def test_of_two_commands_that_size_the_pool_at_once_the_larger_stands(monkeypatch):
-    monkeypatch.setattr("tokenstudy.orchestration.running.instance.gpu_count", lambda: 0)
+    monkeypatch.setattr("tokenstudy.orchestration.running.instance.gpu_slots", lambda: 0)
     with open_instance() as first, open_instance() as second, ThreadPoolExecutor(1) as thread:
         write = first.event_log_storage.set_concurrency_slots
 
