@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 Rows = Sequence[Mapping[str, Any]]
 _UNBOUNDED = 10_000  # columns, when the output is not a terminal
-_TYPESET_ROWS = 2_000  # rich takes a millisecond a row, so a longer table is only padded
+# rich takes a millisecond a row, so a long table is only padded: from here if it fits, and from here in any case.
+_MANY_ROWS, _TYPESET_ROWS = 100, 2_000
 _PROSE_WIDTH = 24  # a column of text wider than this may be wrapped
 
 
@@ -110,7 +111,8 @@ def _print_aligned(rows: Rows, columns: list[str]) -> None:
     widths = {name: max(map(cell_len, [name, *cells[name]])) for name in columns}
     least = {name: (width if name in numeric else min(width, _PROSE_WIDTH)) + 3 for name, width in widths.items()}
     for number, block in enumerate(_blocks(cells, least, out.width)):
-        if len(rows) > _TYPESET_ROWS:
+        fits = sum(widths[name] + 2 for name in block) <= out.width
+        if len(rows) > (_MANY_ROWS if fits else _TYPESET_ROWS):
             padded = [_padded([visible(name), "", *cells[name]], widths[name], name in numeric) for name in block]
             sys.stdout.writelines(["\n" * bool(number), *("  ".join(row) + "\n" for row in zip(*padded, strict=True))])
             continue

@@ -1,5 +1,6 @@
 """An artefact: a folder of plain files, and the record of how it was made."""
 
+import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
@@ -45,7 +46,7 @@ class Recipe:
     @cached_property
     def fingerprint(self) -> str:
         """The hash of the whole recipe, by which the store finds its artefact."""
-        return json_digest(asdict(self))
+        return json_digest(_fields(self))
 
     @property
     def outside_version(self) -> str:
@@ -88,7 +89,9 @@ class Artefact:
     @cached_property
     def record_hash(self) -> str:
         """The content together with what the step said about it."""
-        return json_digest([self.content_hash, asdict(self.outcome)])
+        return json_digest(
+            [self.content_hash, _fields(self.outcome) | {"checks": list(map(_fields, self.outcome.checks))}]
+        )
 
     @property
     def failed_gates(self) -> list[Check]:
@@ -122,8 +125,14 @@ class Artefact:
 
 
 def _file_names(folder: Path) -> list[str]:
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return sorted(name for name in names if name != RECORD)
+    start = len(str(folder)) + 1
+    paths = (f"{inner}/{name}" for inner, _, names in os.walk(folder) for name in names)
+    return sorted(path[start:] for path in paths if path[start:] != RECORD and os.path.isfile(path))  # noqa: PTH113
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    """Unlike `asdict`, it copies nothing. That was a quarter of planning."""
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 def seal(folder: Path, recipe: Recipe, outcome: Outcome, seconds: float) -> None:

@@ -4,7 +4,6 @@ from statistics import fmean
 
 from tokenstudy.orchestration.planning.slots import leaves_gpus_alone
 from tokenstudy.orchestration.planning.staleness import Statuses
-from tokenstudy.orchestration.planning.training_time import expected_seconds
 from tokenstudy.orchestration.planning.wiring import Node
 from tokenstudy.training.hardware import gpu_count
 
@@ -18,12 +17,18 @@ def seconds_needed(statuses: Statuses, wanted: list[Node], *, calibrate: bool) -
     None for training that has been neither calibrated nor timed.
     """
     typical = {name: _typical(statuses, name) for name in dict.fromkeys(node.asset for node in wanted)}
-    calibrated = {node: expected_seconds(statuses, node) for node in wanted if calibrate}
+    calibrated = {node: _calibrated(statuses, node) for node in wanted if calibrate and node.declared.trains}
     seconds = {node: typical[node.asset] if calibrated.get(node) is None else calibrated[node] for node in wanted}
     return {
         node: None if step is None else step + RUN_OVERHEAD_SECONDS * node.declared.trains
         for node, step in seconds.items()
     }
+
+
+def _calibrated(statuses: Statuses, node: Node) -> float | None:
+    from tokenstudy.orchestration.planning.training_time import expected_seconds
+
+    return expected_seconds(statuses, node)
 
 
 def _typical(statuses: Statuses, name: str) -> float | None:
