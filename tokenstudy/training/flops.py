@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tokenstudy.training.ids import model_entries
 from tokenstudy.training.runs import PretrainRun, Shape
+from tokenstudy.training.special_ids import model_entries
 
 # A weight takes a multiplication and an addition in the forward pass, and twice that in the backward pass.
 PER_WEIGHT = 6

@@ -1,4 +1,4 @@
-"""Token ids on disk, and the four ids that a model adds after its tokenizer's vocabulary."""
+"""Token ids on disk."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -9,28 +9,10 @@ from typing import Self
 
 import numpy as np
 
+from tokenstudy.training.special_ids import SpecialIds, model_entries
+
 ID_TYPE = np.dtype("<i4")
 CORPUS_RECORD = "tokens.json"
-
-
-@dataclass(frozen=True)
-class SpecialIds:
-    """The ids of padding, a sequence's start, a separator and the mask."""
-
-    pad: int
-    cls: int
-    sep: int
-    mask: int
-
-    @classmethod
-    def after(cls, vocab_size: int) -> Self:
-        """No text can encode to these, whatever special tokens the tokenizer has of its own."""
-        return cls(*range(vocab_size, vocab_size + 4))
-
-
-def model_entries(vocab_size: int) -> int:
-    """The rows of a model's embedding table: the tokenizer's entries and the four special ids."""
-    return SpecialIds.after(vocab_size).mask + 1
 
 
 @dataclass(frozen=True)

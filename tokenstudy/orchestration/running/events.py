@@ -38,7 +38,7 @@ class Events:
         }
         metadata = materialisation_metadata(self.graph.study, node, artefact, built=news.built)
         key = self.graph.asset_key(node.asset)
-        yield dg.AssetMaterialization(key, node.declared.description, metadata, node.key.name or None, tags)
+        yield dg.AssetMaterialization(key, metadata=metadata, partition=node.key.name or None, tags=tags)
         self._latest.pop(node.asset, None)
         if declared := node.declared.checks_of(self.graph.study):
             yield from self._checks(node, artefact.outcome, declared)

@@ -96,7 +96,7 @@ def test_dagsters_settings_cut_short_are_named(tmp_path, end):
 
 
 def test_a_damaged_history_is_named_and_restored_from_the_store(tmp_path, home):
-    open_instance().close()
+    open_instance().dispose()
     study = {"name": "tiny", "corpora": {"a": {"path": "a.txt"}}, "arms": {"words": {"kind": "rule", "rule": "words"}}}
     (tmp_path / "a.txt").write_text("a cat\n")
     run_study(file := write_study(tmp_path, study), jobs=1, assets=["corpus", "tokenizer"])

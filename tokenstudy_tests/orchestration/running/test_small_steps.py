@@ -180,7 +180,7 @@ def test_a_model_and_a_step_with_large_inputs_get_a_run_unless_the_store_has_the
 
     assert with_runs() == {"pretrained_model"}
     monkeypatch.setattr(planner, "SMALL_STEP_BYTES", 10)
-    assert {"corpus_profile", "token_counts"} <= with_runs()
+    assert "task_tokens" in with_runs()
     assert not {"tokenizer", "corpora"} & with_runs()
 
 
