@@ -12,11 +12,14 @@ T = TypeVar("T")
 ARMS, AUDITS, READERS = "tokenstudy.arms", "tokenstudy.audits", "tokenstudy.readers"
 
 
+_installed = cache(entry_points)  # it reads a file of every installed package
+
+
 @cache
 def added(group: str) -> dict[str, EntryPoint]:
     """What installed packages add to a group, in order of name. Nothing is imported."""
     points: dict[str, EntryPoint] = {}
-    for point in sorted(entry_points(group=group), key=lambda point: point.name):
+    for point in sorted(_installed().select(group=group), key=lambda point: point.name):
         if points.setdefault(point.name, point) != point:
             raise InputError(f"Both {_label(points[point.name])} and {_label(point)} are installed. Remove one.")
     return points

@@ -49,7 +49,8 @@ def _templates(step: Step) -> Source:
         arms = {name: arm for name, arm in step.study.arms.items() if isinstance(arm, Pretrained) and not arm.remote}
         beside = {name: chat_files(arm.publication(None)) for name, arm in arms.items()}
         digests = {name: {file: file_digest(path) for file, path in files.items()} for name, files in beside.items()}
-        return {"given": checked_text(_spec(step.study).template, "lengths.template"), "beside": digests}
+        given = _spec(step.study).template  # checking one imports Jinja
+        return {"given": None if given is None else checked_text(given, "lengths.template"), "beside": digests}
 
     return Source(observe)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import Any
 
 from tokenstudy.analysis.hypotheses.registration import edits
 from tokenstudy.orchestration.assets.checking import recorded_checks
 from tokenstudy.orchestration.assets.declaration import RECORDS, Asset, Dep, all_assets, partial, study_asset
 from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.step import Step
-from tokenstudy.store.artefact import FORMAT_VERSION, library_version
+from tokenstudy.store.artefact import FORMAT_VERSION, Artefact, library_version
 from tokenstudy.store.files import write_json
 from tokenstudy.store.home import home_folder
 from tokenstudy.store.ledger import Ledger
@@ -123,20 +124,28 @@ def headline(step: Step) -> Outcome:
     return Outcome(summary={"values": len(values), "first values": dict(list(values.items())[:20])})
 
 
+def _listed(step: Step) -> list[tuple[str, Key, Artefact]]:
+    return sorted(step.everything(), key=lambda found: found[0])
+
+
 def _entries(step: Step) -> list[Row]:
     return [
         {"asset": asset, "partition": partition.name, "fingerprint": artefact.recipe.fingerprint}
         | asdict(artefact.recipe)
         | {"files": {name: file.sha256 for name, file in artefact.files.items()}}
-        for asset, partition, artefact in sorted(step.everything(), key=lambda found: found[0])
+        for asset, partition, artefact in _listed(step)
     ]
+
+
+def _manifest_settings(step: Step) -> list[Any]:
+    return [step.study.name, library_version("tokenstudy"), [each.recipe.fingerprint for _, _, each in _listed(step)]]
 
 
 @study_asset(
     "manifest",
     version=1,
     deps=lambda assets: [Dep("report"), *_records_of(assets)],
-    settings=lambda step: [step.study.name, library_version("tokenstudy"), [e["fingerprint"] for e in _entries(step)]],
+    settings=_manifest_settings,
 )
 def manifest(step: Step) -> Outcome:
     """Every input, revision, setting, library version and output hash. `tokenstudy verify` checks it."""
