@@ -9,7 +9,6 @@ from benchmarks.meters import seconds_of
 from benchmarks.rows import Row
 
 TOKENSTUDY = [sys.executable, "-m", "tokenstudy"]
-STUDY = "granularity-small"
 INSPECTED = ("openai-community/gpt2", "google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base")
 
 
@@ -19,22 +18,11 @@ def median_seconds(arguments: list[str], repeats: int) -> float:
     return statistics.median(timings[1:])
 
 
-def is_built(study: str) -> bool:
-    from tokenstudy import status
-
-    return not {"missing", "stale", "failed"} & set(status(study)["state"])
-
-
 def measure(quick: bool) -> list[Row]:
     commands = {"`--help`": (["--help"], 1)}
     for tokenizer in INSPECTED:
         commands[f"`inspect`, {tokenizer} cached"] = (["inspect", "-t", tokenizer, "Hello, world"], 1)
     rows = []
-    if is_built(STUDY):
-        commands[f"`run` with nothing to do, {STUDY}"] = (["run", STUDY], 5)
-        commands[f"`status`, {STUDY}"] = (["status", STUDY], 5)
-    else:
-        rows.append(Row(f"`run` and `status`, {STUDY}", "not measured: run the study first", "", "", "5 s", None))
     for work, (arguments, limit) in commands.items():
         seconds = median_seconds(arguments, 1 if quick else 5)
         rows.append(Row(work, f"{seconds:.2f} s", "", "", f"{limit} s", seconds <= limit))

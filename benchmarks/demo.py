@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.rows import Row
 from tokenstudy.store.artefact import open_artefact
-from tokenstudy.store.ledger import Ledger
+from tokenstudy.store.ledger import ledgers
 
 JOBS = 2
 
@@ -39,12 +39,14 @@ def cold_run(home: Path, *arguments: str) -> tuple[float, float, int, float]:
         watched = psutil.Process(process.pid)
         while process.poll() is None:
             peak = max(peak, memory_of_all(watched))
-            time.sleep(0.5)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.5)
+    seconds = time.perf_counter() - started
     if process.returncode:
         raise RuntimeError(f"the run ended with status {process.returncode}")
-    folders = {folder for _, _, folder in Ledger(home, arguments[0]).all_built()}
+    folders = {folder for _, _, folder in ledgers(home)[0].all_built()}
     in_steps = sum(open_artefact(folder).seconds for folder in folders)
-    return time.perf_counter() - started, cpu_seconds_of_children() - cpu_before, peak, in_steps
+    return seconds, cpu_seconds_of_children() - cpu_before, peak, in_steps
 
 
 def rows_of(seconds: float, cpu_seconds: float, peak: int, in_steps: float) -> list[Row]:
