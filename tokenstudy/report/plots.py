@@ -42,6 +42,11 @@ def to_svg(chart: Any) -> str:
     return vl_convert.vegalite_to_svg({**chart.to_dict(validate=False), "config": _CONFIG}, allowed_base_urls=[])
 
 
+def start_renderer() -> None:
+    """The first chart of a process takes a second longer than the next."""
+    to_svg(chart_of([{"value": 0}]).mark_point().encode(x={"field": "value", "type": "quantitative"}))
+
+
 @unchecked()
 def together(charts: dict[str, Any]) -> Any:
     """One chart in the report's style, or several under their names."""

@@ -160,12 +160,19 @@ def _subject(step: Step) -> list[Any]:
     return [study.name, study.description, study.decision.alpha, withheld, study.cost_corpora, arms, called]
 
 
+def _start_drawing() -> None:
+    from tokenstudy.report.plots import start_renderer
+
+    start_renderer()
+
+
 @study_asset(
     "report",
     version=5,
     deps=lambda assets: partial(*(asset.name for asset in assets if asset.tables)),
     settings=_subject,
     libraries=["altair", "vl-convert-python", "jinja2", "tabulate"],
+    warm_up=_start_drawing,
 )
 def report(step: Step) -> Outcome:
     """One self-contained HTML file with the answer first, and its plots and tables as files."""

@@ -121,6 +121,7 @@ class Asset:
         observed_as: what stands for its settings and source in the web UI.
         pool: `GPU_POOL` if it trains a model, which also sends it to the `gpu` queue.
         alone: it takes timings, so nothing runs beside it.
+        warm_up: loads what its step is slow to load. `run` has an idle worker do that while the inputs are built.
     """
 
     name: str
@@ -139,6 +140,7 @@ class Asset:
     observed_as: Observed | None = None
     pool: str | None = None
     alone: bool = False
+    warm_up: Callable[[], None] | None = None
 
     def __call__(self, build: Callable[[Step], Outcome | None]) -> "Asset":
         """Take `build` as the asset's function, and register the asset."""

@@ -17,6 +17,7 @@ from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Node, Wiring
 from tokenstudy.orchestration.running import worker
 from tokenstudy.orchestration.running.building import log_file
+from tokenstudy.orchestration.running.crew import Crew
 from tokenstudy.orchestration.running.editions import LAST_ASSET, record_edition_if_finished
 from tokenstudy.orchestration.running.mending import mend_records
 from tokenstudy.orchestration.running.recorder import Recorder
@@ -36,10 +37,10 @@ class Driver:
         self.statuses = Statuses(wiring)
         self.recorder = Recorder(self.statuses)
         self.attempts: list[Attempt] = []
-        self._idle: list[Any] = []
-        self._on_gpu: list[Any] = []  # idle too, and holding a CUDA context
         self._busy: dict[Future[worker.Ending], tuple[Attempt, Any]] = {}
         self._reports, self._workers_end = Pipe(duplex=False)
+        home = self.statuses.ledger.home
+        self._crew = Crew(lambda: process_pool(1, worker.prepare, wiring.study, home, self._workers_end))
 
     def run(self) -> None:
         """Build all that can be built. What failed is then in `statuses`."""
@@ -89,11 +90,10 @@ class Driver:
             self.watcher.planned(self.statuses, planned.wanted)
             for attempt in planned.start:
                 self._start(attempt)
-            while self._on_gpu:  # only a process's end frees its context
-                self._on_gpu.pop().shutdown(kill_workers=True)
+            self._crew.free_gpus()
             if not self._busy:
                 return
-            while not (ended := self._wait()):
+            while not (ended := self._wait(planned.wanted)):
                 self.recorder.sweep()  # another command may have died holding the pool slot that ours wait for
 
     def _start(self, attempt: Attempt) -> None:
@@ -102,9 +102,7 @@ class Driver:
             self.recorder.catch_up_for(node)
         else:
             self.recorder.expect(node)
-        idle = self._on_gpu if node.declared.trains and self._on_gpu else self._idle
-        arguments = self.wiring.study, self.statuses.ledger.home, self._workers_end
-        process = idle.pop() if idle else process_pool(1, worker.prepare, *arguments)
+        process = self._crew.take(node)
         try:
             self._busy[process.submit(worker.work, node, in_a_run)] = attempt, process
         except BrokenExecutor:  # it died while it was idle
@@ -113,12 +111,16 @@ class Driver:
             self.attempts.append(attempt)
             self.watcher.started(node)
 
-    def _wait(self) -> Node | None:
+    def _wait(self, wanted: list[Node]) -> Node | None:
         """The next partition to end, or None when it is time to look for dead runs."""
         deadline = time.monotonic() + _SWEEP_SECONDS
         while time.monotonic() < deadline:
-            self.recorder.keep_up(core_is_free=len(self._busy) < self.jobs)
             done, _ = wait(self._busy, worker.PROGRESS_SECONDS, FIRST_COMPLETED)
+            core_is_free = not done and len(self._busy) < self.jobs
+            # Beside hours of training a second is no gain, and a timing must have the machine to itself.
+            if core_is_free and not self.recorder.busy and not any(node.declared.trains for node in wanted):
+                self._crew.warm_up([node for node in wanted if not self.statuses[node].work])
+            self.recorder.keep_up(core_is_free=core_is_free)
             while self._reports.poll():
                 self.watcher.advanced(*self._reports.recv())
             if done:
@@ -134,7 +136,7 @@ class Driver:
             process.shutdown(kill_workers=True)
         else:
             ending = future.result()
-            (self._on_gpu if ending.holds_gpu else self._idle).append(process)
+            self._crew.give_back(process, holds_gpu=ending.holds_gpu)
         attempt.error = ending.error
         self.recorder.ended(attempt.node, built=ending.built)
         self.statuses.refresh()
@@ -143,6 +145,6 @@ class Driver:
         return attempt.node
 
     def _end_workers(self) -> None:
-        for process in [*self._idle, *self._on_gpu, *(process for _, process in self._busy.values())]:
-            process.shutdown(kill_workers=True)
-        self._idle, self._on_gpu, self._busy = [], [], {}
+        self._crew.dismiss()
+        while self._busy:
+            self._busy.popitem()[1][1].shutdown(kill_workers=True)

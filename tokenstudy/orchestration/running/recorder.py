@@ -38,6 +38,11 @@ class Recorder:
             self._process = process_pool(1, worker.prepare, self.statuses.wiring.study, home)
             self._call("begin")
 
+    @property
+    def busy(self) -> bool:
+        """Whether its process is at work."""
+        return bool(self._calls)
+
     def training_slots(self, jobs: int) -> int:
         """Size Dagster's pool, and give how many of the study's models may train at once."""
         sized = self._call("training_slots", jobs)
@@ -60,7 +65,7 @@ class Recorder:
         """Send a batch if one is due, without waiting. Raises what went wrong in an earlier call."""
         self._collect(wait=False)
         pause = _SECONDS_WITH_A_FREE_CORE if core_is_free else _SECONDS_AT_MOST
-        if self._ended and not self._calls and time.monotonic() - self._sent_at > pause:
+        if self._ended and not self.busy and time.monotonic() - self._sent_at > pause:
             self._send(self._news())
 
     def catch_up_for(self, node: Node) -> None:
@@ -72,7 +77,7 @@ class Recorder:
 
     def sweep(self) -> None:
         """Close the runs whose process died."""
-        if not self._calls:
+        if not self.busy:
             self._call("sweep")
 
     def finish(self) -> None:

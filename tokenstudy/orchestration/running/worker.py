@@ -55,6 +55,12 @@ def work(node: Node, in_a_run: bool) -> Ending:
     return replace(ending, holds_gpu=holds_gpu_context())
 
 
+def warm_up(node: Node) -> None:
+    """Load what the partition's step will need. Its step meets any error again."""
+    if node.declared.warm_up:
+        node.declared.warm_up()
+
+
 def tell_dagster(method: str, *arguments: Any) -> Any:
     """Call a method of `Runs`. By its name, so that the caller need not import Dagster."""
     try:
