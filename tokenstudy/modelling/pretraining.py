@@ -63,7 +63,7 @@ def build_pretrained_model(
     return Outcome(
         summary=result | timings | run.runtime.settings(),
         checks=[beats_unigram(evaluation.loss, evaluation.unigram_loss, run.tokens)] if run.tokens else [],
-        notices=[] if result.get("comparable", True) else [_NOT_COMPARABLE],
+        notices=trained.notices + [_NOT_COMPARABLE] * (not result.get("comparable", True)),
     )
 
 

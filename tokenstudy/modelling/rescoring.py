@@ -81,13 +81,13 @@ def model_bits(
     model: Path, run: PretrainRun, tokenizer: Tokenizer, texts: Mapping[str, Path], column: str
 ) -> pl.DataFrame:
     """The `bytes` and `bits` of each document or block under a causal model, with the name of its text in `column`."""
-    from tokenstudy.training.devices import claim
+    from tokenstudy.training.demand import Demand
+    from tokenstudy.training.devices import claim, visiting
     from tokenstudy.training.evaluation import token_nats
     from tokenstudy.training.language_model import LanguageModel
 
-    frames = []
-    with claim(run.runtime, if_out_of_memory=_MEMORY_ADVICE) as device:
-        loaded = LanguageModel.load(model, run).to(device)
+    frames, loaded, demand = [], LanguageModel.load(model, run), Demand.of_pretraining(run, tokenizer.vocab_size)
+    with claim(run.runtime, if_out_of_memory=_MEMORY_ADVICE, demand=demand) as device, visiting(loaded, device):
         for name, documents in texts.items():
             with TemporaryDirectory(prefix="tokenstudy-") as scratch:
                 text = ScoredText.write(tokenizer, documents, Path(scratch))
@@ -122,12 +122,13 @@ def changed_predictions(model: Path, runtime: Runtime, tokenizer: Tokenizer, cha
 
 def _probabilities(model: Path, prompt: Prompt, runtime: Runtime, texts: Sequence[Sequence[list[int]]]) -> np.ndarray:
     from tokenstudy.modelling.fine_tuned import choices_of
-    from tokenstudy.training.devices import claim
+    from tokenstudy.training.devices import claim, visiting
     from tokenstudy.training.ids import Sequences
     from tokenstudy.training.task_model import TaskModel
 
     if (model / DIVERGED).exists():
         return np.full((len(texts), len(prompt.labels)), 1 / len(prompt.labels))
-    with claim(runtime, if_out_of_memory=_MEMORY_ADVICE) as device:
-        loaded = TaskModel.load(model, choices_of(prompt), prompt.context)
-        return loaded.to(device).probabilities(Sequences.of([prompt.sequence(*parts) for parts in texts]))
+    loaded, rows = TaskModel.load(model, choices_of(prompt), prompt.context), [prompt.sequence(*each) for each in texts]
+    demand = loaded.demand(prompt.context)
+    with claim(runtime, if_out_of_memory=_MEMORY_ADVICE, demand=demand) as device, visiting(loaded, device):
+        return loaded.probabilities(Sequences.of(rows))

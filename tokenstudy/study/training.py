@@ -195,7 +195,7 @@ class TrainingSpec(RuntimeSpec):
     pretrain_seeds: Seeds = [0]
     pretrain: PretrainSpec = PretrainSpec()
     finetune: FinetuneSpec = FinetuneSpec()
-    compile: bool | None = None  # default: on CUDA
+    compile: bool | None = None  # default: on CUDA, if the run is long enough to gain
     cost: Annotated[CostSpec | None, BeforeValidator(_cost_switch)] = None
     ladder: Annotated[list[Rung], Field(max_length=MAX_RUNGS)] = []  # the section's own model is rung 0
     robustness: bool = False  # score each model again on changed text

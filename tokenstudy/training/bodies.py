@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from weakref import WeakSet
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -12,6 +13,7 @@ from tokenstudy.training.runs import Shape
 
 WEIGHTS = "model.safetensors"
 INITIAL_GAIN = 0.7
+_OWN: WeakSet[PreTrainedModel] = WeakSet()
 
 
 def new_body(shape: Shape, entries: int) -> PreTrainedModel:
@@ -57,7 +59,24 @@ def _config(shape: Shape) -> PreTrainedConfig:
 
 def _from_config(config: PreTrainedConfig) -> PreTrainedModel:
     options = {"add_pooling_layer": False} if config.model_type == "bert" else {}
-    return AutoModel.from_config(config, attn_implementation="sdpa", trust_remote_code=False, **options)
+    body = AutoModel.from_config(config, attn_implementation="sdpa", trust_remote_code=False, **options)
+    _OWN.add(body)
+    return body
+
+
+def own_shape(body: PreTrainedModel, context: int) -> Shape | None:
+    """The dimensions of a body that was built here, or None for one that somebody else published."""
+    if body not in _OWN:
+        return None
+    config = body.config
+    return Shape(
+        architecture=config.model_type,
+        layers=config.num_hidden_layers,
+        width=config.hidden_size,
+        heads=config.num_attention_heads,
+        feed_forward=config.intermediate_size,
+        context=context,
+    )
 
 
 def embeddings_of(body: PreTrainedModel) -> torch.Tensor:

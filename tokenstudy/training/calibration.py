@@ -27,16 +27,20 @@ def calibrate(run: PretrainRun) -> Speed:
         min(run.batch, max(1, MAX_CPU_STEP_TOKENS // run.shape.context)) if run.runtime.device == "cpu" else run.batch
     )
     run = run.model_copy(update={"batch": batch, "tokens": STEPS * batch * run.sequence_tokens, "compile": False})
-    per_token, per_update = [], []
     with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE, wait=False) as device:
-        for vocab_size in CALIBRATED_VOCABULARIES:
-            trainer, laps = Trainer(random_corpus(vocab_size), run, device), [time.perf_counter()]
-            for step in range(STEPS):
-                for part in (trainer.find_gradients, trainer.optimizers.step):
-                    part(step)
-                    wait_for(device)
-                    laps.append(time.perf_counter())
-            seconds = np.diff(laps)[2:].tolist()
-            per_token.append(statistics.median(seconds[::2]) / run.step_tokens)
-            per_update.append(statistics.median(seconds[1::2]))
-    return Speed(per_token=per_token, per_update=per_update)
+        laps = [_laps(Trainer(random_corpus(vocab_size), run, device)) for vocab_size in CALIBRATED_VOCABULARIES]
+    return Speed(
+        per_token=[statistics.median(seconds[::2]) / run.step_tokens for seconds in laps],
+        per_update=[statistics.median(seconds[1::2]) for seconds in laps],
+    )
+
+
+def _laps(trainer: Trainer) -> list[float]:
+    """The seconds of each step's passes and of its update, in turn."""
+    moments = [time.perf_counter()]
+    for step in range(STEPS):
+        for part in (trainer.find_gradients, trainer.optimizers.step):
+            part(step)
+            wait_for(trainer.device)
+            moments.append(time.perf_counter())
+    return np.diff(moments)[2:].tolist()

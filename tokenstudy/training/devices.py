@@ -1,43 +1,87 @@
 """Taking the device that a run was planned for, and what to say when it is not there or too small."""
 
-import fcntl
-import os
+import gc
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import traceback
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
 import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.training.demand import Demand
 from tokenstudy.training.hardware import DEVICE_VARIABLE
+from tokenstudy.training.locks import place_on_gpu
 from tokenstudy.training.runs import Runtime
 
-POLL_SECONDS = 0.5
+# Not cuDNN's, which torch prefers on an H100: it plans anew for every shape, and can give NaN under a mask.
+ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_OUT_OF_MEMORY = ("can't allocate memory", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
+_USE_THE_CPU = f"plan for the CPU with `device: cpu` in the study or {DEVICE_VARIABLE}=cpu."
+
+_Model = TypeVar("_Model", bound=nn.Module)
 
 
 @contextmanager
-def claim(runtime: Runtime, *, if_out_of_memory: str, wait: bool = True) -> Iterator[torch.device]:
-    """Run on the planned kind of device with the planned threads. On CUDA, wait for a GPU that no other run holds."""
-    with ExitStack() as stack:
-        device = stack.enter_context(_free_gpu(runtime, wait)) if runtime.device == "cuda" else torch.device("cpu")
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(runtime.threads)
-        # Softmax gives many probabilities so small that processors handle them in slow microcode.
-        stack.callback(torch.set_flush_denormal, False)
-        torch.set_flush_denormal(True)
-        try:
+def claim(
+    runtime: Runtime, *, if_out_of_memory: str, wait: bool = True, demand: Demand | None = None
+) -> Iterator[torch.device]:
+    """Run on the planned kind of device with the planned threads.
+
+    On CUDA, wait for a share of a GPU if `demand` is small, and otherwise for one that no other run holds. Whatever is
+    put on the GPU must be let go inside the block, so that its memory is free for the next run.
+    """
+    device = torch.device(runtime.device)
+    try:
+        with ExitStack() as stack:
+            if runtime.device == "cuda":
+                device = stack.enter_context(_gpu(runtime, wait, demand))
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(runtime.threads)
+            # Softmax gives many probabilities so small that processors handle them in slow microcode.
+            stack.callback(torch.set_flush_denormal, False)
+            torch.set_flush_denormal(True)
             yield device
-        except (RuntimeError, MemoryError) as error:
-            if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
-                raise TokenstudyError(f"Training ran out of memory on {device}. {if_out_of_memory}") from error
-            raise
+    except (RuntimeError, MemoryError) as error:
+        if is_out_of_memory(error):
+            raise TokenstudyError(f"Training ran out of memory on {device}. {if_out_of_memory}") from error
+        if "no kernel image is available" in str(error):
+            raise InputError(
+                f"This build of torch has no code for this GPU. Install another, or {_USE_THE_CPU}"
+            ) from error
+        raise
 
 
-def autocast(runtime: Runtime) -> torch.autocast:
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch has a class for it, which its CPU allocator, CUDA and cuBLAS do not use."""
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(text in str(error) for text in _OUT_OF_MEMORY)
+
+
+@contextmanager
+def visiting(model: _Model, device: torch.device, *, afterwards: str = "cpu") -> Iterator[_Model]:
+    """Keep the model on the device for this block alone. Send it to `meta` afterwards if its weights are not needed."""
+    try:
+        yield model.to(device)
+    finally:
+        if device.type != "cpu":
+            model.zero_grad()
+            model.to(afterwards)
+
+
+def moved(array: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """Put it on the device without waiting. A plain copy to a GPU first waits for all the work in its queue."""
+    tensor = torch.as_tensor(array)
+    return (tensor.contiguous().pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def autocast(runtime: Runtime) -> AbstractContextManager[object]:
     """A context for the forward pass in the run's precision. In float32 it does nothing."""
-    return torch.autocast(runtime.device, torch.bfloat16, enabled=runtime.precision == "bfloat16")
+    return torch.autocast(runtime.device, torch.bfloat16) if runtime.precision == "bfloat16" else nullcontext()
 
 
 def wait_for(device: torch.device) -> None:
@@ -47,45 +91,38 @@ def wait_for(device: torch.device) -> None:
 
 
 @contextmanager
-def first_free(locks: Sequence[Path], *, wait: bool) -> Iterator[int]:
-    """Hold the first of these files that nobody holds, and give its place. The system frees it if we die."""
-    while True:
-        for place, lock in enumerate(locks):
-            # Opened without creating where possible: in a shared temporary folder another user may own it.
-            descriptor = os.open(lock, os.O_RDONLY if lock.exists() else os.O_RDONLY | os.O_CREAT, 0o444)
-            try:
-                if _try_lock(descriptor):
-                    yield place
-                    return
-            finally:
-                os.close(descriptor)
-        if not wait:
-            raise TokenstudyError("Every GPU is in use.")
-        time.sleep(POLL_SECONDS)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-@contextmanager
-def _free_gpu(runtime: Runtime, wait: bool) -> Iterator[torch.device]:
+def _gpu(runtime: Runtime, wait: bool, demand: Demand | None) -> Iterator[torch.device]:
     if not torch.cuda.is_available():
         raise InputError(
             "This run was planned for CUDA, and torch finds no GPU here. Send it to a machine that has one, "
-            f"or plan for the CPU with `device: cpu` in the study or {DEVICE_VARIABLE}=cpu."
+            f"or {_USE_THE_CPU}"
         )
+    torch.cuda.init()  # until then the count is a guess from CUDA_VISIBLE_DEVICES
+    cards = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
     # By UUID, because CUDA_VISIBLE_DEVICES gives one GPU different numbers in different processes.
-    names = [torch.cuda.get_device_properties(index).uuid for index in range(torch.cuda.device_count())]
-    locks = [Path(tempfile.gettempdir()) / f"tokenstudy-gpu-{name}.lock" for name in names]
-    with first_free(locks, wait=wait) as index, torch.cuda.device(index):
+    names = (Path(tempfile.gettempdir(), f"tokenstudy-gpu-{card.uuid}") for card in cards)
+    shares = (demand.shares_of(card.total_memory) if demand else 1 for card in cards)
+    with place_on_gpu(dict(zip(names, shares, strict=True)), wait=wait) as index, ExitStack() as stack:
+        stack.enter_context(torch.cuda.device(index))
         if runtime.precision == "bfloat16" and not torch.cuda.is_bf16_supported(including_emulation=False):
-            raise InputError(f"{torch.cuda.get_device_name(index)} has no bfloat16. Set `precision: float32`.")
+            raise InputError(f"{cards[index].name} has no bfloat16. Set `precision: float32`.")
+        stack.callback(_give_back_memory)
+        stack.enter_context(sdpa_kernel(ATTENTION_BACKENDS))
+        # NVIDIA's containers turn on TensorFloat-32, which keeps 10 bits of each factor. Scores need all 23.
+        stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        torch.set_float32_matmul_precision("highest")
         try:
             yield torch.device("cuda", index)
-        finally:
-            torch.cuda.empty_cache()
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)  # their variables hold the run's tensors
+            raise
+
+
+def _give_back_memory() -> None:
+    """All but the context. Compiled code holds no memory, and a CUDA graph ends with its trainer."""
+    with suppress(RuntimeError):  # after a fault on the GPU every call fails, and the first error is the one to tell
+        torch.cuda.synchronize()
+        torch._C._cuda_clearCublasWorkspaces()
+        if torch.cuda.memory_allocated():
+            gc.collect()
+        torch.cuda.empty_cache()

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tokenstudy.training.demand import EVALUATION_TOKENS, GPU_SCORED_LOGITS
+from tokenstudy.training.devices import moved
 from tokenstudy.training.examples import make_examples
 from tokenstudy.training.ids import Sequences, SpecialIds
 from tokenstudy.training.language_model import LanguageModel
@@ -19,7 +21,6 @@ from tokenstudy.training.runs import PretrainRun
 from tokenstudy.training.stream import joined, windows
 
 MASK_SHARE = 0.15  # whatever training uses, so that recipes can be compared
-BATCH_TOKENS = 4096
 CHUNK_LOGITS = 2**22
 
 
@@ -52,19 +53,20 @@ def _masked(model: LanguageModel, run: PretrainRun, documents: Sequences, unigra
     # On the host, so the positions are the same on every device.
     generator = torch.Generator().manual_seed(0)
     nats, targets, right = [], [], []
-    for batch in torch.from_numpy(rows).long().split(max(4, BATCH_TOKENS // run.shape.context)):
+    for batch in torch.from_numpy(rows).long().split(max(4, EVALUATION_TOKENS // run.shape.context)):
         examples = make_examples(batch, masking, special, generator)
         counted = examples.counted.bool()
-        states = model.states(examples.ids.to(device))
-        scored = states[torch.arange(len(batch))[:, None], examples.positions][counted]
+        states = model.states(moved(examples.ids, device))
+        places = (torch.arange(len(batch))[:, None] * states.shape[1] + examples.positions)[counted]
+        scored = states.flatten(0, 1).index_select(0, moved(places, device))
         targets.append(examples.targets[counted])
         nats.append(_losses(model, scored, targets[-1], len(unigram_nats)))
         if model.follows is not None and examples.follows is not None:
-            right.append((model.follows(states[:, 0])[:, 0].cpu() > 0) == examples.follows.bool())
+            right.append((model.follows(states[:, 0])[:, 0] > 0) == moved(examples.follows.bool(), device))
     return Evaluation(
-        loss=float(np.concatenate(nats).mean()),
+        loss=float(_read(nats).mean()),
         unigram_loss=float(unigram_nats[torch.cat(targets).numpy()].mean()),
-        next_sentence_accuracy=torch.cat(right).float().mean().item() if right else None,
+        next_sentence_accuracy=torch.cat(right).cpu().float().mean().item() if right else None,
     )
 
 
@@ -91,24 +93,32 @@ def token_nats(model: LanguageModel, documents: Sequences, context: int, vocab_s
     origins = documents.offsets[:-1] + np.arange(len(documents))
     spans = [(place, *span) for place, size in enumerate(documents.lengths) for span in scoring_spans(size, context)]
     spans.sort(key=lambda span: span[3] - span[1])  # like lengths together, for less padding
-    nats = np.zeros(len(documents.ids))
-    size = max(1, BATCH_TOKENS // context)
+    nats, owners, found = np.zeros(len(documents.ids)), [], []
+    size = max(1, EVALUATION_TOKENS // context)
     for begin in range(0, len(spans), size):
         owner, start, first, stop = np.array(spans[begin : begin + size]).T
         places = start[:, None] + np.arange((stop - start).max())
         scored = (places >= first[:, None]) & (places < stop[:, None])
         # What lies past a window's end cannot reach back into it, so anything will do as padding.
         at = origins[owner, None] + np.minimum(places, stop[:, None] - 1)
-        states = model.states(torch.from_numpy(stream[at]).long().to(device))[torch.from_numpy(scored)]
-        targets = torch.from_numpy(stream[at + 1][scored]).long()
-        nats[(documents.offsets[owner, None] + places)[scored]] = _losses(model, states, targets, vocab_size)
+        states = model.states(moved(stream[at], device).long()).flatten(0, 1)
+        states = states.index_select(0, moved(np.flatnonzero(scored), device))
+        found.append(_losses(model, states, torch.from_numpy(stream[at + 1][scored]).long(), vocab_size))
+        owners.append((documents.offsets[owner, None] + places)[scored])
+    if found:
+        nats[np.concatenate(owners)] = _read(found)
     return nats
 
 
-def _losses(model: LanguageModel, states: Tensor, targets: Tensor, vocab_size: int) -> np.ndarray:
-    size = max(1, CHUNK_LOGITS // vocab_size)
+def _losses(model: LanguageModel, states: Tensor, targets: Tensor, vocab_size: int) -> Tensor:
+    size = max(1, (CHUNK_LOGITS if states.is_cpu else GPU_SCORED_LOGITS) // vocab_size)
     parts = [
-        functional.cross_entropy(model.logits(rows)[:, :vocab_size], answers.to(rows.device), reduction="none")
-        for rows, answers in zip(states.split(size), targets.split(size), strict=True)
+        functional.cross_entropy(model.logits(rows)[:, :vocab_size], answers, reduction="none")
+        for rows, answers in zip(states.split(size), moved(targets, states.device).split(size), strict=True)
     ]
-    return torch.cat(parts).double().cpu().numpy()
+    return torch.cat(parts)
+
+
+def _read(losses: list[Tensor]) -> np.ndarray:
+    """All at once, since each reading waits for the device."""
+    return torch.cat(losses).cpu().double().numpy()

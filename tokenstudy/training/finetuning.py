@@ -13,7 +13,7 @@ from transformers import PreTrainedModel
 
 from tokenstudy import progress
 from tokenstudy.training.bodies import embeddings_of
-from tokenstudy.training.devices import autocast, claim
+from tokenstudy.training.devices import autocast, claim, moved, visiting
 from tokenstudy.training.ids import Sequences
 from tokenstudy.training.optimizers import Optimizers
 from tokenstudy.training.pooled_head import PooledHead
@@ -70,15 +70,25 @@ def fit(model: TaskModel, train: Labelled, run: FinetuneRun, report: Callable[[f
         model.head.expect(train.answers)
     learner = _Learner(model, used).train()
     steps = run.steps(len(rows))
-    optimizers = Optimizers(learner, run.optimizer, run.rate, steps, boosts={learner.embeddings: run.embedding_boost})
+    boosts: dict[torch.Tensor, float] = {learner.embeddings: run.embedding_boost}
+    optimizers = Optimizers(learner, run.optimizer, run.rate, steps, boosts=boosts, runtime=run.runtime)
     for step, chosen in enumerate(row_batches(len(rows), run)):
         chosen = chosen[np.argsort(-lengths[chosen], kind="stable")]
         with autocast(run.runtime):
             scores = model(rows.take(chosen), learner.embeddings)
-        _loss(scores, torch.from_numpy(train.answers[chosen]).to(device)).backward()
+        _loss(scores, moved(train.answers[chosen], device)).backward()
         optimizers.step(step)
         report((step + 1) / steps)
     embeddings_of(model.body)[used] = learner.embeddings.detach()
+
+
+def _fit_and_predict(
+    model: TaskModel, train: Labelled, test: Sequences, run: FinetuneRun, report: Callable[[float], None]
+) -> np.ndarray:
+    demand = model.demand(int(max(train.rows.lengths.max(), test.lengths.max())), run.batch)
+    with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE, demand=demand) as device, visiting(model, device):
+        fit(model, train, run, report)
+        return model.probabilities(test)
 
 
 def fine_tune(
@@ -88,10 +98,8 @@ def fine_tune(
 
     The test rows' answers never come here.
     """
-    with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
-        model = TaskModel(body, train.choices, run.seed).to(device)
-        fit(model, train, run, lambda done: progress.advance(done, 1))
-        probabilities = model.probabilities(test)
+    model = TaskModel(body, train.choices, run.seed)
+    probabilities = _fit_and_predict(model, train, test, run, lambda done: progress.advance(done, 1))
     if not np.isfinite(probabilities).all():
         return None
     if out:
@@ -107,10 +115,10 @@ def try_rates(
     validation, train = (rows.take(part) for part in np.split(order, [max(1, round(validation_share * len(order)))]))
     trials: list[dict[str, float]] = []
     for run in runs:
-        with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
-            model = TaskModel(load_body(), rows.choices, run.seed).to(device)
-            fit(model, train, run, lambda done: progress.advance(len(trials) + done, len(runs)))
-            probabilities = model.probabilities(validation.rows)
+        model = TaskModel(load_body(), rows.choices, run.seed)
+        probabilities = _fit_and_predict(
+            model, train, validation.rows, run, lambda done: progress.advance(len(trials) + done, len(runs))
+        )
         # A rate that diverged gives no probability to any answer, and so comes last.
         if diverged := not np.isfinite(probabilities).all():
             probabilities.fill(0)

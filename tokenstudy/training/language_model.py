@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tokenstudy.training.attention import WHOLE_ROWS
 from tokenstudy.training.bodies import WEIGHTS, embeddings_of, new_body, save_body
 from tokenstudy.training.examples import Examples
 from tokenstudy.training.output_loss import chunked_loss, plain_loss
@@ -28,6 +29,7 @@ class LanguageModel(nn.Module):
         self.transform = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width))
         self.follows = nn.Linear(width, 1) if run.next_sentence else None
         self.body = new_body(run.shape, len(counts))
+        self.body.config._attn_implementation = WHOLE_ROWS
         # Starting at the unigram distribution saves a short run from spending itself on token frequencies.
         self.bias = nn.Parameter(torch.from_numpy(np.log(counts / counts.sum())).float())
         self.full_output = full_output
@@ -51,7 +53,15 @@ class LanguageModel(nn.Module):
 
     def states(self, ids: Tensor) -> Tensor:
         """sequences × positions × width, from the last layer."""
-        return self.body(input_ids=ids).last_hidden_state
+        return self.read(self.embedded(ids))
+
+    def embedded(self, ids: Tensor) -> Tensor:
+        """sequences × positions × width, before the first layer."""
+        return functional.embedding(ids, embeddings_of(self.body))
+
+    def read(self, embedded: Tensor) -> Tensor:
+        """The layers, which are the same for every arm."""
+        return self.body(inputs_embeds=embedded).last_hidden_state
 
     def logits(self, states: Tensor) -> Tensor:
         """For each hidden state, a score for every entry, the special ids included."""
@@ -59,8 +69,11 @@ class LanguageModel(nn.Module):
 
     def forward(self, examples: Examples) -> Tensor:
         """The mean loss."""
+        return self.loss(self.states(examples.ids), examples)
+
+    def loss(self, states: Tensor, examples: Examples) -> Tensor:
+        """The mean loss, from the last layer's states."""
         ids, positions, targets, counted, follows = examples
-        states = self.states(ids)
         if self.full_output:
             scored, targets = states, ids.scatter(1, positions, targets)
             counted = counted.new_zeros(ids.shape).scatter(1, positions, counted)

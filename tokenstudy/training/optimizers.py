@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tokenstudy.study.training import Optimizer
+from tokenstudy.training.runs import Runtime
 
 WARM_UP_SHARE = 0.05
 DECAY_SHARE = 0.6
@@ -34,12 +35,14 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 
 
 class Muon:
-    """`torch.optim.Muon` with `match_rms_adamw`, but in float32 on the CPU and with equal shapes taken together.
+    """`torch.optim.Muon` with `match_rms_adamw`, but in float32 unless told and with equal shapes taken together.
 
-    torch's own works a matrix at a time, which is bound by launches on a GPU, and in bfloat16, which most CPUs emulate.
+    torch's own works a matrix at a time, which is bound by launches on a GPU, and always in bfloat16, which most CPUs
+    and older GPUs emulate.
     """
 
-    def __init__(self, matrices: Iterable[Tensor]) -> None:
+    def __init__(self, matrices: Iterable[Tensor], dtype: torch.dtype = torch.float32) -> None:
+        self.dtype = dtype
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
@@ -53,7 +56,7 @@ class Muon:
             gradients = torch.stack([cast(torch.Tensor, matrix.grad) for matrix in group])
             momentum.lerp_(gradients, 1 - MOMENTUM)
             ahead = gradients.lerp_(momentum, MOMENTUM)
-            updates = orthogonalize(ahead.bfloat16() if ahead.is_cuda else ahead).to(ahead.dtype).contiguous()
+            updates = orthogonalize(ahead.to(self.dtype)).to(ahead.dtype).contiguous()
             torch._foreach_mul_(group, 1 - rate * WEIGHT_DECAY)
             torch._foreach_add_(group, updates.unbind(), alpha=-rate * 0.2 * math.sqrt(max(group[0].shape)))
 
@@ -70,11 +73,14 @@ class Optimizers:
         *,
         boosts: Mapping[Tensor, float] | None = None,
         muon_boost: float = 1,
+        runtime: Runtime | None = None,
     ) -> None:
         self.rate, self.steps, self.muon_boost = rate, steps, muon_boost
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         linear = {layer.weight for layer in model.get_submodule("body").modules() if isinstance(layer, nn.Linear)}
-        self.muon = Muon(weight for weight in self.weights if optimizer == "muon" and weight in linear)
+        matrices = (weight for weight in self.weights if optimizer == "muon" and weight in linear)
+        halved = runtime and (runtime.device, runtime.precision) == ("cuda", "bfloat16")
+        self.muon = Muon(matrices, torch.bfloat16 if halved else torch.float32)
         alike = defaultdict(list)
         for weight in self.weights:
             if optimizer == "adamw" or weight not in linear:

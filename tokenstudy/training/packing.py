@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AttentionInterface, PreTrainedModel
 
+from tokenstudy.training.devices import moved
+
 ATTENTION = "tokenstudy_packed"
 # Attention pads rows to the longest of their group. On a CPU a further group costs about as much as this many pairs
 # of positions. A GPU's time goes with the launches, so it takes one group.
@@ -36,16 +38,12 @@ class Packing:
         groups = [np.arange(each[0]) < each[:, None] for each in np.split(lengths, cuts)]
         is_token = np.concatenate([group.ravel() for group in groups])
         rows = np.repeat(np.arange(len(lengths)), lengths)
-
-        def moved(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array).to(device)
-
         return cls(
-            rows=moved(rows),
-            positions=moved(np.arange(len(rows)) - starts[rows]),
-            groups=[moved(group) for group in groups],
-            padded=moved(np.cumsum(is_token) - 1),
-            unpadded=moved(np.flatnonzero(is_token)),
+            rows=moved(rows, device),
+            positions=moved(np.arange(len(rows)) - starts[rows], device),
+            groups=[moved(group, device) for group in groups],
+            padded=moved(np.cumsum(is_token) - 1, device),
+            unpadded=moved(np.flatnonzero(is_token), device),
         )
 
 

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import PreTrainedModel
 
+from tokenstudy.training.devices import moved
 from tokenstudy.training.ids import Sequences
 from tokenstudy.training.packing import Packing, packed_states
 
@@ -29,16 +30,16 @@ class PooledHead(nn.Module):
         """The same as `padded_scores`, and sooner, for rows that come longest first."""
         device = embeddings.device
         packing = Packing.of(rows.lengths, device)
-        ids = torch.from_numpy(rows.ids.astype(np.int64)).to(device)
+        ids = moved(rows.ids.astype(np.int64), device)
         states = packed_states(body, functional.embedding(ids, embeddings), packing).to(embeddings.dtype)
         sums = states.new_zeros(len(rows), states.shape[1]).index_add(0, packing.rows, states)
         return self._scores(sums, rows.lengths)
 
     def padded_scores(self, body: PreTrainedModel, embedded: Tensor, lengths: np.ndarray) -> Tensor:
         """rows × labels, from rows that are padded on the right, with the whole body run on every position."""
-        attended = torch.from_numpy(np.arange(embedded.shape[1]) < lengths[:, None]).to(embedded.device)
+        attended = moved(np.arange(embedded.shape[1]) < lengths[:, None], embedded.device)
         states = body(inputs_embeds=embedded, attention_mask=attended).last_hidden_state
         return self._scores(states.masked_fill(~attended[..., None], 0).sum(1), lengths)
 
     def _scores(self, sums: Tensor, lengths: np.ndarray) -> Tensor:
-        return self.score(sums / torch.from_numpy(lengths).to(sums.device)[:, None]).float()
+        return self.score(sums / moved(lengths, sums.device)[:, None]).float()

@@ -12,9 +12,11 @@ from tokenstudy import progress
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.training.bodies import non_embedding_parameters
 from tokenstudy.training.checkpoints import load_checkpoint, save_checkpoint
-from tokenstudy.training.devices import autocast, claim, wait_for
+from tokenstudy.training.compiling import FindGradients, compiled_passes
+from tokenstudy.training.demand import Demand
+from tokenstudy.training.devices import autocast, claim, is_out_of_memory, wait_for
 from tokenstudy.training.evaluation import Evaluation, evaluate
-from tokenstudy.training.examples import make_examples
+from tokenstudy.training.examples import Examples, make_examples
 from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus
 from tokenstudy.training.language_model import LanguageModel
 from tokenstudy.training.optimizers import Optimizers
@@ -28,6 +30,7 @@ MEMORY_ADVICE = (
     "Lower training.pretrain.batch (this changes the recipe for every arm), training.model.context or the largest "
     "vocabulary, or run fewer jobs at once."
 )
+NOT_COMPILED = "Compiling failed, so the model was trained without it, which is slower: {}"
 
 
 class Trainer:
@@ -38,14 +41,30 @@ class Trainer:
         self.special = SpecialIds.after(corpus.vocab_size)
         self.counts = corpus.unigram_counts()
         self.model = LanguageModel(run, self.counts, full_output=full_output).to(device)
-        self.optimizers = Optimizers(self.model, run.optimizer, run.rate, run.steps, muon_boost=MUON_BOOST)
+        self.optimizers = Optimizers(
+            self.model, run.optimizer, run.rate, run.steps, muon_boost=MUON_BOOST, runtime=run.runtime
+        )
         self.batches = Batches(corpus, run, device)
         self.generator = torch.Generator(device)
-        self.loss = self.model.forward
-        if run.compile:
-            # Each arm has its own shapes. Forgetting the last arm's keeps torch under its limit of recompilations.
-            torch.compiler.reset()
-            self.loss = torch.compile(self.model.forward, mode="reduce-overhead", fullgraph=True, dynamic=False)
+        self.compiled: FindGradients | None = None
+        self.notices: list[str] = []
+        if run.steps:
+            self._warm_up()
+
+    def _warm_up(self) -> None:
+        """Do now what only a first step would, so that no clock counts it."""
+        if self.run.compile:
+            try:
+                self.compiled = compiled_passes(self.model, self.run.runtime, self._examples(0))
+            except Exception as error:  # no Triton, no C compiler, too old a card: each has its own class
+                if is_out_of_memory(error):
+                    raise
+                self.notices.append(NOT_COMPILED.format(str(error).strip().partition("\n")[0][:200]))
+            self.model.zero_grad()
+        if self.device.type == "cuda":  # it loads each kernel when it is first used
+            self.find_gradients(0)
+            self.model.zero_grad()
+            wait_for(self.device)
 
     def step(self, step: int) -> None:
         """Train on the batch of this step, counted from 0."""
@@ -54,13 +73,17 @@ class Trainer:
 
     def find_gradients(self, step: int) -> None:
         """The forward and backward passes of a step, without the update."""
-        if self.run.compile:
-            torch.compiler.cudagraph_mark_step_begin()
-        self.generator.manual_seed(int(np.random.SeedSequence([self.run.seed, 2, step]).generate_state(1)[0]))
-        examples = make_examples(self.batches[step], self.run, self.special, self.generator)
+        examples = self._examples(step)
+        if self.compiled:
+            self.compiled(examples)
+            return
         with autocast(self.run.runtime):
-            loss = self.loss(examples)
+            loss = self.model(examples)
         loss.backward()
+
+    def _examples(self, step: int) -> Examples:
+        self.generator.manual_seed(int(np.random.SeedSequence([self.run.seed, 2, step]).generate_state(1)[0]))
+        return make_examples(self.batches[step], self.run, self.special, self.generator)
 
     def evaluate(self, documents: Sequences) -> Evaluation:
         """The model's loss on `documents`. Raises an error if training has diverged."""
@@ -81,6 +104,7 @@ class PretrainResult:
     non_embedding_parameters: int
     seconds: float  # in training steps, over every attempt
     resumed_at: int
+    notices: list[str]
 
 
 def pretrain(
@@ -90,35 +114,44 @@ def pretrain(
 
     The loss curve is measured on `sample`, and the final loss on all the held-out documents.
     """
+    # A compiled run is never shared: the compiler picks among kernels by timing them, and they round differently.
+    demand = None if run.compile else Demand.of_pretraining(run, corpus.vocab_size)
+    with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE, demand=demand) as device:
+        return _train(Trainer(corpus, run, device), corpus.held_out, sample, out, checkpoints, checkpoint_seconds)
+
+
+def _train(
+    trainer: Trainer, held_out: Sequences, sample: Sequences, out: Path, checkpoints: Path, checkpoint_seconds: float
+) -> PretrainResult:
+    run = trainer.run
     marks = {round(run.steps * point / CURVE_POINTS) for point in range(1, CURVE_POINTS + 1)}
-    with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
-        trainer = Trainer(corpus, run, device)
-        record = load_checkpoint(checkpoints, trainer.model, trainer.optimizers)
-        record = record or {"step": 0, "seconds": 0.0, "curve": [_curve_point(trainer, sample, 0)]}
-        resumed_at = record["step"]
-        saved = timed = time.monotonic()
-        for done in range(resumed_at + 1, run.steps + 1):
-            trainer.step(done - 1)
-            saving = time.monotonic() - saved >= checkpoint_seconds and done < run.steps
-            if saving or done in marks:
-                wait_for(device)
-                record.update(step=done, seconds=record["seconds"] + time.monotonic() - timed)
-                if done in marks:
-                    record["curve"].append(_curve_point(trainer, sample, done))
-                if saving:
-                    save_checkpoint(checkpoints, trainer.model, trainer.optimizers, record)
-                    saved = time.monotonic()
-                timed = time.monotonic()
-            progress.advance(done, run.steps)
-        trainer.model.save(out, with_output_layer=run.objective == "causal")
-        return PretrainResult(
-            evaluation=trainer.evaluate(corpus.held_out),
-            curve=record["curve"],
-            parameters=sum(weight.numel() for weight in trainer.model.parameters()),
-            non_embedding_parameters=non_embedding_parameters(trainer.model.body),
-            seconds=record["seconds"],
-            resumed_at=resumed_at,
-        )
+    record = load_checkpoint(checkpoints, trainer.model, trainer.optimizers)
+    record = record or {"step": 0, "seconds": 0.0, "curve": [_curve_point(trainer, sample, 0)]}
+    resumed_at = record["step"]
+    saved = timed = time.monotonic()
+    for done in range(resumed_at + 1, run.steps + 1):
+        trainer.step(done - 1)
+        saving = time.monotonic() - saved >= checkpoint_seconds and done < run.steps
+        if saving or done in marks:
+            wait_for(trainer.device)
+            record.update(step=done, seconds=record["seconds"] + time.monotonic() - timed)
+            if done in marks:
+                record["curve"].append(_curve_point(trainer, sample, done))
+            if saving:
+                save_checkpoint(checkpoints, trainer.model, trainer.optimizers, record)
+                saved = time.monotonic()
+            timed = time.monotonic()
+        progress.advance(done, run.steps)
+    trainer.model.save(out, with_output_layer=run.objective == "causal")
+    return PretrainResult(
+        evaluation=trainer.evaluate(held_out),
+        curve=record["curve"],
+        parameters=sum(weight.numel() for weight in trainer.model.parameters()),
+        non_embedding_parameters=non_embedding_parameters(trainer.model.body),
+        seconds=record["seconds"],
+        resumed_at=resumed_at,
+        notices=trainer.notices,
+    )
 
 
 def _curve_point(trainer: Trainer, sample: Sequences, step: int) -> dict[str, float]:

@@ -42,7 +42,9 @@ def _geometry(body: PreTrainedModel, layer: Layer, attended: Tensor) -> tuple[Te
     places = torch.arange(attended.shape[1], device=attended.device)
     mask = attended[:, None, None, :]
     if _is_local(body, layer):
-        mask = mask & ((places[:, None] - places).abs() <= body.config.sliding_window)
+        apart = (places[:, None] - places).abs()
+        # Padding sees itself. With nothing to see, some of a GPU's kernels give NaN, which no later mask hides.
+        mask = (mask & (apart <= body.config.sliding_window)) | (apart == 0)
     return mask, body.rotary_emb(places.float(), places[None], body.config.layer_types[layer.layer_idx])
 
 

@@ -16,6 +16,8 @@ FINETUNE_RATE = 0.004
 EMBEDDING_BOOST = 5
 DEFAULT_EPOCHS = 3
 FEWEST_STEPS = 100  # unless the study sets `epochs` or `max_steps`
+# Tokens × layers. Compiling takes up to a minute, and a shorter run on a GPU is over in about that time without it.
+WORTH_COMPILING = 100_000_000
 PAIR_MARKERS = 3  # [CLS] first [SEP] second [SEP]
 
 
@@ -78,8 +80,9 @@ class PretrainRun(Section):
     def of(cls, spec: TrainingSpec, tokens: int, seed: int = 0) -> Self:
         """The study's recipe, for a budget of `tokens`."""
         options, context, runtime = spec.pretrain, spec.model.context, Runtime.of(spec)
-        # From the study's `tokens` and not this run's, so that every budget takes steps of one size.
+        # From the study's `tokens` and not this run's, so that every budget takes steps of one size and kind.
         step_tokens = min(2**16, 2 ** round(math.log2(math.sqrt(spec.tokens))))
+        is_long = spec.tokens * spec.model.layers >= WORTH_COMPILING
         return cls(
             shape=Shape.of(spec),
             objective=spec.objective,
@@ -91,7 +94,7 @@ class PretrainRun(Section):
             optimizer=options.optimizer,
             seed=seed,
             runtime=runtime,
-            compile=runtime.device == "cuda" if spec.compile is None else spec.compile,
+            compile=(runtime.device == "cuda" and is_long) if spec.compile is None else spec.compile,
         )
 
     @property

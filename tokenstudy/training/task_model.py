@@ -11,14 +11,15 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from tokenstudy.training.bodies import embeddings_of, load_encoder, save_body, save_weights
+from tokenstudy.training.bodies import embeddings_of, load_encoder, own_shape, save_body, save_weights
+from tokenstudy.training.demand import GPU_PREDICTION_TOKENS, Demand
 from tokenstudy.training.ids import Sequences
 from tokenstudy.training.options_head import OptionsHead
 from tokenstudy.training.pooled_head import PooledHead
 
 HEAD = "head.safetensors"
 # Of one batch in prediction. A CPU is fastest while a batch stays in its cache.
-PREDICTION_TOKENS = {"cpu": 3000, "cuda": 32_000}
+PREDICTION_TOKENS = {"cpu": 3000, "cuda": GPU_PREDICTION_TOKENS}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class TaskModel(nn.Module):
         torch.manual_seed(seed)
         width, positions = body.config.hidden_size, choices.option_positions
         self.body, self.choices = body, choices
-        self.head = OptionsHead(width, positions) if positions else PooledHead(width, choices.labels)
+        embedding_width = embeddings_of(body).shape[1]  # ELECTRA's and ALBERT's are narrower than their layers
+        self.head = OptionsHead(width, positions, embedding_width) if positions else PooledHead(width, choices.labels)
 
     def save(self, folder: Path) -> None:
         """Write the body as transformers reads it, and the head in a file beside it."""
@@ -51,6 +53,11 @@ class TaskModel(nn.Module):
         model = cls(load_encoder(folder, context), choices)
         model.head.load_state_dict(load_file(folder / HEAD))
         return model
+
+    def demand(self, longest: int, batch: int = 1) -> Demand | None:
+        """Of a GPU, for rows of up to so many tokens. None for a published body, which takes a whole one."""
+        shape = own_shape(self.body, longest)
+        return Demand.of_finetuning(shape, len(embeddings_of(self.body)), batch) if shape else None
 
     def forward(self, rows: Sequences, embeddings: Tensor) -> Tensor:
         """rows × labels, for rows that come longest first. Their ids are looked up in `embeddings`."""
@@ -67,7 +74,9 @@ class TaskModel(nn.Module):
         embeddings, result = embeddings_of(self.body), np.empty((len(rows), self.choices.labels))
         order = np.argsort(-rows.lengths, kind="stable")
         batches = np.cumsum(rows.lengths[order]) // PREDICTION_TOKENS[embeddings.device.type]
+        found = []
         for chosen in np.split(order, np.flatnonzero(np.diff(batches)) + 1):
             scores = self(rows.take(chosen), embeddings).double()
-            result[chosen] = (scores.sigmoid() if self.choices.many else scores.softmax(1)).cpu().numpy()
+            found.append(scores.sigmoid() if self.choices.many else scores.softmax(1))
+        result[order] = torch.cat(found).cpu().numpy()
         return result

@@ -27,21 +27,25 @@ def seconds_per_step(step: Callable[[int], object], length: CostSpec, device: to
     return (time.perf_counter() - started) / length.steps
 
 
-def tokens_per_second(corpus: TokenCorpus, run: PretrainRun, length: CostSpec, *, full_output: bool = False) -> float:
-    """The speed of training a new model. With `full_output` it scores every position, as stock models do."""
+def time_output_layers(
+    corpus: TokenCorpus, run: PretrainRun, length: CostSpec
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """The speed of training a new model with each output layer, on a device of its own, and any notices.
+
+    A decoder scores every position anyway, so it has only the full output layer.
+    """
     run = run.model_copy(update={"tokens": (length.warm_up + length.steps) * run.step_tokens})
-    with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
-        trainer = Trainer(corpus, run, device, full_output=full_output)
-        return run.step_tokens / seconds_per_step(trainer.step, length, device)
-
-
-def time_output_layers(corpus: TokenCorpus, run: PretrainRun, length: CostSpec) -> list[dict[str, Any]]:
-    """A decoder scores every position anyway, so it has only the full output layer."""
     layers = ["masked", "full"] if run.objective == "masked" else ["full"]
-    rows = []
+    rows, notices = [], []
+
+    def tokens_per_second(trainer: Trainer) -> float:
+        notices.extend(trainer.notices)
+        return run.step_tokens / seconds_per_step(trainer.step, length, trainer.device)
+
     for layer in layers:
+        with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
+            speed = tokens_per_second(Trainer(corpus, run, device, full_output=layer == "full"))
         flops = token_flops(run, corpus.vocab_size, full_output=layer == "full")
-        speed = tokens_per_second(corpus, run, length, full_output=layer == "full")
         rows.append({"output_layer": layer, "tokens_per_second": speed, "output_share": flops.output / flops.total})
         progress.advance(len(rows), len(layers))
-    return rows
+    return rows, list(dict.fromkeys(notices))

@@ -1,15 +1,18 @@
-import threading
+import tempfile
+import weakref
+from contextlib import nullcontext
+from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import torch
 
 from tokenstudy.errors import InputError, TokenstudyError
-from tokenstudy.training import devices
-from tokenstudy.training.finetuning import fine_tune
-from tokenstudy.training.pretraining import Trainer, pretrain
+from tokenstudy.training import devices, optimizers
+from tokenstudy.training.demand import Demand
+from tokenstudy.training.pretraining import Trainer
 from tokenstudy.training.runs import Runtime
 from tokenstudy_tests.training import tiny
+from tokenstudy_tests.training.test_locks import can_enter
 
 
 def test_a_run_planned_for_cuda_is_refused_without_it(monkeypatch):
@@ -27,24 +30,88 @@ def test_running_out_of_memory_gets_advice():
             torch.empty(2**60, dtype=torch.uint8)
 
 
-def test_each_holder_gets_its_own_device_and_the_next_one_waits(tmp_path, monkeypatch):
-    monkeypatch.setattr(devices, "POLL_SECONDS", 0.01)
-    locks, taken = [tmp_path / "0", tmp_path / "1"], []
+@pytest.mark.parametrize(
+    ("said", "told"),
+    [("CUDA error: out of memory", "Lower it"), ("CUDA error: no kernel image is available", "no code for this GPU")],
+)
+def test_cudas_own_errors_get_advice(said, told):
+    with pytest.raises(TokenstudyError, match=told), devices.claim(Runtime(), if_out_of_memory="Lower it."):
+        raise RuntimeError(said)
 
-    def third():
-        with devices.first_free(locks, wait=True) as place:
-            taken.append(place)
 
-    waiter = threading.Thread(target=third)
-    with devices.first_free(locks, wait=True) as first:
-        with devices.first_free(locks, wait=True) as second:
-            with pytest.raises(TokenstudyError, match="in use"), devices.first_free(locks, wait=False):
+@pytest.fixture
+def gpu(monkeypatch, tmp_path):
+    """A stand-in for one card of 16 GB, which notes whether its lock was still held when its memory was given back."""
+    card = SimpleNamespace(uuid="a", name="Tesla T4", total_memory=16e9, emptied=[])
+    card.is_free = lambda: can_enter({tmp_path / "tokenstudy-gpu-a": 1})
+    answers = {"is_available": True, "init": None, "device_count": 1, "get_device_properties": card}
+    answers |= {"device": nullcontext(), "is_bf16_supported": False, "synchronize": None, "memory_allocated": 0}
+    for name, answer in answers.items():
+        monkeypatch.setattr(torch.cuda, name, lambda *given, answer=answer, **named: answer)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: card.emptied.append(not card.is_free()))
+    monkeypatch.setattr(torch._C, "_cuda_clearCublasWorkspaces", lambda: None, raising=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("TOKENSTUDY_RUNS_PER_GPU", "2")
+    return card
+
+
+def claim_gpu(demand=None, precision="float32"):
+    return devices.claim(Runtime(device="cuda", precision=precision), if_out_of_memory="", wait=False, demand=demand)
+
+
+def test_small_runs_share_a_gpu_and_any_other_needs_all_of_it(gpu):
+    small = Demand.of_pretraining(tiny.run_of(), 16_000)
+    with claim_gpu(small):
+        for large in (None, Demand(7e9, 1), Demand(1, 1e12)):
+            with pytest.raises(TokenstudyError, match="in use"), claim_gpu(large):
                 pass
-            waiter.start()
-            waiter.join(0.1)
-            assert (first, second, taken) == (0, 1, [])
-        waiter.join(10)
-    assert taken == [1]
+        with claim_gpu(small), pytest.raises(TokenstudyError, match="in use"), claim_gpu(small):
+            pass
+    with claim_gpu(), pytest.raises(TokenstudyError, match="in use"), claim_gpu(small):
+        pass
+
+
+def test_a_gpu_is_taken_without_cudnn_attention_or_tensor_float(gpu, request):
+    request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
+    torch.set_float32_matmul_precision("high")
+    with claim_gpu():
+        assert torch.backends.cuda.flash_sdp_enabled() and not torch.backends.cuda.cudnn_sdp_enabled()
+        assert not torch.backends.cuda.matmul.allow_tf32
+    assert torch.backends.cuda.cudnn_sdp_enabled() and torch.backends.cuda.matmul.allow_tf32
+
+
+def test_a_failed_runs_memory_is_given_back_before_its_lock(gpu):
+    tensors = []
+
+    def fail():
+        held = torch.zeros(1)
+        tensors.append(weakref.ref(held))
+        raise ValueError
+
+    with pytest.raises(ValueError) as raised, claim_gpu():
+        fail()
+    assert raised.traceback and tensors[0]() is None
+    assert gpu.emptied == [True] and gpu.is_free()
+
+
+def test_bfloat16_is_refused_on_a_card_without_it(gpu):
+    with pytest.raises(InputError, match="Tesla T4 has no bfloat16"), claim_gpu(precision="bfloat16"):
+        pass
+    assert gpu.is_free()
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "dtype"),
+    [("cuda", "bfloat16", torch.bfloat16), ("cuda", "float32", torch.float32), ("cpu", "bfloat16", torch.float32)],
+)
+def test_muon_uses_bfloat16_only_in_a_gpu_run_that_does(device, precision, dtype, monkeypatch):
+    seen = set()
+    monkeypatch.setattr(optimizers, "orthogonalize", lambda matrices: seen.add(matrices.dtype) or matrices)
+    trainer = Trainer(tiny.counting_corpus(), tiny.run_of(device=device, precision=precision), torch.device("cpu"))
+    for weight in trainer.model.parameters():
+        weight.grad = torch.ones_like(weight)
+    trainer.optimizers.step(0)
+    assert seen == {dtype}
 
 
 def test_bfloat16_takes_steps_close_to_float32s():
@@ -55,35 +122,3 @@ def test_bfloat16_takes_steps_close_to_float32s():
             trainer.step(step)
         losses.append(trainer.evaluate(tiny.counting_corpus().held_out).loss)
     assert 0 < abs(losses[0] - losses[1]) < 0.05
-
-
-@pytest.mark.cuda
-@pytest.mark.parametrize("architecture", ["modernbert", "llama"])
-def test_compiled_pretraining_learns_on_cuda(architecture, tmp_path):
-    corpus, run = tiny.counting_corpus(), tiny.run_of(architecture, 10_000, device="cuda")
-    trained = pretrain(corpus, run, corpus.held_out, tmp_path, tmp_path, 0)
-    assert trained.evaluation.loss < trained.evaluation.unigram_loss - 1
-
-
-@pytest.mark.cuda
-def test_a_full_size_step_on_cuda_never_waits_for_the_device():
-    model = {"layers": 6, "width": 384, "context": 128}
-    run = tiny.run_of("bert", 10**6, device="cuda", model=model, pretrain={"batch": 128})
-    with devices.claim(run.runtime, if_out_of_memory="") as device:
-        trainer = Trainer(tiny.counting_corpus(), run, device)
-        for step in range(5):
-            trainer.step(step)
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            trainer.step(5)
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-        assert all(weight.isfinite().all() for weight in trainer.model.parameters())
-
-
-@pytest.mark.cuda
-@pytest.mark.parametrize("head", tiny.CHOICES)
-def test_fine_tuning_learns_on_cuda(head):
-    train, test = tiny.keyword_task(head=head), tiny.keyword_task(seed=1, head=head)
-    probabilities = fine_tune(tiny.body_of(), train, test.rows, tiny.finetune_run(device="cuda"), None)
-    assert np.mean(probabilities.argmax(1) == test.answers) > 0.95

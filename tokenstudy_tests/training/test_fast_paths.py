@@ -14,6 +14,7 @@ from tokenstudy.training.examples import make_examples
 from tokenstudy.training.finetuning import fit, row_batches
 from tokenstudy.training.flops import token_flops
 from tokenstudy.training.ids import Sequences
+from tokenstudy.training.language_model import LanguageModel
 from tokenstudy.training.optimizers import MOMENTUM, WEIGHT_DECAY, Muon, Optimizers
 from tokenstudy.training.pretraining import Trainer
 from tokenstudy.training.task_model import Choices, TaskModel
@@ -144,27 +145,13 @@ def assert_same_as_padded(model, ids, lengths):
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
-def test_the_gpu_path_traces_to_one_graph_and_learns_the_same(architecture, monkeypatch):
-    """With `fullgraph`, anything that reads a tensor on the host is an error."""
-    graphs = []
-    compile = torch.compile
-
-    def keep_graph(graph, example_inputs):
-        graphs.append(graph)
-        return graph.forward
-
-    monkeypatch.setattr(
-        torch, "compile", lambda function, mode, **options: compile(function, backend=keep_graph, **options)
-    )
-    settings = {"pretrain": {"next_sentence": architecture == "bert"}, "tokens": 300}
-    traced, eager = (
-        Trainer(tiny.counting_corpus(), tiny.run_of(architecture, compile=each, **settings), CPU)
-        for each in (True, False)
-    )
-    torch.testing.assert_close(gradients(traced), gradients(eager))
-    for step in range(traced.run.steps):
-        traced.step(step)
-    assert len(graphs) == 1
+@pytest.mark.parametrize("layers", [2, 4])
+def test_attention_over_whole_rows_is_transformers_own(architecture, layers):
+    model = LanguageModel(tiny.run_of(architecture, model={"layers": layers}), np.ones(30))
+    ids = torch.randint(30, (3, 16))
+    ours = model.states(ids)
+    model.body.config._attn_implementation = "eager"
+    torch.testing.assert_close(ours, model.body(ids).last_hidden_state)
 
 
 def test_masking_and_muon_never_read_a_tensor_on_the_host():

@@ -6,6 +6,7 @@ import torch
 
 from tokenstudy.errors import InputError
 from tokenstudy.training import hardware
+from tokenstudy.training.runs import PretrainRun
 from tokenstudy_tests.training import tiny
 
 UUIDS = ["GPU-aa11", "GPU-aa22", "GPU-bb33", "GPU-cc44"]
@@ -29,8 +30,9 @@ def install(monkeypatch):
 
 def test_the_study_outranks_the_environment_and_the_plan_holds_the_precision(monkeypatch):
     monkeypatch.setenv("TOKENSTUDY_DEVICE", "cuda")
-    planned = tiny.run_of(device="auto")
+    planned = PretrainRun.of(tiny.spec_of(device="auto", tokens="150M"), 1000)
     assert (planned.runtime.device, planned.runtime.precision, planned.compile) == ("cuda", "bfloat16", True)
+    assert not tiny.run_of(device="auto").compile and tiny.run_of(device="auto", compile=True).compile
     assert tiny.run_of(device="cpu").settings()["runtime"] == {"device": "cpu", "precision": "float32", "threads": 1}
     monkeypatch.setenv("TOKENSTUDY_DEVICE", "tpu")
     with pytest.raises(InputError, match="TOKENSTUDY_DEVICE"):

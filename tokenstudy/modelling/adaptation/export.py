@@ -1,7 +1,9 @@
 """Hands over an adapted model as a folder that transformers loads, once that folder has given the stored scores."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,8 @@ from tokenstudy.modelling.adaptation.ids import read_plan, read_scored
 from tokenstudy.modelling.adaptation.stages import BITS, Adaptation
 from tokenstudy.modelling.model_source import LEGAL_FILES
 from tokenstudy.training.adapting import causal_model, scoring
+from tokenstudy.training.devices import visiting
+from tokenstudy.training.hardware import gpu_count
 
 CHECKED_TOKENS = 2_000  # of each corpus; and its first document, however long
 TOLERANCE = {"float32": 1e-4, "bfloat16": 2e-2}  # of a document's bits; sums differ with the batch and the device
@@ -18,6 +22,9 @@ TOLERANCE = {"float32": 1e-4, "bfloat16": 2e-2}  # of a document's bits; sums di
 
 def write_model(adaptation: Adaptation, built: Path, out: Path) -> int:
     """Returns on how many documents the reloaded model was compared."""
+    if not gpu_count():  # a cluster's models are exported wherever the user is
+        runtime = adaptation.run.runtime.model_copy(update={"device": "cpu"})
+        adaptation = replace(adaptation, run=adaptation.run.model_copy(update={"runtime": runtime}))
     adaptation.save_model(built, out)
     for weights in out.glob("*.safetensors"):  # safetensors lets only their owner read them
         shutil.copymode(out / "config.json", weights)
@@ -29,22 +36,27 @@ def write_model(adaptation: Adaptation, built: Path, out: Path) -> int:
 
 def compare_reloaded(adaptation: Adaptation, built: Path, folder: Path) -> int:
     """Raise an error unless the model in `folder` gives the bits that are stored in `built`."""
+    run = adaptation.run
+    with causal_model.room_for(folder, run, "the export") as device:
+        model = causal_model.load(folder, run.runtime.precision, "the export")
+        with visiting(model, device, afterwards="meta"):
+            return _compare(model, adaptation, built)
+
+
+def _compare(model: Any, adaptation: Adaptation, built: Path) -> int:
     run, start, stored = adaptation.run, read_plan(adaptation.ids).start, pl.read_parquet(built / BITS)
     compared = 0
-    with causal_model.room_for(folder, run, "the export") as device:
-        model = causal_model.load(folder, run.runtime.precision, "the export").to(device)
-        for name, text in read_scored(adaptation.ids).items():
-            count = max(int(np.searchsorted(text.ids.offsets[1:], CHECKED_TOKENS, "right")), 1)
-            nats = np.zeros(len(text.ids.ids))
-            nats[: text.ids.offsets[count]] = scoring.token_nats(model, text.ids.take(np.arange(count)), start)
-            ours, theirs = (
-                each.filter(pl.col("document") < count)["bits"]
-                for each in (text.bits(nats), stored.filter(corpus=name))
+    for name, text in read_scored(adaptation.ids).items():
+        count = max(int(np.searchsorted(text.ids.offsets[1:], CHECKED_TOKENS, "right")), 1)
+        nats = np.zeros(len(text.ids.ids))
+        nats[: text.ids.offsets[count]] = scoring.token_nats(model, text.ids.take(np.arange(count)), start)
+        ours, theirs = (
+            each.filter(pl.col("document") < count)["bits"] for each in (text.bits(nats), stored.filter(corpus=name))
+        )
+        if not np.allclose(ours, theirs, rtol=TOLERANCE[run.runtime.precision], atol=0.01):
+            raise TokenstudyError(
+                f"The reloaded model spends {ours.sum():,.1f} bits on the first {count} documents of {name}, "
+                f"and the study stored {theirs.sum():,.1f}. Nothing was exported."
             )
-            if not np.allclose(ours, theirs, rtol=TOLERANCE[run.runtime.precision], atol=0.01):
-                raise TokenstudyError(
-                    f"The reloaded model spends {ours.sum():,.1f} bits on the first {count} documents of {name}, "
-                    f"and the study stored {theirs.sum():,.1f}. Nothing was exported."
-                )
-            compared += count
+        compared += count
     return compared

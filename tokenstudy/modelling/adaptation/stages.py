@@ -15,6 +15,7 @@ from tokenstudy.study.adapt import Init
 from tokenstudy.training.adapting import causal_model, loop, rows, scoring
 from tokenstudy.training.adapting.changes import Changes
 from tokenstudy.training.adapting.run import AdaptRun
+from tokenstudy.training.devices import visiting
 from tokenstudy.training.ids import Sequences
 
 BITS = "bits.parquet"
@@ -36,7 +37,8 @@ class Adaptation:
         with causal_model.room_for(folder, self.run, label) as device:
             model = causal_model.load(folder, self.run.runtime.precision, label)
             rows.transplant(model, read_plan(self.ids), self.init, self.run.seed)
-            yield model.to(device)
+            with visiting(model, device, afterwards="meta"):
+                yield model
 
     def build(self, out: Path, checkpoints: Path, checkpoint_seconds: float) -> Outcome:
         """Train for the run's tokens, if it has any. Store what has changed, and the bits of each scored document."""
@@ -70,8 +72,9 @@ def seconds_a_token(source: ModelSource, ids: Mapping[str, Path], run: AdaptRun)
     """By arm. They differ only in the size of their tables."""
     folder = source.folder()
     with causal_model.room_for(folder, run, source.label) as device:
-        model = causal_model.load(folder, run.runtime.precision, source.label).to(device)
+        model = causal_model.load(folder, run.runtime.precision, source.label)
         old = len(causal_model.vocabulary_weights(model)[0])
         sizes = {arm: rows.table_size(old, read_plan(each)) for arm, each in ids.items()}
-        seconds = scoring.seconds_by_size(model, sizes.values())
+        with visiting(model, device, afterwards="meta"):
+            seconds = scoring.seconds_by_size(model, sizes.values())
     return {arm: seconds[size] for arm, size in sizes.items()}

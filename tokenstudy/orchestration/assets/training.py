@@ -230,8 +230,8 @@ def timing(step: Step) -> Outcome:
     from tokenstudy.training.ids import TokenCorpus
     from tokenstudy.training.timing import time_output_layers
 
-    speeds = time_output_layers(TokenCorpus.read(step.one("training_tokens").folder), *_timed(step))
-    return Outcome({"speeds": speeds, **step.settings["runtime"]})
+    speeds, notices = time_output_layers(TokenCorpus.read(step.one("training_tokens").folder), *_timed(step))
+    return Outcome({"speeds": speeds, **step.settings["runtime"]}, notices=notices)
 
 
 @study_asset("cost", version=1, when=_is_timed, deps=[Dep("timing", metadata=RECORDS), "budgets"], tables=[tables.COST])

@@ -2,7 +2,9 @@
 
 import logging
 import platform
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from tokenstudy.orchestration.assets.partitions import Key
 from tokenstudy.orchestration.assets.tuning import finetune_runs
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Node
+from tokenstudy.pools import process_pool
 from tokenstudy.store.hashing import json_digest
 from tokenstudy.store.home import home_folder
 from tokenstudy.store.records import DamagedRecordError, read_record, write_record
@@ -65,18 +68,30 @@ def _speed(run: PretrainRun) -> Speed | None:
             return known
     except DamagedRecordError as error:
         _log.warning("%s is damaged (%s), so the machine is timed again.", path, error.problem)
-    if run.runtime.device == "cuda" and not gpu_count():
-        return None
-
-    from tokenstudy.training.calibration import calibrate
-
-    try:
-        speed = calibrate(run)
-    except TokenstudyError:
+    if not (speed := _calibrate_on_gpu(run) if run.runtime.device == "cuda" else _calibrate(run)):
         return None
     with suppress(OSError):  # `status` also works on a read-only home
         write_record(path, speed.model_dump())
     return speed
+
+
+def _calibrate(run: PretrainRun) -> Speed | None:
+    from tokenstudy.training.calibration import calibrate
+
+    try:
+        return calibrate(run)
+    except TokenstudyError:
+        return None
+
+
+@cache  # even a failure, or a busy GPU would cost a new process for every partition
+def _calibrate_on_gpu(run: PretrainRun) -> Speed | None:
+    """In a process of its own, since this one would keep a CUDA context for as long as the study runs."""
+    if not gpu_count():
+        return None
+    with process_pool(1) as process, suppress(BrokenExecutor):
+        return process.submit(_calibrate, run).result()
+    return None
 
 
 def _last_summary(statuses: Statuses, asset: str, key: Key) -> dict[str, Any]:

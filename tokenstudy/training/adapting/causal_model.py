@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ from transformers.utils import logging
 
 from tokenstudy.errors import InputError
 from tokenstudy.training.adapting.run import AdaptRun
-from tokenstudy.training.devices import claim, first_free
+from tokenstudy.training.devices import claim
+from tokenstudy.training.locks import first_free
 
 MAX_WINDOW = 2048  # tokens that are scored in one pass
+BATCH_TOKENS = {"cpu": 512, "cuda": 4096}  # shorter windows are scored together, up to so many tokens
 MEMORY_ADVICE = "Lower adapt.batch or adapt.context, or train less of the model with `adapt.train`."
 _LIBRARIES_BYTES = 600e6
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -71,7 +73,7 @@ def needed_bytes(model: Any, run: AdaptRun) -> float:
     moving = {"embeddings": tables, "all": weights}.get(run.train, 0) if run.tokens else 0
     layers = 30 * size * config.hidden_size * getattr(config, "num_hidden_layers", 1)
     step = run.batch * run.context * (layers + 12 * config.vocab_size) if run.tokens else 0
-    scoring = 4 * config.vocab_size * window(model)
+    scoring = 4 * config.vocab_size * max(window(model), BATCH_TOKENS[run.runtime.device])
     return _LIBRARIES_BYTES + size * (weights + 2 * tables + moving) + 12 * moving + max(step, scoring)
 
 
@@ -101,11 +103,11 @@ def check_fits(model: Any, run: AdaptRun, on: torch.device | str, label: str) ->
 
 @contextmanager
 def room_for(folder: Path, run: AdaptRun, label: str) -> Iterator[torch.device]:
-    """Take the run's device, and on the CPU wait until the model fits beside those of the other jobs."""
+    """Take a whole GPU, or on the CPU wait until the model fits beside those of the other jobs."""
     with claim(run.runtime, if_out_of_memory=MEMORY_ADVICE) as device:
         at_once = check_fits(skeleton(json.loads((folder / "config.json").read_bytes()), label), run, device, label)
-        places = range(min(at_once, 64) if device.type == "cpu" else 64)
-        with first_free([Path(tempfile.gettempdir(), f"tokenstudy-memory-{n}.lock") for n in places], wait=True):
+        places = [Path(tempfile.gettempdir(), f"tokenstudy-memory-{n}.lock") for n in range(min(at_once, 64))]
+        with first_free(places, wait=True) if device.type == "cpu" else nullcontext():
             yield device
 
 

@@ -17,6 +17,7 @@ from tokenstudy.training.adapting.causal_model import vocabulary_weights, window
 from tokenstudy.training.adapting.changes import Changes
 from tokenstudy.training.adapting.run import AdaptRun, RowPlan
 from tokenstudy.training.checkpoints import load_checkpoint, save_checkpoint
+from tokenstudy.training.devices import moved
 from tokenstudy.training.ids import Sequences
 from tokenstudy.training.optimizers import MAX_GRADIENT_NORM, adamw_state, rate_share, restore_adamw
 
@@ -85,17 +86,21 @@ def train(
     # Shuffled again, or a long document would be all that many steps in a row see.
     starts = context * np.random.default_rng(run.seed).permutation(steps * run.batch).reshape(steps, run.batch)
     resumed_at, saved = (load_checkpoint(checkpoints, changes, optimizer) or {"step": 0})["step"], time.monotonic()
+    finite = torch.ones((), dtype=torch.bool, device=model.device)
     for step in range(resumed_at, steps):
-        rows = torch.from_numpy(ids[starts[step][:, None] + np.arange(context + 1)]).long().to(model.device)
+        rows = moved(ids[starts[step][:, None] + np.arange(context + 1)], model.device).long()
         logits = model(input_ids=rows[:, :-1], use_cache=False).logits
         loss = functional.cross_entropy(logits.flatten(0, 1).float(), rows[:, 1:].flatten())
-        if not loss.isfinite():
-            raise TokenstudyError("The adaptation diverged. Set a lower adapt.rate or adapt.other_rate.")
+        finite &= loss.isfinite()
         loss.backward()
         changes.take_gradients()
         optimizer.step(rate_share(step, steps))
         changes.apply()
-        if time.monotonic() - saved >= every and step + 1 < steps:
+        saving = time.monotonic() - saved >= every and step + 1 < steps
+        # Reading the verdict waits for a GPU, so there it is read only before something is stored.
+        if (finite.is_cpu or saving or step + 1 == steps) and not finite:
+            raise TokenstudyError("The adaptation diverged. Set a lower adapt.rate or adapt.other_rate.")
+        if saving:
             save_checkpoint(checkpoints, changes, optimizer, {"step": step + 1})
             saved = time.monotonic()
         progress.advance(step + 1, steps)

@@ -11,11 +11,10 @@ from torch.nn import functional
 from transformers import GenerationConfig
 
 from tokenstudy import progress
-from tokenstudy.training.adapting.causal_model import vocabulary_weights, window
-from tokenstudy.training.devices import wait_for
+from tokenstudy.training.adapting.causal_model import BATCH_TOKENS, vocabulary_weights, window
+from tokenstudy.training.devices import moved, wait_for
 from tokenstudy.training.ids import Sequences
 
-BATCH_TOKENS = {"cpu": 512, "cuda": 4096}
 PROMPT_TOKENS, WRITTEN_TOKENS = 32, 8
 TIMING_ROUNDS = 5
 
@@ -30,15 +29,16 @@ def token_nats(model: Any, documents: Sequences, start: int) -> np.ndarray:
         count = max(BATCH_TOKENS[model.device.type] // len(waiting[-1][0]), 1)
         batch, waiting = waiting[-count:], waiting[:-count]
         # No token looks ahead, so padding on the right needs no mask.
-        rows = torch.from_numpy(Sequences.of([ids.tolist() for ids, _ in batch]).padded(start)).to(model.device)
+        rows = moved(Sequences.of([ids.tolist() for ids, _ in batch]).padded(start), model.device)
         logits = model(input_ids=rows[:, :-1], attention_mask=torch.ones_like(rows[:, 1:]), use_cache=False).logits
+        losses = []
         for own, row, (ids, places) in zip(logits, rows, batch, strict=True):
             end = len(ids) - 1
             pairs = zip(
                 own[end - len(places) : end].split(256), row[len(ids) - len(places) : len(ids)].split(256), strict=True
             )
-            losses = [functional.cross_entropy(part.float(), targets, reduction="none") for part, targets in pairs]
-            nats[places.start : places.stop] = torch.cat(losses).cpu().numpy()
+            losses += [functional.cross_entropy(part.float(), targets, reduction="none") for part, targets in pairs]
+        nats[[place for _, places in batch for place in places]] = torch.cat(losses).cpu().numpy()
         progress.advance(total - len(waiting), total)
     return nats
 

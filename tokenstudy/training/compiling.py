@@ -1,0 +1,80 @@
+"""A pretraining step's forward and backward passes, compiled, and on a GPU replayed as one CUDA graph.
+
+Compiled code is kept for the life of the process and holds no tensors, so the next seed compiles nothing and the next
+arm only the parts that depend on its vocabulary. The graph belongs to one model, and its memory is freed with it.
+torch's own `reduce-overhead` mode ties the two together, and could be freed only by compiling again.
+"""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from tokenstudy.training.devices import autocast
+from tokenstudy.training.examples import Examples
+from tokenstudy.training.language_model import LanguageModel
+from tokenstudy.training.runs import Runtime
+
+MOST_SHAPES = 256  # torch gives up after 8, and a study can have more arms and rungs than that
+WARM_UP_PASSES = 3
+REPLAY_TOLERANCE = 0.02  # a GPU adds in no fixed order
+
+FindGradients = Callable[[Examples], None]
+
+
+def compiled_passes(model: LanguageModel, runtime: Runtime, sample: Examples) -> FindGradients:
+    """All the compiling is done here, on `sample`. It leaves gradients, and changes no weight."""
+    parts = (LanguageModel.embedded, LanguageModel.read, LanguageModel.loss)
+    embedded, read, loss = (torch.compile(part, fullgraph=True, dynamic=False) for part in parts)
+
+    def passes(examples: Examples) -> None:
+        with autocast(runtime):
+            found = loss(model, read(model, embedded(model, examples.ids)), examples)
+        found.backward()
+
+    with torch._dynamo.config.patch(recompile_limit=MOST_SHAPES):
+        if sample.ids.is_cuda:
+            return _Replay(passes, list(model.parameters()), sample)
+        passes(sample)
+        return passes
+
+
+class _Replay:
+    """A graph reads and writes fixed addresses, so each batch is copied in and the same gradients are handed out."""
+
+    def __init__(self, passes: FindGradients, weights: Sequence[Tensor], sample: Examples) -> None:
+        self.weights, self.graph = weights, torch.cuda.CUDAGraph()
+        self.inputs = Examples(*(part if part is None else part.clone() for part in sample))  # type: ignore[arg-type]
+        # Autograd remembers the stream that it first ran on, and the default one cannot be recorded.
+        stream = torch.cuda.Stream()
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            for _ in range(WARM_UP_PASSES):
+                passes(self.inputs)
+                expected = self._take_gradients()
+            with torch.cuda.graph(self.graph, stream=stream):
+                passes(self.inputs)
+        self.gradients = self._take_gradients()
+        self._check(sample, expected)
+
+    def __call__(self, examples: Examples) -> None:
+        for fixed, given in zip(self.inputs, examples, strict=True):
+            if fixed is not None and given is not None:
+                fixed.copy_(given)
+        self.graph.replay()
+        for weight, gradient in zip(self.weights, self.gradients, strict=True):
+            weight.grad = gradient
+
+    def _take_gradients(self) -> list[Tensor]:
+        gradients = [weight.grad for weight in self.weights]
+        for weight in self.weights:
+            weight.grad = None
+        return gradients  # type: ignore[return-value]
+
+    def _check(self, sample: Examples, expected: list[Tensor]) -> None:
+        """Work that escaped the recording would be left out of every step without a word."""
+        for _ in range(2):  # twice, since a replay must not add to the one before
+            self(sample)
+        size = torch.nn.utils.get_total_norm
+        if not size(torch._foreach_sub(self.gradients, expected)) <= REPLAY_TOLERANCE * size(expected):
+            raise RuntimeError("the CUDA graph gives other gradients than the passes that it recorded")

@@ -1,0 +1,102 @@
+"""Who may use which GPU, settled between processes by file locks. The system frees those of a process that dies.
+
+A GPU has three kinds of file:
+
+    NAME.lock        held exclusively by a run that has the whole GPU, and shared by those that have a share
+    NAME-0.lock, …   one for each share
+    NAME-next.lock   held by the run that is next. Nobody passes it, so small runs cannot keep a large one out
+
+No lock is ever waited for in the system, and a run that has a place asks for no other, so there is no deadlock.
+"""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tokenstudy.errors import TokenstudyError
+
+POLL_SECONDS = 0.1
+_ALL_BUSY = "Every GPU is in use."
+
+
+@contextmanager
+def first_free(locks: Sequence[Path], *, wait: bool) -> Iterator[int]:
+    """Hold the first of these files that nobody holds, and give its place."""
+    while True:
+        for place, lock in enumerate(locks):
+            with ExitStack() as held:
+                if _take(lock, held):
+                    yield place
+                    return
+        if not wait:
+            raise TokenstudyError(_ALL_BUSY)
+        time.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def place_on_gpu(shares: Mapping[Path, int], *, wait: bool) -> Iterator[int]:
+    """Hold a place on the GPU that has the fewest runs, and give its number.
+
+    `shares` has each GPU's NAME, with how many runs like this one it has room for. With 1, the run takes the whole.
+    """
+    with ExitStack() as held:
+        yield _wait_for_place(shares, held, wait)
+
+
+def _wait_for_place(shares: Mapping[Path, int], held: ExitStack, wait: bool) -> int:
+    with ExitStack() as queue:
+        turns: set[Path] = set()
+        while True:
+            turns |= {gpu for gpu in shares if gpu not in turns and _take(_file(gpu, "-next"), queue)}
+            runs = {gpu: _runs_on(gpu, shares[gpu]) for gpu in shares if gpu in turns}
+            for gpu in sorted(runs, key=runs.__getitem__):
+                with ExitStack() as attempt:
+                    if _enter(gpu, shares[gpu], attempt):
+                        held.push(attempt.pop_all())
+                        return list(shares).index(gpu)
+            if not wait:
+                raise TokenstudyError(_ALL_BUSY)
+            time.sleep(POLL_SECONDS)
+
+
+def _runs_on(gpu: Path, shares: int) -> int:
+    """Only the run that is next may ask, because asking takes the free shares for a moment."""
+    with ExitStack() as asked:
+        return sum(not _take(_file(gpu, f"-{share}"), asked) for share in range(shares))
+
+
+def _enter(gpu: Path, shares: int, held: ExitStack) -> bool:
+    if shares == 1:
+        return _take(_file(gpu), held)
+    return _take(_file(gpu), held, fcntl.LOCK_SH) and any(_take(_file(gpu, f"-{n}"), held) for n in range(shares))
+
+
+def _file(gpu: Path, kind: str = "") -> Path:
+    return gpu.with_name(f"{gpu.name}{kind}.lock")
+
+
+def _take(lock: Path, held: ExitStack, mode: int = fcntl.LOCK_EX) -> bool:
+    """If it is free, keep it until `held` closes."""
+    descriptor = _open(lock)
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return False
+    held.callback(os.close, descriptor)
+    # A process forked meanwhile, such as a compiler's, has the same open file and would keep the lock.
+    held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+    return True
+
+
+def _open(lock: Path) -> int:
+    """In a shared temporary folder another user may own the file, and it must then be opened without creating."""
+    try:
+        descriptor = os.open(lock, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o444)
+    except FileExistsError:
+        return os.open(lock, os.O_RDONLY)
+    os.fchmod(descriptor, 0o444)  # whatever the umask
+    return descriptor
