@@ -13,8 +13,8 @@ from benchmarks.rows import Row
 from benchmarks.texts import mixed_text
 from tokenstudy.store.home import home_folder
 
-REQUIREMENTS = ("toklens==0.1.2", "tokscope[hf]==0.2.0")
-# One of each family. Only the first has a faster engine than `tokenizers`.
+REQUIREMENTS = ("toklens==0.1.2", "tokscope[hf]==0.2.0", "kitoken==0.11.1")
+# One of each family.
 TOKENIZERS = ("openai-community/gpt2", "google-bert/bert-base-multilingual-cased", "FacebookAI/xlm-roberta-base")
 
 # toklens's command reads only its own corpora, so its documented function for a user's text is called.

@@ -70,6 +70,17 @@ def home(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def _fast_paths_agree():
+    """A fast path that is caught is replaced by the slow one, so no other assertion would show its fault."""
+    from tokenstudy.arms.engines.switch import disagreements
+
+    yield
+    caught = disagreements.copy()
+    disagreements.clear()
+    assert not caught
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _same_examples():
     """Hypothesis also draws the constants of whatever modules a process has imported, which depends on the order."""

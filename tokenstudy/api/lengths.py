@@ -12,10 +12,11 @@ from tokenstudy import progress
 from tokenstudy.analysis.lengths import histogram_rows, length_rows
 from tokenstudy.api.loose_files import Corpora, Notify, frozen
 from tokenstudy.api.tokenizers import Tokenizers, open_all
+from tokenstudy.arms.engines.switch import redone_on_disagreement
 from tokenstudy.arms.specials.template import checked_text
 from tokenstudy.corpora.conversations import documents_and_conversations
 from tokenstudy.errors import InputError
-from tokenstudy.measure.lengths.tally import Meter, notices_of, tally_corpus
+from tokenstudy.measure.lengths.tally import Meter, Tally, notices_of, tally_corpus
 from tokenstudy.readers.conversations import AS_CONTENTS
 from tokenstudy.readers.notes import Notes, first_few
 from tokenstudy.study.lengths import EVERY_ARM, LengthsSpec
@@ -65,20 +66,25 @@ def with_histogram(
         problem = error.errors()[0]
         raise InputError(f"{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from None
     given = checked_text(template, "template")
-    meters = {name: Meter(name, tokenizer, given) for name, tokenizer in open_all(tokenizers).items()}
-    if strangers := sorted((spec.price or {}).keys() - {*meters, EVERY_ARM}):
-        raise InputError(f"price: there is no tokenizer named {strangers[0]!r}. Use {first_few([*meters])}.")
-    notes, tallies = Notes(), {}
+    opened = open_all(tokenizers)
+    if strangers := sorted((spec.price or {}).keys() - {*opened, EVERY_ARM}):
+        raise InputError(f"price: there is no tokenizer named {strangers[0]!r}. Use {first_few([*opened])}.")
 
     def notify_of_reading(notice: str) -> None:
         if AS_CONTENTS not in notice:  # here their turns are counted
             notify(notice)
 
+    def count(files: Mapping[str, Path]) -> tuple[dict[str, dict[str, Tally]], list[str]]:
+        notes, meters = Notes(), {name: Meter(name, tokenizer, given) for name, tokenizer in opened.items()}
+        tallies = {
+            name: tally_corpus(meters, documents_and_conversations(path, name), notes) for name, path in files.items()
+        }
+        return tallies, [*notes.sentences(), *notices_of(meters)]
+
     with progress.shown_in_notebook("Counting tokens"), frozen(corpora, reader, notify_of_reading) as files:
-        if not meters or not files:
+        if not opened or not files:
             raise InputError("lengths needs at least one tokenizer and one corpus.")
-        for name, documents in files.items():
-            tallies[name] = tally_corpus(meters, documents_and_conversations(documents, name), notes)
-    for notice in [*notes.sentences(), *notices_of(meters)]:
+        tallies, notices = redone_on_disagreement(lambda: count(files))
+    for notice in notices:
         notify(notice)
     return LENGTHS.frame(length_rows(tallies, spec)), LENGTH_HISTOGRAM.frame(histogram_rows(tallies, spec.context))

@@ -11,6 +11,7 @@ from functools import cache
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
+from tokenstudy.arms.engines.switch import fast_paths_on
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.pools import cores, may_start_processes, process_pool, shares
 from tokenstudy.store.artefact import Recipe, library_version
@@ -38,7 +39,7 @@ def unstored() -> Iterator[None]:
 
 def cut_once(texts: Sequence[str]) -> list[list[str]]:
     """Each text's words, which join to the text. A large batch that was cut before is read from the store."""
-    stored = _storing.get() and sum(map(len, texts)) >= MIN_STORED_CHARACTERS
+    stored = _storing.get() and sum(map(len, texts)) >= MIN_STORED_CHARACTERS and fast_paths_on()
     lengths = _stored_lengths(texts) if stored else _word_lengths(texts)
     return [
         [text[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]

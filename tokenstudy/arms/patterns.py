@@ -53,3 +53,7 @@ KNOWN_PATTERNS = frozenset(
 )
 # GPT-2's pattern after every digit was isolated, as one expression: a run of spaces also ends before a digit.
 GPT2_AFTER_SINGLE_DIGITS = split_pattern("gpt2", "single").replace(r"(?!\S)", r"(?![^\s\p{N}])")
+# Those that never join two words.
+WORD_PATTERNS = frozenset(
+    {GPT2_AFTER_SINGLE_DIGITS, *(split_pattern(name, digits) for name in _RULES for digits in _DIGITS)}
+)

@@ -1,5 +1,6 @@
 """What each document costs under one tokenizer, and how much of it comes back."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -13,8 +14,14 @@ from numpy.typing import NDArray
 
 from tokenstudy import progress
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.engines import switch
+from tokenstudy.arms.engines.engine import Engine, is_worth_it
+from tokenstudy.arms.engines.packed import Ids, as_arrow, as_numpy, sliced
+from tokenstudy.arms.engines.stretches import Batch
 from tokenstudy.arms.registry import from_files
+from tokenstudy.arms.specials.record import without_specials
 from tokenstudy.corpora.documents import read_batch
+from tokenstudy.measure.batch_loss import lost_in_batch
 from tokenstudy.measure.blocks import by_row, count_blocks, long_documents
 from tokenstudy.measure.loss import lost_characters
 from tokenstudy.measure.usage import UsageTally, save_usage
@@ -35,7 +42,7 @@ _SCHEMA = pa.schema(
     }
 )
 
-Batch = tuple[str, Path, int]  # a corpus, its documents file, and a row group of that
+Place = tuple[str, Path, int]  # a corpus, its documents file, and a row group of that
 _in_worker: list[Tokenizer] = []
 
 
@@ -72,7 +79,7 @@ class Counts:
     @classmethod
     def of(cls, rows: pa.RecordBatch) -> Self:
         """From the rows that `count_batch` gives."""
-        tokens, unknown, lost, whole = (rows[name].to_numpy(zero_copy_only=False) for name in _SCHEMA.names[1:])
+        tokens, unknown, lost, whole = (as_numpy(rows[name].cast(pa.int64()), np.int64) for name in _SCHEMA.names[1:])
         return cls(tokens.astype(np.uint32), int(unknown.sum()), int(lost.sum()), int(whole.sum()))
 
     @classmethod
@@ -89,18 +96,30 @@ class Counts:
 
 def count_batch(tokenizer: Tokenizer, texts: Sequence[str], tally: UsageTally | None = None) -> pa.RecordBatch:
     """A row for each document: `tokens`, `unknown_tokens`, `lost_characters` and `round_trip`."""
-    encoded = tokenizer.encode_batch(texts)
-    decoded = tokenizer.decode_batch(encoded)
+    encoded, decoded = _there_and_back(tokenizer, texts)
     if tally:
         tally.add(encoded)
-    tokens = np.fromiter(map(len, encoded), np.int64, len(texts))
+    tokens = np.diff(encoded.offsets)
+    unknown = np.zeros_like(tokens) if tokenizer.unknown_id is None else encoded.count(tokenizer.unknown_id)
     round_trip = np.fromiter(map(str.__eq__, texts, decoded), np.bool_, len(texts))
-    unknown, lost = np.zeros_like(tokens), np.zeros_like(tokens)
-    if tokenizer.unknown_id is not None:
-        unknown[:] = [ids.count(tokenizer.unknown_id) for ids in encoded]
-    for row in np.flatnonzero(~round_trip).tolist():
-        lost[row] = lost_characters(texts[row], decoded[row])
-    return pa.record_batch([tokens, unknown, lost, round_trip], names=_SCHEMA.names[1:])
+    changed, lost = np.flatnonzero(~round_trip).tolist(), np.zeros_like(tokens)
+    sources, returned = [texts[row] for row in changed], [decoded[row] for row in changed]
+    lost[changed] = (
+        lost_in_batch(sources, returned) if is_worth_it(sources) else [*map(lost_characters, sources, returned)]
+    )
+    columns = [*map(as_arrow, (tokens, unknown, lost)), as_arrow(round_trip.view(np.uint8)).cast(pa.bool_())]
+    return pa.RecordBatch.from_arrays(columns, names=_SCHEMA.names[1:])
+
+
+def _there_and_back(tokenizer: Tokenizer, texts: Sequence[str]) -> tuple[Ids, list[str]]:
+    engine = without_specials(tokenizer)
+    # A plug-in's subclass may encode or decode in a way of its own.
+    as_it_is = (type(engine).encode_batch, type(engine).decode_batch) == (Engine.encode_batch, Engine.decode_batch)
+    if isinstance(engine, Engine) and as_it_is and is_worth_it(texts):
+        ids = engine.fast_path.encode(texts)
+        return ids, engine.fast_path.decode(ids)
+    encoded = tokenizer.encode_batch(texts)
+    return Ids.of(encoded), tokenizer.decode_batch(encoded)
 
 
 def count_corpora(
@@ -110,6 +129,12 @@ def count_corpora(
 
     With `out`, there is one tokenizer, and that folder gets a row for each document and the usage of each entry.
     """
+    return switch.redone_on_disagreement(lambda: _count_corpora(tokenizers, corpora, out))
+
+
+def _count_corpora(
+    tokenizers: Mapping[str, Tokenizer], corpora: Mapping[str, Path], out: Path | None
+) -> dict[str, dict[str, Counts]]:
     batches = [(name, path, n) for name, path in corpora.items() for n in range(pq.read_metadata(path).num_row_groups)]
     parts: dict[str, dict[str, list[Counts]]] = {arm: {corpus: [] for corpus in corpora} for arm in tokenizers}
     tallies = {corpus: UsageTally(*tokenizers.values()) for corpus in corpora} if out else {}
@@ -117,16 +142,19 @@ def count_corpora(
     workers = portable * min(threads(), len(batches) // BATCHES_A_WORKER)
     with ExitStack() as stack:
         writer = out and stack.enter_context(pq.ParquetWriter(out / COUNTS, _SCHEMA, compression="zstd"))
-        counted = (_count(tokenizers.values(), batch, tallies.get(batch[0])) for batch in batches)
+        counted: Iterable[list[pa.RecordBatch]] = (
+            _count(tokenizers.values(), batch, tallies.get(batch[0])) for batch in batches
+        )
         if workers > 1:  # processes, because part of counting is Python and threads would queue for the interpreter
-            pool = process_pool(workers, _open_in_worker, [each.origin.files for each in tokenizers.values()])
+            files = [each.origin.files for each in tokenizers.values()]
+            pool = process_pool(workers, _open_in_worker, files, switch.disagreements)
             stack.callback(pool.shutdown, kill_workers=True)
-            counted = pool.map(_count_in_worker, batches)
+            counted = map(_from_worker, pool.map(_count_in_worker, batches))
         for done, ((corpus, _, _), by_arm) in enumerate(zip(batches, counted, strict=True), 1):
             for arm, rows in zip(tokenizers, by_arm, strict=True):
                 parts[arm][corpus].append(Counts.of(rows))
                 if writer:
-                    writer.write_batch(pa.record_batch([pa.repeat(corpus, len(rows)), *rows.columns], schema=_SCHEMA))
+                    writer.write_batch(_named(corpus, rows))
             progress.advance(done, len(batches))
     counts: dict[str, dict[str, Counts]] = {arm: {} for arm in tokenizers}
     for corpus, path in corpora.items():
@@ -146,18 +174,32 @@ def write_counts(tokenizer: Tokenizer, corpora: Mapping[str, Path], out: Path) -
     return count_corpora({"": tokenizer}, corpora, out)[""]
 
 
-def _count(tokenizers: Iterable[Tokenizer], batch: Batch, tally: UsageTally | None = None) -> list[pa.RecordBatch]:
+def _named(corpus: str, rows: pa.RecordBatch) -> pa.RecordBatch:
+    name = corpus.encode()
+    names = sliced(name * len(rows), np.arange(len(rows) + 1) * len(name)).cast(pa.string())
+    return pa.RecordBatch.from_arrays([names, *rows.columns], schema=_SCHEMA)
+
+
+def _count(tokenizers: Iterable[Tokenizer], batch: Place, tally: UsageTally | None = None) -> list[pa.RecordBatch]:
     with pq.ParquetFile(batch[1]) as file:
-        texts = read_batch(file, batch[2])
+        texts = Batch(read_batch(file, batch[2]))
     return [count_batch(tokenizer, texts, tally) for tokenizer in tokenizers]
 
 
-def _open_in_worker(files: list[dict[str, bytes]]) -> None:
+def _open_in_worker(files: list[dict[str, bytes]], disagreements: list[str]) -> None:
+    logging.getLogger("tokenstudy").disabled = True  # the parent says what there is to say
+    switch.disagreements += disagreements
     _in_worker.extend(map(from_files, files))
 
 
-def _count_in_worker(batch: Batch) -> list[pa.RecordBatch]:
-    return _count(_in_worker, batch)
+def _count_in_worker(batch: Place) -> tuple[list[pa.RecordBatch], list[str]]:
+    return _count(_in_worker, batch), switch.disagreements
+
+
+def _from_worker(answer: tuple[list[pa.RecordBatch], list[str]]) -> list[pa.RecordBatch]:
+    for notice in answer[1]:
+        switch.turn_off(notice)
+    return answer[0]
 
 
 def read_counts(folder: Path, corpora: Iterable[str]) -> dict[str, Counts]:

@@ -8,13 +8,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.engines.packed import Ids, Numbers
 from tokenstudy.measure.characters import OTHER, UNKNOWN, code_points, count_text_kinds, text_kind
 from tokenstudy.store.files import read_json, write_json
 
@@ -55,18 +54,33 @@ class UsageTally:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._entries = entries_of(tokenizer)
-        self._fragments = _Fragments({token: entry for token, entry in self._entries.items() if text_of(entry) is None})
+        self._texts: dict[int, str] = {}  # of the entries met so far; listing them all would take up to a second
+        self._parts: dict[int, bytes] = {}  # those that hold part of a character
+        self._fragments = _Fragments({})
         self._frequencies = np.zeros(0, np.int64)
         self._kinds: Counter[str] = Counter()
 
-    def add(self, encoded: Sequence[Sequence[int]]) -> None:
+    def add(self, encoded: Ids | Sequence[Sequence[int]]) -> None:
         """Count the ids of a batch of whole documents."""
-        ids = np.fromiter(chain.from_iterable(encoded), np.int64, sum(map(len, encoded)))
+        ids = (encoded if isinstance(encoded, Ids) else Ids.of(encoded)).values
         frequencies = np.bincount(ids, minlength=len(self._frequencies))
-        frequencies[: len(self._frequencies)] += self._frequencies
-        self._frequencies = frequencies
-        self._kinds += self._fragments.kinds(ids)
+        before = np.pad(self._frequencies, (0, len(frequencies) - len(self._frequencies)))
+        self._meet(np.flatnonzero((frequencies > 0) & (before == 0)).tolist())
+        self._frequencies = before + frequencies
+        if self._parts:
+            self._kinds += self._fragments.kinds(ids)
+
+    def _meet(self, tokens: list[int]) -> None:
+        parts = len(self._parts)
+        for token in tokens:
+            if (entry := self._tokenizer.entry(token)) is None:
+                continue
+            if (text := text_of(entry)) is None:
+                self._parts[token] = entry
+            else:
+                self._texts[token] = text
+        if len(self._parts) > parts:
+            self._fragments = _Fragments(self._parts)
 
     def finish(self) -> Usage:
         """The usage of all that was added."""
@@ -76,17 +90,17 @@ class UsageTally:
             if kind := self._kind_of_entry(token):
                 kinds[kind] += frequency
         # A rule numbers its pieces as it meets them, so its ids say nothing to a later reader.
-        return Usage(ids if self._tokenizer.vocab_size else {}, dict(sorted(kinds.items())))
+        return Usage(ids if self._texts or self._tokenizer.vocab_size else {}, dict(sorted(kinds.items())))
 
     def _kind_of_entry(self, token: int) -> str | None:
         """None for a fragment, whose kind depends on its neighbours."""
         if token == self._tokenizer.unknown_id:
             return UNKNOWN
-        if self._tokenizer.vocab_size and token not in self._entries:
-            return OTHER  # such as a marker of case
-        text = text_of(self._entries[token]) if self._tokenizer.vocab_size else self._tokenizer.decode([token])
-        if text is None:
+        if token in self._parts:
             return None
+        if token not in self._texts and self._tokenizer.vocab_size:
+            return OTHER  # such as a marker of case
+        text = self._texts[token] if token in self._texts else self._tokenizer.decode([token])
         return text_kind((text.lstrip() or text)[0]) if text else OTHER
 
 
@@ -100,7 +114,7 @@ class _Fragments:
         self._lengths[list(stripped)] = list(map(len, stripped.values()))
         self._starts = np.cumsum(self._lengths) - self._lengths
 
-    def kinds(self, ids: NDArray[np.int64]) -> Counter[str]:
+    def kinds(self, ids: Numbers) -> Counter[str]:
         ids = ids[self._lengths.take(ids, mode="clip") > 0]
         lengths = self._lengths[ids]
         places = np.cumsum(lengths) - lengths

@@ -16,12 +16,7 @@ from tokenstudy_tests.arms.making import GPT2, arm, make, mixed_text, published,
 
 
 def assert_equal_paths(tokenizer, batch):
-    plain = tokenizer.encode_plainly(batch)
-    assert tokenizer.shortcut.encode_batch(batch, tokenizer.encode_plainly) == plain
-    halves = [ids[: len(ids) // 2] for ids in plain]  # these can end inside a character
-    assert tokenizer.shortcut.decode_batch(plain + halves, tokenizer.decode_plainly) == tokenizer.decode_plainly(
-        plain + halves
-    )
+    assert tokenizer.shortcut.encode(batch, tokenizer.encode_plainly).as_lists() == tokenizer.encode_plainly(batch)
 
 
 def from_merges(merges, order=None, pattern="gpt2"):
@@ -55,7 +50,7 @@ def test_both_engines_class_every_character_alike():
     categories = ((code, unicodedata.category(chr(code))) for code in range(0x80, 0x33500))
     characters = [chr(code) for code, kind in categories if kind != "Cs" and (kind not in thinned or code % 16 == 0)]
     batch = [f"a{character}!{character}" for character in characters]
-    assert tokenizer.shortcut.encode_batch(batch, tokenizer.encode_plainly) == tokenizer.encode_plainly(batch)
+    assert_equal_paths(tokenizer, batch)
 
 
 def test_added_tokens_and_normalisation_go_the_plain_way():

@@ -5,25 +5,29 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import tokenizers
 from tokenizers import models
 
-from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.base import Explanation, Token
+from tokenstudy.arms.engines.engine import Engine, StandIn
 from tokenstudy.arms.engines.ids import checked_size
 from tokenstudy.arms.engines.panics import panics_as_errors
-from tokenstudy.arms.engines.piecewise import Piecewise
 from tokenstudy.arms.engines.pipeline import keep_out_of_text, steps
-from tokenstudy.arms.engines.shortcut import Shortcut
 from tokenstudy.arms.explain import explain_pipeline
-from tokenstudy.arms.notation import BYTE_OF_PIECE, BYTE_PIECES, SPACE_MARK, from_byte_level
+from tokenstudy.arms.notation import BYTE_OF_PIECE, BYTE_PIECES, SPACE_MARK, from_byte_level, to_byte_level
 from tokenstudy.errors import InputError
 from tokenstudy.limits import MAX_TOKEN_ID
 from tokenstudy.study.user_pattern import PatternLimitError
 
+if TYPE_CHECKING:
+    from tokenstudy.arms.engines.independence import Independence
+    from tokenstudy.arms.engines.lattice import Lattice
+    from tokenstudy.arms.engines.shortcut import Shortcut
+
 FAST_FILE = "tokenizer.json"
-SHORTCUT_AFTER_CHARACTERS = 200_000  # proving tiktoken equal takes about as long as encoding this much without it
+STAND_IN_CHARACTERS_AN_ENTRY = 8  # on less text, making a stand-in takes longer than it saves
 _LONG_NUMBER = re.compile(rf":\s*\d{{{len(str(MAX_TOKEN_ID))}}}")
 
 
@@ -37,8 +41,8 @@ def _encoding_whole_texts(definition: str) -> tokenizers.Tokenizer:
     return pipeline
 
 
-class FastTokenizer(Tokenizer):
-    """Takes the text of a `tokenizer.json`. After much text it moves to a faster engine, where one gives the same."""
+class FastTokenizer(Engine):
+    """Takes the text of a `tokenizer.json`."""
 
     def __init__(self, definition: str) -> None:
         self._definition = definition
@@ -53,9 +57,9 @@ class FastTokenizer(Tokenizer):
         self.special_ids = frozenset(special if self.unknown_id is None else {*special, self.unknown_id})
         self._leaks = self.special_ids - {self.unknown_id}
         self._guarded = False
-        self._characters_seen = 0
 
-        stages = steps(pipeline.pre_tokenizer) + steps(pipeline.decoder)
+        self._splits, self._decoders = steps(pipeline.pre_tokenizer), steps(pipeline.decoder)  # without the guard
+        stages = self._splits + self._decoders
         self._byte_level = any(step["type"] == "ByteLevel" for step in stages)
         if any(SPACE_MARK in (step.get("replacement"), step.get("pattern", {}).get("String")) for step in stages):
             self.space_mark = SPACE_MARK
@@ -73,14 +77,7 @@ class FastTokenizer(Tokenizer):
         """One more than the highest id."""
         return checked_size(max(self._pipeline.get_vocab().values(), default=-1))  # ids can have gaps
 
-    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
-        self._characters_seen += sum(map(len, texts))
-        if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.shortcut:
-            return self.shortcut.encode_batch(texts, self.encode_plainly)
-        return self.encode_plainly(texts)
-
     def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
-        """By `tokenizers` alone."""
         try:
             with panics_as_errors():
                 batch = [encoding.ids for encoding in self._pipeline.encode_batch_fast(list(texts))]
@@ -98,23 +95,40 @@ class FastTokenizer(Tokenizer):
             # A Unigram model finds `<s>` in its own vocabulary. The guard is slow to build, so it waits for a case.
             self._guard(self._pipeline)
             self._guarded = True
+            if "fast_path" in vars(self):
+                self.fast_path.forget()
             return self.encode_plainly(texts)
         return batch
 
-    def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
-        if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.shortcut:
-            return self.shortcut.decode_batch(batch, self.decode_plainly)
-        if self._characters_seen > SHORTCUT_AFTER_CHARACTERS and self.piecewise is not None:
-            return self.piecewise.decode_batch(batch)
-        return self.decode_plainly(batch)
-
     @panics_as_errors()
     def decode_plainly(self, batch: Sequence[Sequence[int]]) -> list[str]:
-        """By `tokenizers` alone."""
         unknown = self.unknown_id
         if unknown is not None:
             batch = [[each for each in ids if each != unknown] if unknown in ids else ids for ids in batch]
         return self._pipeline.decode_batch(list(batch), skip_special_tokens=True)
+
+    def independence(self) -> "Independence | None":
+        from tokenstudy.arms.engines.independence import of_pipeline
+
+        return of_pipeline(
+            self._pipeline, steps(self._pipeline.normalizer), self._splits, lambda: self._model["merges"]
+        )
+
+    def spells_apart(self) -> bool:
+        from tokenstudy.arms.engines.spelling import spells_apart
+
+        return spells_apart(self._decoders)
+
+    def part_of_character(self, token_id: int) -> bytes | None:
+        piece = self._pipeline.id_to_token(token_id) or ""
+        if self._decoders[0]["type"] == "ByteLevel":
+            return from_byte_level(piece) if to_byte_level(from_byte_level(piece)) == piece else None
+        return BYTE_OF_PIECE.get(piece)
+
+    def stand_in(self, characters: int) -> StandIn | None:
+        if characters < STAND_IN_CHARACTERS_AN_ENTRY * self._pipeline.get_vocab_size(with_added_tokens=False):
+            return None
+        return self.shortcut or self.lattice
 
     def tokens(self, text: str) -> list[Token]:
         return list(map(self.token, *self.ids_and_spans(text)))
@@ -168,15 +182,20 @@ class FastTokenizer(Tokenizer):
         return pipeline
 
     @cached_property
-    def shortcut(self) -> Shortcut | None:
+    def shortcut(self) -> "Shortcut | None":
         """The same tokenizer in tiktoken, or None where the two cannot be proved equal."""
+        from tokenstudy.arms.engines.shortcut import Shortcut
+
         return Shortcut.prove(self._pipeline, self._model) if self._byte_level else None
 
     @cached_property
-    def piecewise(self) -> Piecewise | None:
-        """A faster decoder for WordPiece, and None for any other."""
-        decoders = [step["type"] for step in steps(self._pipeline.decoder)]
-        return Piecewise(self.decode_plainly) if decoders == ["WordPiece"] else None
+    def lattice(self) -> "Lattice | None":
+        """The same Unigram model in numpy, or None where it could differ. It is for stretches, not whole texts."""
+        from tokenstudy.arms.engines.lattice import Lattice
+
+        if not isinstance(self._pipeline.model, models.Unigram) or not self.fast_path.independence:
+            return None
+        return Lattice.prove(self._pipeline, self._splits, self._model, self.special_ids | self.byte_fallback_ids)
 
     @cached_property
     def _model(self) -> dict[str, Any]:

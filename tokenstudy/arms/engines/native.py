@@ -9,19 +9,19 @@ import tokenizers
 
 from tokenstudy.arms.base import Explanation, Token, Tokenizer
 from tokenstudy.arms.engines.conversion import convert
+from tokenstudy.arms.engines.engine import Engine
 from tokenstudy.arms.engines.fast import FastTokenizer
 from tokenstudy.arms.engines.sentencepiece_model import PieceType, parse_model
 from tokenstudy.arms.notation import BYTE_OF_PIECE, SPACE_MARK, continues_a_character
 from tokenstudy.pools import threads
 
 if TYPE_CHECKING:
-    from tokenstudy.arms.engines.memo import Memo
+    from tokenstudy.arms.engines.independence import Independence
 
 MODEL_FILE = "tokenizer.model"
-MEMO_FROM_CHARACTERS = 50_000  # in a batch; in less, too few words repeat
 
 
-class SentencePieceTokenizer(Tokenizer):
+class SentencePieceTokenizer(Engine):
     """Takes a `.model` file's bytes, and for a trained arm the `tokenizer.json` that was saved beside it."""
 
     space_mark = SPACE_MARK
@@ -40,19 +40,22 @@ class SentencePieceTokenizer(Tokenizer):
         self.special_ids = frozenset(each for each, kind in enumerate(types) if kind in special)
         self.byte_fallback_ids = frozenset(each for each, kind in enumerate(types) if kind == PieceType.BYTE)
 
-    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
-        if sum(map(len, texts)) >= MEMO_FROM_CHARACTERS and self.memo:
-            return self.memo.encode_batch(texts)
-        return self.encode_plainly(texts)
-
     def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
-        """By SentencePiece alone."""
         return self._processor.encode(list(texts), num_threads=threads()) if texts else []
 
-    def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
+    def decode_plainly(self, batch: Sequence[Sequence[int]]) -> list[str]:
         unknown = self.unknown_id
         known = [[each for each in ids if each != unknown] if unknown in ids else ids for ids in batch]
         return self._processor.decode(known, num_threads=threads()) if known else []
+
+    def independence(self) -> "Independence | None":
+        from tokenstudy.arms.engines.independence import of_sentencepiece
+
+        return of_sentencepiece(self._model)
+
+    def spells_apart(self) -> bool:
+        rewrites = self._model.denormalizer_spec.precompiled_charsmap
+        return not rewrites and not self._model.trainer_spec.treat_whitespace_as_suffix
 
     def tokens(self, text: str) -> list[Token]:
         cut = self._processor.encode(text, return_type="offset_mapping")
@@ -87,13 +90,6 @@ class SentencePieceTokenizer(Tokenizer):
         pipeline = tokenizers.Tokenizer.from_str(self._converted)
         pipeline.encode_special_tokens = True
         return pipeline
-
-    @cached_property
-    def memo(self) -> "Memo | None":
-        """A faster encoder for large batches, or None where it could give other ids."""
-        from tokenstudy.arms.engines.memo import Memo  # numpy would slow `inspect` down
-
-        return Memo.prove(self._model)
 
     @cached_property
     def _fast(self) -> FastTokenizer:

@@ -4,14 +4,16 @@ import base64
 import re
 import time
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import tiktoken
 import tokenizers
 from tokenizers import decoders, models, pre_tokenizers
 
-from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.base import Explanation, Token
 from tokenstudy.arms.edges import EDGE_STRINGS
 from tokenstudy.arms.engines.dialects import for_oniguruma
+from tokenstudy.arms.engines.engine import Engine
 from tokenstudy.arms.engines.fast import FastTokenizer
 from tokenstudy.arms.engines.ids import checked_size
 from tokenstudy.arms.engines.panics import panics_as_errors
@@ -19,6 +21,9 @@ from tokenstudy.arms.notation import continues_a_character, to_byte_level
 from tokenstudy.arms.patterns import KNOWN_PATTERNS, PATTERN_NAMES, split_pattern
 from tokenstudy.errors import InputError
 from tokenstudy.study.user_pattern import Allowance, PatternLimitError, quoted
+
+if TYPE_CHECKING:
+    from tokenstudy.arms.engines.independence import Independence
 
 
 def looks_like_ranks(start: bytes) -> bool:
@@ -64,7 +69,7 @@ def byte_level_pipeline(model: models.Model, pattern: str, *, drops_rest: bool =
     return pipeline
 
 
-class RankTokenizer(Tokenizer):
+class RankTokenizer(Engine):
     """Run by tiktoken. `pattern` is a split pattern's name, or a regular expression. `special` has names by id."""
 
     def __init__(self, ranks: dict[bytes, int], pattern: str, special: Mapping[int, str] | None = None) -> None:
@@ -83,7 +88,7 @@ class RankTokenizer(Tokenizer):
         self.vocab_size = checked_size(max([*self._entries, *self.special_ids]))
 
     @panics_as_errors()
-    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+    def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
         if self._pattern not in KNOWN_PATTERNS:
             return list(map(self._encode_timed, texts))
         try:
@@ -107,10 +112,18 @@ class RankTokenizer(Tokenizer):
             raise PatternLimitError.of("tiktoken", self._pattern, "pattern", Allowance.LIMIT, text)
         return ids
 
-    def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
+    def decode_plainly(self, batch: Sequence[Sequence[int]]) -> list[str]:
         if self._special:
             batch = [[each for each in ids if each not in self._special] for ids in batch]
         return list(map(self._encoding.decode, batch))
+
+    def independence(self) -> "Independence | None":
+        from tokenstudy.arms.engines.independence import of_pattern
+
+        return of_pattern(self._pattern)
+
+    def spells_apart(self) -> bool:
+        return True
 
     def tokens(self, text: str) -> list[Token]:
         """A token that holds part of a character spans all of it, as in `tokenizers`."""

@@ -13,14 +13,19 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
 
+import numpy as np
 import tiktoken
 import tokenizers
 
-from tokenstudy.arms.base import Decode, Encode
+from tokenstudy.arms.base import Encode
+from tokenstudy.arms.engines.packed import Ids, distinct
 from tokenstudy.arms.engines.pipeline import steps
 from tokenstudy.arms.notation import from_byte_level, to_byte_level
 from tokenstudy.arms.patterns import GPT2_AFTER_SINGLE_DIGITS, KNOWN_PATTERNS, split_pattern
 from tokenstudy.pools import shares, threads
+
+_SHORT = 200  # characters; on shorter texts, threads only queue for the interpreter
+_SAFE = 10_000  # characters; tiktoken gives up on no run as short as this
 
 
 @dataclass(frozen=True)
@@ -54,24 +59,26 @@ class Shortcut:
             bool(normalizers),
         )
 
-    def encode_batch(self, texts: Sequence[str], plainly: Encode) -> list[list[int]]:
+    def encode(self, texts: Sequence[str], plainly: Encode) -> Ids:
         """The pipeline's ids. The texts on which tiktoken might differ are left to `plainly`."""
-        with ThreadPoolExecutor(threads()) as pool:
-            batch = list(chain.from_iterable(pool.map(self._encode_share, shares(texts, threads()))))
-        rest = iter(plainly([text for text, ids in zip(texts, batch, strict=True) if ids is None]))
-        return [next(rest) if ids is None else ids for ids in batch]
-
-    def decode_batch(self, batch: Sequence[Sequence[int]], plainly: Decode) -> list[str]:
-        """The pipeline's texts. A batch with an id that tiktoken lacks is left to `plainly`."""
-        try:
-            return list(map(self.encoding.decode, batch))
-        except KeyError:  # an added token
-            return plainly(batch)
+        if threads() > 1 and sum(map(len, texts)) > _SHORT * len(texts):
+            with ThreadPoolExecutor(threads()) as pool:
+                batch = list(chain.from_iterable(pool.map(self._encode_share, shares(texts, threads()))))
+        else:
+            batch = self._encode_share(texts)
+        left = [number for number, ids in enumerate(batch) if ids is None]
+        return Ids.of([ids or () for ids in batch]).replaced(left, plainly([texts[number] for number in left]))
 
     def _encode_share(self, texts: Sequence[str]) -> list[list[int] | None]:
         # The two regular expression engines know different releases of Unicode, so they disagree on new characters.
-        characters = set("".join(text for text in texts if not text.isascii()))
+        points = np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32)
+        characters = map(chr, distinct(points[points > 0x7F]).tolist())
         new = {character for character in characters if unicodedata.category(character) == "Cn"}
+        if (
+            not (new or self.exceptions or self.composes or self.missing_bytes)
+            and max(map(len, texts), default=0) < _SAFE
+        ):
+            return list(map(self.encoding.encode_ordinary, texts))
         return [None if new and not new.isdisjoint(text) else self._encode(text) for text in texts]
 
     def _encode(self, text: str) -> list[int] | None:

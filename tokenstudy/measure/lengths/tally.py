@@ -11,9 +11,9 @@ from tokenstudy.arms.specials import template
 from tokenstudy.arms.specials.chat_format import DEFAULT, ChatFormat
 from tokenstudy.corpora.conversations import Stored
 from tokenstudy.errors import InputError
+from tokenstudy.measure.counts import count_batch
 from tokenstudy.measure.lengths.rendering import Renderer
 from tokenstudy.measure.lengths.templated import TemplatedCounter
-from tokenstudy.measure.loss import lost_characters
 from tokenstudy.readers.conversations import content_of, is_reply
 from tokenstudy.readers.notes import Notes, first_few
 
@@ -76,10 +76,10 @@ class Meter:
         return [*self._said, *[empty] * bool(renderer and renderer.missing_tokens), *self._notes.sentences()]
 
     def _counts(self, texts: list[str], tally: Tally) -> list[int]:
-        encoded = iter(ids := self._tokenizer.encode_batch(written := list(filter(None, texts))))
-        pairs = zip(written, self._tokenizer.decode_batch(ids), strict=True)
-        tally.lost_characters += sum(lost_characters(text, decoded) for text, decoded in pairs if text != decoded)
-        return [len(next(encoded)) if text else 0 for text in texts]
+        rows = count_batch(self._tokenizer, list(filter(None, texts)))
+        tally.lost_characters += sum(rows["lost_characters"].to_pylist())
+        tokens = iter(rows["tokens"].to_pylist())
+        return [next(tokens) if text else 0 for text in texts]
 
     @cached_property
     def _chat(self) -> tuple[str, Renderer | None, TemplatedCounter | None]:

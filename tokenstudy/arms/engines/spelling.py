@@ -1,0 +1,99 @@
+"""Decodes from a table of what each id adds to a text, so that the library spells each entry only once.
+
+The decoders listed here spell a token without looking at the others, except at the start of a text and where tokens
+share a character. So the library decodes each document's first few tokens, and any whose bytes are not UTF-8.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tokenstudy.arms.engines.engine import Engine
+from tokenstudy.arms.engines.packed import Ids, Numbers, as_arrow, distinct, offsets_of, sliced, unsliced
+from tokenstudy.arms.notation import SPACE_MARK, continues_a_character
+
+_UNMARK = {"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "}
+_FUSED = [_UNMARK, {"type": "ByteFallback"}, {"type": "Fuse"}]
+_STRIP = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
+_NOT_TEXT = b"\xff"  # in the table, it sends a document to the library
+
+
+def spells_apart(decoders: list[dict[str, Any]]) -> bool:
+    """Whether these steps of a `tokenizer.json` are such a decoder. WordPiece cleans up each token on its own."""
+    alone = len(decoders) == 1 and decoders[0]["type"] in ("ByteLevel", "WordPiece", "Metaspace")
+    return alone or decoders in (_FUSED, [*_FUSED, _STRIP])
+
+
+class Spelling:
+    """The table is filled in as ids are met."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._unspelled = engine.special_ids - {engine.unknown_id}
+        self._texts: list[bytes] = []  # in the order in which their ids were met
+        self._table = sliced(b"", offsets_of([]))
+        self._rows = np.zeros(0, np.int32)  # by id, or -1
+        self._anchor: int | None = None  # an id that spells some text
+        self._shows = self._starts = np.zeros(0, np.bool_)  # by row: it is not blank; it starts a character
+
+    def decode(self, ids: Ids) -> list[str]:
+        """The texts that the library gives."""
+        rows = self._rows_of(ids.values)
+        starts, ends = ids.offsets[:-1], ids.offsets[1:]
+        splits = self._past(self._starts, rows, np.minimum(self._past(self._shows, rows, starts, ends) + 1, ends), ends)
+        firsts = [tuple(ids.values[a:b].tolist()) for a, b in zip(starts.tolist(), splits.tolist(), strict=True)]
+        asked = list(dict.fromkeys(firsts))
+        heads = map(
+            dict(zip(asked, self._engine.decode_plainly(list(map(list, asked))), strict=True)).__getitem__, firsts
+        )
+        content, places = unsliced(self._table.take(as_arrow(rows)))
+        view, texts = content.data, list[str]()
+        for head, start, end in zip(heads, places[splits].tolist(), places[ends].tolist(), strict=True):
+            try:
+                # A broken character in the head spoils the whole run of bytes that it is in.
+                text = None if "\ufffd" in head else head + str(view[start:end], "utf-8")
+            except UnicodeDecodeError:
+                text = None
+            texts.append(self._engine.decode_plainly([ids[len(texts)]])[0] if text is None else text)
+        return texts
+
+    @staticmethod
+    def _past(wanted: np.ndarray, rows: Numbers, starts: Numbers, ends: Numbers) -> Numbers:
+        """The first place from each start on that has a wanted row, or else its end."""
+        places, pending = starts.copy(), np.arange(len(starts))
+        for _ in range(16):
+            pending = pending[places[pending] < ends[pending]]
+            pending = pending[~wanted[rows[places[pending]]]]
+            places[pending] += 1
+        if len(pending):
+            found = np.append(np.flatnonzero(wanted[rows]), len(rows))
+            places[pending] = np.minimum(found[np.searchsorted(found, places[pending])], ends[pending])
+        return places
+
+    def _rows_of(self, values: Numbers) -> Numbers:
+        if (lacking := int(values.max(initial=0)) + 1 - len(self._rows)) > 0:
+            self._rows = np.append(self._rows, np.full(lacking, -1, np.int32))
+        rows = self._rows.take(values)
+        if len(places := np.flatnonzero(rows < 0)):
+            self._add(distinct(values[places]).tolist())
+            rows[places] = self._rows[values[places]]
+        return rows
+
+    def _add(self, new: list[int]) -> None:
+        if self._anchor is None:
+            self._anchor = next((each for each in new if self._engine.decode_plainly([[each]])[0].isalnum()), None)
+        if self._anchor is None:
+            texts = [_NOT_TEXT] * len(new)
+        else:
+            before, *after = self._engine.decode_plainly([[self._anchor], *([self._anchor, each] for each in new)])
+            texts = [self._text(each, text[len(before) :]) for each, text in zip(new, after, strict=True)]
+        self._rows[new] = len(self._texts) + np.arange(len(new))
+        self._texts += texts
+        self._table = sliced(b"".join(self._texts), offsets_of(self._texts))
+        self._shows = np.append(self._shows, [bool(text.strip(b" " + _NOT_TEXT)) for text in texts])
+        self._starts = np.append(self._starts, [bool(text) and not continues_a_character(text[0]) for text in texts])
+
+    def _text(self, token_id: int, added: str) -> bytes:
+        if token_id in self._unspelled:
+            return _NOT_TEXT
+        return (self._engine.part_of_character(token_id) or _NOT_TEXT) if "\ufffd" in added else added.encode()

@@ -1,0 +1,146 @@
+"""Each fast path gives its library's ids and texts, is taken only where it must, and is caught when it does not."""
+
+import base64
+import gc
+import io
+import pickle
+import random
+import weakref
+
+import pytest
+import regex
+import sentencepiece
+
+from tokenstudy.arms.engines import memo, switch
+from tokenstudy.arms.engines.engine import FAST_FROM
+from tokenstudy.arms.engines.packed import Ids
+from tokenstudy.arms.engines.sentencepiece_model import parse_model
+from tokenstudy.arms.engines.stretches import Stretches
+from tokenstudy.errors import InputError
+from tokenstudy_tests.arms import pipelines
+from tokenstudy_tests.arms.making import BERT, GPT2, MISTRAL, XLMR, published
+from tokenstudy_tests.arms.pipelines import DEPENDENT, INDEPENDENT, hard_texts
+
+ALL = INDEPENDENT | DEPENDENT
+
+
+def assert_as_the_library(tokenizer, batches):
+    """With the spot checks left out, which would hide a fault."""
+    path = tokenizer.fast_path
+    for texts in batches:
+        found, right = path.encode_unchecked(texts).as_lists(), tokenizer.encode_plainly(texts)
+        assert [text for text, ours, theirs in zip(texts, found, right, strict=True) if ours != theirs] == []
+        if path.spelling:
+            assert path.spelling.decode(Ids.of(right)) == tokenizer.decode_plainly(right)
+        path.stand_in = tokenizer.stand_in(10**9)
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_ids_and_texts_are_the_librarys(name):
+    tokenizer = ALL[name]()
+    assert bool(tokenizer.fast_path.independence) == (name in INDEPENDENT)
+    assert_as_the_library(tokenizer, [hard_texts(1), hard_texts(2), [""], []])
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize("name", [GPT2, BERT, XLMR, MISTRAL])
+def test_published_tokenizers_take_every_path(name):
+    tokenizer = published(name)
+    assert tokenizer.fast_path.independence and tokenizer.fast_path.spelling
+    assert_as_the_library(tokenizer, [hard_texts(1, 100), hard_texts(2)])
+    assert bool(tokenizer.fast_path.stand_in) == (name in (GPT2, XLMR))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "ranks", "sentencepiece", "sentencepiece, t5", "converted", "bert", "xlm-r"])
+def test_any_ids_decode_as_in_the_library(name):
+    tokenizer, rng = ALL[name](), random.Random(0)
+    common = [each for ids in tokenizer.encode_plainly(["a  b ᚠ天"]) for each in (0, 1, 2, *ids)]
+    pool = [*common * 60, *range(tokenizer.vocab_size)]
+    batch = [rng.choices(pool, k=rng.randrange(6)) for _ in range(2000)]
+    assert tokenizer.fast_path.spelling.decode(Ids.of(batch)) == tokenizer.decode_plainly(batch)
+
+
+def test_a_decoder_that_looks_at_neighbours_has_no_table():
+    assert pipelines.bert(decoder=[{"type": "BPEDecoder", "suffix": "a"}]).fast_path.spelling is None
+
+
+def test_unigram_leaves_only_unusual_words_to_the_library():
+    tokenizer, left = ALL["xlm-r"](), []
+    usual, unusual = [" the", "天气 a", " ", ""], ["ᚠ", "a<s>", "o" * 17, "天" * 1_001]
+    tokenizer.lattice.encode([*usual, *unusual], lambda texts: left.extend(texts) or tokenizer.encode_plainly(texts))
+    assert left == unusual
+
+
+def test_a_character_map_that_rewrites_a_space_is_refused(tmp_path):
+    (tmp_path / "rules.tsv").write_text("20 301\tB4\n")
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["ab"]),
+        model_writer=model,
+        model_type="char",
+        normalization_rule_tsv=tmp_path / "rules.tsv",
+        minloglevel=2,
+    )
+    content = base64.b64encode(parse_model(model.getvalue()).normalizer_spec.precompiled_charsmap).decode()
+    step = {"type": "Precompiled", "precompiled_charsmap": content}
+    assert pipelines.unigram(normalizer=[step], pre_tokenizer=pipelines.XLMR_SPLITS).fast_path.independence is None
+
+
+def test_no_cut_follows_whitespace_or_a_character_that_joins_the_next():
+    every = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x20000)]))
+    texts = [f"a{each} b" for each in regex.findall(r"[\s\p{Grapheme_Cluster_Break=Prepend}]", every) if each != " "]
+    assert len(Stretches.at_spaces(texts).numbers) == len(texts) > 40
+    cut = Stretches.at_spaces(["the cat,  the cat, ", "", " ż 天"])
+    stretches = [cut.distinct[number].as_py().decode() for number in cut.numbers]
+    assert stretches == ["^the", " cat,", "  the", " cat, ", "^", "^ ż", " 天"]
+
+
+def test_the_memo_asks_about_a_stretch_once_and_stays_bounded(monkeypatch):
+    tokenizer, asked = ALL["unigram, never"](), []
+    plainly = tokenizer.encode_plainly
+    with monkeypatch.context() as patch:
+        patch.setattr(tokenizer, "encode_plainly", lambda texts: asked.extend(texts) or plainly(texts))
+        for _ in range(2):
+            tokenizer.fast_path.encode_unchecked(["a the the", "a the a"])
+    assert asked == ["a", " the", " a"]
+    monkeypatch.setattr(memo, "MAX_REMEMBERED_BYTES", 2_000)
+    assert_as_the_library(tokenizer, [pipelines.random_texts(seed, 20) for seed in range(30)])
+    assert 0 < tokenizer.fast_path.memo.bytes < 6_000
+
+
+def test_what_was_remembered_is_dropped_when_the_guard_changes_the_cuts():
+    tokenizer = pipelines.bert(added=[{"id": 0, "content": "ing", "special": True}])
+    assert_as_the_library(tokenizer, [["aing"], ["aing", "ing"], ["aing"]])
+    assert tokenizer._guarded
+
+
+LARGE = ["the a the 天气"] * FAST_FROM
+
+
+def test_the_variable_turns_the_fast_paths_off(monkeypatch):
+    monkeypatch.setenv(switch.VARIABLE, "off")
+    tokenizer = ALL["gpt2"]()
+    tokenizer.decode_batch(tokenizer.encode_batch(LARGE[:5000]))
+    assert "fast_path" not in vars(tokenizer)
+    monkeypatch.setenv(switch.VARIABLE, "0")
+    with pytest.raises(InputError, match="`on` or `off`"):
+        tokenizer.encode_batch(LARGE)
+
+
+def test_a_used_tokenizer_can_be_copied_and_is_freed_at_once():
+    tokenizer = ALL["xlm-r"]()
+    ids = tokenizer.encode_batch(LARGE)
+    assert tokenizer.decode_batch(ids) == LARGE
+    assert pickle.loads(pickle.dumps(tokenizer)).encode_batch(LARGE) == ids
+    gc.disable()
+    try:
+        alive = [weakref.ref(tokenizer), weakref.ref(tokenizer.fast_path)]
+        del tokenizer
+        assert [each() for each in alive] == [None, None]
+    finally:
+        gc.enable()
+
+
+def test_half_a_surrogate_pair_is_left_to_the_library():
+    with pytest.raises(InputError, match="cannot encode"):
+        ALL["bert"]().encode_batch([*LARGE, "\ud800"])
