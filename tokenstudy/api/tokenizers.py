@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokenstudy.arms.base import ARM_FILE, Origin, Publication, Tokenizer
-from tokenstudy.arms.export.folder import ARM_FOLDER
+from tokenstudy.arms.export.listing import ARM_FOLDER
 from tokenstudy.arms.kinds.pretrained import Pretrained, arm_files
 from tokenstudy.arms.kinds.rule import RULE_FILE, SWITCHES
 from tokenstudy.arms.objects import origin_of
@@ -70,6 +70,11 @@ def open_tokenizer(reference: Any) -> Tokenizer:
     return tokenizer
 
 
+def open_for_text(references: Iterable[str], text: str) -> dict[str, Tokenizer]:
+    """As `open_all`, but they need give only the tokens of this text, which spares building a large vocabulary."""
+    return {reference: _by_name(reference, text) for reference in references}
+
+
 def open_public(reference: str) -> Tokenizer | None:
     """A hub id or a rule, even where a file has that name. None for any other name, since it could open a file."""
     if reference.startswith("rule:"):
@@ -80,7 +85,7 @@ def open_public(reference: str) -> Tokenizer | None:
     return _read(reference, on_hub(name, revision or None, latest=False), name)
 
 
-def _by_name(reference: str) -> Tokenizer:
+def _by_name(reference: str, only: str | None = None) -> Tokenizer:
     if not reference:
         raise InputError("a tokenizer's name is empty. Give a hub id, a path, STUDY:ARM or rule:NAME.")
     name, qualifier = reference, None
@@ -97,17 +102,19 @@ def _by_name(reference: str) -> Tokenizer:
         if _exists(str(folder / ARM_FILE)):
             return load_tokenizer(folder)
     if could_be_hub_id(name) and not _exists(name):
-        return _read(reference, on_hub(name, qualifier, latest=False), name)
-    return _read(reference, on_disk(path), str(path), qualifier)
+        return _read(reference, on_hub(name, qualifier, latest=False), name, only=only)
+    return _read(reference, on_disk(path), str(path), qualifier, only)
 
 
-def _read(reference: str, published: Published, place: str, pattern: str | None = None) -> Tokenizer:
+def _read(
+    reference: str, published: Published, place: str, pattern: str | None = None, only: str | None = None
+) -> Tokenizer:
     if pattern and not published.takes_pattern:
         raise InputError(
             f"{reference}: after a path, @ names a rank file's pattern, and this is no rank file. Remove it."
         )
     notices: list[str] = []
-    tokenizer, stored = published.read(pattern, notices)
+    tokenizer, stored = published.read(pattern, notices, only=only)
     for notice in notices:
         _log.warning("%s: %s", reference, notice)
     files = arm_files(stored, pattern)

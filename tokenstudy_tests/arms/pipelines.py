@@ -111,12 +111,12 @@ def character_map():
     return {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(content).decode()}
 
 
-def unigram(*, tied=False, **changes):
+def unigram(*, tied=False, added=(), **changes):
     """With `tied`, scores are so coarse that many paths are equal but for rounding."""
     pieces = parse_model(spm("unigram", **NMT)).pieces
     vocabulary = [[each.piece, round(each.score / 4) * 0.1 if tied else each.score] for each in pieces]
     model = {"type": "Unigram", "unk_id": 0, "vocab": [*vocabulary, ["o" * 17, -1.0], ["the", -2.0]]}
-    special = [{"id": 1, "content": "<s>", "special": True}]
+    special = [{"id": 1, "content": "<s>", "special": True}, *added]
     return edited(json.dumps({"model": model, "added_tokens": []}), special, **{"decoder": [metaspace()]} | changes)
 
 

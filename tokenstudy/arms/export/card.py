@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tabulate import tabulate
-
 from tokenstudy import inert
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.specials.record import SpecialTokenizer
@@ -121,6 +119,8 @@ def _facts(facts: dict[str, Any]) -> str:
 
 
 def _table(rows: Rows) -> str:
+    from tabulate import tabulate  # every command that opens a tokenizer imports this module
+
     cells = [[_cell(value) for value in row.values()] for row in rows]
     return tabulate(cells, list(rows[0]), "pipe", disable_numparse=True)
 

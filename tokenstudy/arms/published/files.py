@@ -69,8 +69,10 @@ class Published:
         """Read the files, and add to `notices` what had to be assumed."""
         return self.read(pattern, notices)[0]
 
-    def read(self, pattern: str | None, notices: list[str], *, stored: bool = False) -> tuple[Tokenizer, Files]:
-        """The tokenizer, and the files for its arm. With `stored`, they are an arm's already."""
+    def read(
+        self, pattern: str | None, notices: list[str], *, stored: bool = False, only: str | None = None
+    ) -> tuple[Tokenizer, Files]:
+        """The tokenizer, and its arm's files. With `stored`, they are that already. `only` is `open_stored`'s."""
         self._refuse_pointers()
         try:
             with panics_as_errors():
@@ -80,7 +82,7 @@ class Published:
                     files = _contents(self.files)
                 else:
                     files = to_store(_contents(self.files), _contents(self.beside), pattern, notices)
-                tokenizer = open_stored(files, pattern, notices)
+                tokenizer = open_stored(files, pattern, notices, only)
         except InputError as error:
             raise InputError(f"{self.label}: {error}") from error
         except (NotImplementedError, ImportError) as error:
@@ -229,9 +231,11 @@ def _snapshot(repository: str, found: Found) -> Published:
 
 
 def _from_cache(repository: str, revision: str | None) -> Published | None:
-    from huggingface_hub import try_to_load_from_cache
-
     def find(name: str) -> Path | None:
+        if path := _in_snapshot(repository, revision or "main", name):
+            return path
+        from huggingface_hub import try_to_load_from_cache
+
         found = try_to_load_from_cache(repository, name, revision=revision)
         if found is None:  # never asked for, so the hub may have a better layout than the cache
             raise FileNotFoundError(name)
@@ -242,6 +246,22 @@ def _from_cache(repository: str, revision: str | None) -> Published | None:
     except (FileNotFoundError, ValueError):
         return None
     return _snapshot(repository, files) if files else None
+
+
+def _in_snapshot(repository: str, revision: str, name: str) -> Path | None:
+    """The usual case of `try_to_load_from_cache`, by the cache's documented layout. Importing that takes 0.2 s."""
+    from huggingface_hub import constants
+
+    if not could_be_hub_id(repository) or "--" in repository:
+        return None
+    folder = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    try:
+        commit = (folder / "refs/main").read_text() if revision == "main" else revision
+        if not _COMMIT.fullmatch(commit) or (folder / ".no_exist" / commit / name).exists():
+            return None
+        return _in(folder / "snapshots" / commit)(name)
+    except OSError:
+        return None
 
 
 def _partly_cached(repository: str, revision: str | None) -> Published | None:

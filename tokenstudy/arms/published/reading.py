@@ -15,6 +15,7 @@ import tokenizers
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.engines.fast import FAST_FILE, FastTokenizer
 from tokenstudy.arms.engines.ids import checked_size
+from tokenstudy.arms.engines.narrowed import NarrowedTokenizer
 from tokenstudy.arms.engines.native import MODEL_FILE, SentencePieceTokenizer
 from tokenstudy.arms.engines.ranks import RankTokenizer, likely_pattern, read_ranks
 from tokenstudy.arms.engines.sentencepiece_model import parse_model
@@ -41,10 +42,12 @@ _ADDED_CONTENT = re.compile(r'"content"\s*:\s*("(?:[^"\\]|\\.)*")')
 _REWRITTEN = "The Ferry's ``Café'' (NO. 9), été; 1,250 leaves at half-past ten!"
 
 
-def open_stored(files: Files, pattern: str | None, notices: list[str]) -> Tokenizer:
-    """Open an arm's files. `pattern` is for a rank file."""
+def open_stored(files: Files, pattern: str | None, notices: list[str], only: str | None = None) -> Tokenizer:
+    """Open an arm's files. `pattern` is for a rank file. With `only`, it need give the tokens of that text alone."""
     if FAST_FILE in files:
-        return FastTokenizer(mended(text_of(files[FAST_FILE]), notices))
+        definition = mended(text_of(files[FAST_FILE]), notices)
+        narrowed = None if only is None else NarrowedTokenizer.of(definition, only)
+        return narrowed or FastTokenizer(definition)
     if MODEL_FILE in files:
         return SentencePieceTokenizer(files[MODEL_FILE])
     if TEKKEN_FILE in files:
