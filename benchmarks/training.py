@@ -7,6 +7,8 @@ TOKENSTUDY_CORPORA; without it only the rows that run on random ids are measured
 import gzip
 import json
 import os
+import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -28,7 +30,7 @@ from tokenstudy.training.finetuning import Labelled, fit, row_batches
 from tokenstudy.training.flops import token_flops
 from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus, model_entries
 from tokenstudy.training.optimizers import Optimizers, rate_share
-from tokenstudy.training.pretraining import Trainer
+from tokenstudy.training.pretraining import Trainer, pretrain
 from tokenstudy.training.runs import FinetuneRun, PretrainRun, Runtime, Shape, finetune_rates
 from tokenstudy.training.stream import Batches
 from tokenstudy.training.task_model import Choices, TaskModel
@@ -76,8 +78,8 @@ class StockTrainer(torch.nn.Module):
     def states(self, ids: torch.Tensor) -> torch.Tensor:
         return self.model.bert(ids).last_hidden_state
 
-    def logits(self, states: torch.Tensor) -> torch.Tensor:
-        return self.model.cls(states)
+    def logits(self, states: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
+        return out.copy_(self.model.cls(states)[:, : out.shape[1]])
 
 
 def matmul_peak(runtime: Runtime, device: torch.device) -> float:
@@ -124,10 +126,24 @@ def throughput(device: torch.device, quick: bool) -> Iterator[Row]:
             target=f"at least {target}×",
             met=ours / stock >= target,
         )
-        if on_gpu:
-            minutes = spec.tokens / ours / 60
-            work = f"150 M tokens at {vocab_size:,} entries on {torch.cuda.get_device_name(device)}"
-            yield Row(work, f"{minutes:.1f} min", f"{spec.tokens / stock / 60:.1f} min", "", "2 min", minutes <= 2)
+
+
+def granularity_encoder(runtime: Runtime, quick: bool) -> Row:
+    """A whole pretraining at the study's largest vocabulary. The target is for its steps, which `seconds` counts."""
+    work, target = "150 M tokens through the granularity encoder", "2 minutes on an H100"
+    if runtime.device != "cuda":
+        return Row(work, "never run", "", "there is no GPU here", target, None)
+    spec = TrainingSpec(model=FULL_MODEL, tokens=150_000_000)
+    run, ids = PretrainRun.of(spec, 200_000 if quick else spec.tokens), random_corpus(52_000, 20_000).train
+    corpus, sample = TokenCorpus(52_000, ids, ids.take(np.arange(1000))), ids.take(np.arange(40))
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        trained = pretrain(corpus, run, sample, Path(folder), Path(folder), spec.pretrain.checkpoint_seconds)
+        in_all = time.perf_counter() - started
+    card = torch.cuda.get_device_name()
+    ours = f"{in_all / 60:.1f} min with compiling, evaluation and checkpoints, on {card} in {runtime.precision}"
+    met = trained.seconds <= 120 if "H100" in card and not quick else None
+    return Row(work, " ".join([ours, *trained.notices]), "", f"{trained.seconds / 60:.1f} min of steps", target, met)
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
@@ -173,7 +189,7 @@ def time_to_loss(corpora: Path, device: torch.device, quick: bool) -> Row:
 
 def fit_padded(model: TaskModel, train: Labelled, run: FinetuneRun, context: int) -> None:
     device = model.body.device
-    optimizers = Optimizers(model, run.optimizer, run.rate, run.steps(len(train.rows)))
+    optimizers = Optimizers(model, run.optimizer, run.rate, run.steps(len(train.rows)), runtime=run.runtime)
     for step, chosen in enumerate(row_batches(len(train.rows), run)):
         batch = train.take(chosen)
         ids = torch.from_numpy(batch.rows.padded(0, context)).to(device)
@@ -218,4 +234,4 @@ def measure(quick: bool) -> list[Row]:
         rows = list(throughput(device, quick))
         if corpora := os.environ.get("TOKENSTUDY_CORPORA"):
             rows += [time_to_loss(Path(corpora), device, quick), *finetuning(Path(corpora), device, quick)]
-    return rows
+    return [*rows, granularity_encoder(runtime, quick)]

@@ -1,11 +1,19 @@
 """`tokenstudy worker`."""
 
 import os
+import subprocess
 import sys
 from enum import StrEnum
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
+
+_TRAINING = "tokenstudy.training.pretraining,tokenstudy.training.finetuning"
+_TRY_CUDA_AFTER_FORK = f"""
+import os, sys, torch, {_TRAINING}
+sys.exit(bool(os.wait()[1]) if os.fork() else torch.cuda.init())
+"""
 
 
 class Queue(StrEnum):
@@ -40,4 +48,13 @@ def worker(
         # its CUDA context.
         *("--max-tasks-per-child", "1"),
     ]
+    # Each run is forked from Celery's process, and importing torch and transformers can take longer than a tiny run.
+    if Queue.GPU in queues and find_spec("torch") and (not gpu_count() or _cuda_survives_forking()):
+        command += ["--include", _TRAINING]
     os.execve(sys.executable, command, os.environ | ONE_THREAD | homes)
+
+
+def _cuda_survives_forking() -> bool:
+    """It does not if anything that transformers imports has touched the GPU."""
+    command = [sys.executable, "-c", _TRY_CUDA_AFTER_FORK]
+    return subprocess.run(command, capture_output=True, check=False).returncode == 0

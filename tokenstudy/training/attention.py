@@ -8,19 +8,40 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface
+from torch.nn import functional
+from transformers import AttentionInterface, PreTrainedModel
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
+
+from tokenstudy.training import modernbert
 
 WHOLE_ROWS = "tokenstudy_whole_rows"
 
 
+def whole_row_states(body: PreTrainedModel, embedded: Tensor) -> Tensor:
+    """rows × positions × width, from embeddings of that shape, for a body whose attention is `WHOLE_ROWS`."""
+    if not modernbert.suits(body, embedded):
+        return body(inputs_embeds=embedded).last_hidden_state
+    rows, length, _ = embedded.shape
+
+    def attend(query: Tensor, key: Tensor, value: Tensor, window: int | None) -> Tensor:
+        query, key, value = (part.unflatten(0, (rows, length)).transpose(1, 2) for part in (query, key, value))
+        return functional.scaled_dot_product_attention(query, key, value, _mask(query, window)).transpose(1, 2)
+
+    positions = torch.arange(length, device=embedded.device)
+    return modernbert.modernbert_states(body, embedded.flatten(0, 1), positions, length, attend).view_as(embedded)
+
+
 def _attend(
-    layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
+    layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, **options: Any
 ) -> tuple[Tensor, None]:
-    if window := options.get("sliding_window"):  # it counts the token itself
-        places = torch.arange(query.shape[2], device=query.device)
-        mask = ((places[:, None] - places).abs() < window)[None, None]
-    return sdpa_attention_forward(layer, query, key, value, mask, **options)
+    return sdpa_attention_forward(layer, query, key, value, _mask(query, options.get("sliding_window")), **options)
+
+
+def _mask(query: Tensor, window: int | None) -> Tensor | None:
+    if not window:
+        return None
+    places = torch.arange(query.shape[2], device=query.device)
+    return ((places[:, None] - places).abs() < window)[None, None]  # a window counts the token itself
 
 
 AttentionInterface.register(WHOLE_ROWS, _attend)

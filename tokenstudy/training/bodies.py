@@ -64,9 +64,14 @@ def _from_config(config: PreTrainedConfig) -> PreTrainedModel:
     return body
 
 
+def is_own(body: PreTrainedModel) -> bool:
+    """Whether it was built here, and so has none of the options that a published one might."""
+    return body in _OWN
+
+
 def own_shape(body: PreTrainedModel, context: int) -> Shape | None:
     """The dimensions of a body that was built here, or None for one that somebody else published."""
-    if body not in _OWN:
+    if not is_own(body):
         return None
     config = body.config
     return Shape(

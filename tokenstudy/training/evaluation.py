@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from tokenstudy.training.demand import EVALUATION_TOKENS, GPU_SCORED_LOGITS
 from tokenstudy.training.devices import moved
@@ -112,10 +111,11 @@ def token_nats(model: LanguageModel, documents: Sequences, context: int, vocab_s
 
 def _losses(model: LanguageModel, states: Tensor, targets: Tensor, vocab_size: int) -> Tensor:
     size = max(1, (CHUNK_LOGITS if states.is_cpu else GPU_SCORED_LOGITS) // vocab_size)
-    parts = [
-        functional.cross_entropy(model.logits(rows)[:, :vocab_size], answers, reduction="none")
-        for rows, answers in zip(states.split(size), moved(targets, states.device).split(size), strict=True)
-    ]
+    # One buffer for all the rows. A new one of this size comes from the system a page at a time.
+    buffer, parts = states.new_empty(min(size, len(states)), vocab_size), []
+    for rows, answers in zip(states.split(size), moved(targets, states.device).split(size), strict=True):
+        logits = model.logits(rows, out=buffer[: len(rows)])
+        parts.append(-torch.log_softmax(logits, 1, out=logits).gather(1, answers[:, None])[:, 0])
     return torch.cat(parts)
 
 

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tokenstudy.training.attention import WHOLE_ROWS
+from tokenstudy.training.attention import WHOLE_ROWS, whole_row_states
 from tokenstudy.training.bodies import WEIGHTS, embeddings_of, new_body, save_body
 from tokenstudy.training.examples import Examples
 from tokenstudy.training.output_loss import chunked_loss, plain_loss
@@ -61,11 +61,12 @@ class LanguageModel(nn.Module):
 
     def read(self, embedded: Tensor) -> Tensor:
         """The layers, which are the same for every arm."""
-        return self.body(inputs_embeds=embedded).last_hidden_state
+        return whole_row_states(self.body, embedded)
 
-    def logits(self, states: Tensor) -> Tensor:
-        """For each hidden state, a score for every entry, the special ids included."""
-        return functional.linear(self.transform(states), embeddings_of(self.body), self.bias)
+    def logits(self, states: Tensor, out: Tensor) -> Tensor:
+        """For each hidden state, a score for the first entries, as many as `out` has columns."""
+        entries = out.shape[1]
+        return torch.addmm(self.bias[:entries], self.transform(states), embeddings_of(self.body)[:entries].T, out=out)
 
     def forward(self, examples: Examples) -> Tensor:
         """The mean loss."""

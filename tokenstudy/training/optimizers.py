@@ -29,7 +29,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     wide = matrices.mT if tall else matrices
     wide = wide / wide.norm(dim=(1, 2), keepdim=True).clamp_min(1e-7)
     for _ in range(5):
-        gram = wide @ wide.mT
+        gram = torch.bmm(wide, wide.mT)
         wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
     return wide.mT if tall else wide
 
@@ -61,6 +61,54 @@ class Muon:
             torch._foreach_add_(group, updates.unbind(), alpha=-rate * 0.2 * math.sqrt(max(group[0].shape)))
 
 
+class AdamW:
+    """torch's fused AdamW on one group of weights. Its own class adds a third to a tiny model's update."""
+
+    def __init__(self, weights: list[Tensor], decay: float, boost: float) -> None:
+        self.weights, self.decay, self.boost = weights, decay, boost
+        # Named as torch names them, since they are in checkpoints.
+        self.moments = [
+            {
+                "step": each.new_zeros((), dtype=torch.float32),
+                "exp_avg": torch.zeros_like(each),
+                "exp_avg_sq": torch.zeros_like(each),
+            }
+            for each in weights
+        ]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Update in place. A weight with no gradient, as a published model may have, is left alone."""
+        pairs = zip(self.weights, self.moments, strict=True)
+        if not (moving := [(each, each.grad, *moments.values()) for each, moments in pairs if each.grad is not None]):
+            return
+        weights, gradients, steps, means, squares = zip(*moving, strict=True)
+        torch._foreach_add_(steps, 1)
+        torch._fused_adamw_(
+            weights,
+            gradients,
+            means,
+            squares,
+            [],
+            steps,
+            lr=rate * self.boost,
+            beta1=0.9,
+            beta2=0.98,
+            weight_decay=self.decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+
+def clip(gradients: list[Tensor]) -> None:
+    """`clip_grad_norm_`, for gradients of one type on one device."""
+    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+    share = (MAX_GRADIENT_NORM / (norm + 1e-6)).clamp_(max=1.0)
+    if not share.is_cpu or share != 1:
+        torch._foreach_mul_(gradients, share)
+
+
 class Optimizers:
     """Updates a model for `steps` steps. The weights in `boosts`, and Muon's, move at multiples of the rate."""
 
@@ -85,29 +133,28 @@ class Optimizers:
         for weight in self.weights:
             if optimizer == "adamw" or weight not in linear:
                 alike[WEIGHT_DECAY if weight in linear else 0.0, (boosts or {}).get(weight, 1.0)].append(weight)
-        groups = [{"params": each, "weight_decay": decay, "boost": boost} for (decay, boost), each in alike.items()]
-        self.adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), fused=True)
+        self.adamws = [AdamW(each, decay, boost) for (decay, boost), each in alike.items()]
 
     def step(self, step: int) -> None:
         """Clip the gradients, update at the rate that the schedule gives this step, and clear them."""
         rate = self.rate * rate_share(step, self.steps)
-        nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM, foreach=True)
-        for group in self.adamw.param_groups:
-            group["lr"] = rate * group["boost"]
-        self.adamw.step()
+        clip([weight.grad for weight in self.weights if weight.grad is not None])
+        for adamw in self.adamws:
+            adamw.step(rate)
         self.muon.step(rate * self.muon_boost)
         for weight in self.weights:
             weight.grad = None
 
     def state(self) -> dict[str, Tensor]:
         """Both optimisers' moments as named tensors, for a checkpoint."""
-        return {f"muon.{place}": each for place, each in enumerate(self.muon.momenta)} | adamw_state(self.adamw)
+        moments = enumerate(each for adamw in self.adamws for each in adamw.moments)
+        named = {f"adamw.{place}.{name}": value for place, each in moments for name, value in each.items()}
+        return {f"muon.{place}": each for place, each in enumerate(self.muon.momenta)} | named
 
     def restore(self, state: dict[str, Tensor]) -> None:
         """Take back what `state` gave."""
-        for place, momentum in enumerate(self.muon.momenta):
-            momentum.copy_(state[f"muon.{place}"])
-        restore_adamw(self.adamw, state)
+        for name, moment in self.state().items():
+            moment.copy_(state[name])
 
 
 def adamw_state(adamw: torch.optim.AdamW) -> dict[str, Tensor]:

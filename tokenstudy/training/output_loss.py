@@ -19,7 +19,7 @@ class _ChunkedLoss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, counted: Tensor) -> Tensor:
         loss = hidden.new_zeros(())
-        by_hidden, by_weight, by_bias = torch.empty_like(hidden), torch.zeros_like(weight), torch.zeros_like(bias)
+        by_hidden, by_weight, by_bias = torch.empty_like(hidden), torch.empty_like(weight), torch.zeros_like(bias)
         size = max(64, CHUNK_LOGITS // len(weight))
         buffer = hidden.new_empty(min(size, len(hidden)), len(weight))
         for start in range(0, len(hidden), size):
@@ -31,7 +31,7 @@ class _ChunkedLoss(torch.autograd.Function):
             loss -= errors[right].clamp_min(torch.finfo(errors.dtype).tiny).log() @ share
             errors[right] -= 1
             by_hidden[part] = (errors @ weight) * share[:, None]
-            by_weight.addmm_(errors.T, rows * share[:, None])
+            by_weight.addmm_(errors.T, rows * share[:, None], beta=1 if start else 0)
             by_bias.addmv_(errors.T, share)
         ctx.gradients = by_hidden, by_weight, by_bias
         return loss

@@ -4,6 +4,7 @@ Only attention needs to know where one row ends and the next begins. transformer
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AttentionInterface, PreTrainedModel
 
+from tokenstudy.training import modernbert
 from tokenstudy.training.devices import moved
 
 ATTENTION = "tokenstudy_packed"
@@ -59,6 +61,9 @@ def _group_starts(lengths: np.ndarray) -> list[int]:
 
 def packed_states(body: PreTrainedModel, embedded: Tensor, packing: Packing) -> Tensor:
     """tokens × width, from embeddings of that shape. Every token sees its own row, both ways."""
+    if modernbert.suits(body, embedded):
+        longest = packing.groups[0].shape[1]
+        return modernbert.modernbert_states(body, embedded, packing.positions, longest, partial(_packed, packing))
     usual = body.config._attn_implementation
     body.config._attn_implementation = ATTENTION
     try:
@@ -72,10 +77,13 @@ def _attend(
     layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, packing: Packing, **options: Any
 ) -> tuple[Tensor, None]:
     query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))  # tokens × heads × head width
-    if window := options.get("sliding_window"):
-        # ModernBERT's layers count the token itself in their window.
-        return _to_neighbours(query, key, value, packing.rows, reach=window - 1)[None], None
-    return _within_rows([query, key, value], packing)[None], None
+    return _packed(packing, query, key, value, options.get("sliding_window"))[None], None
+
+
+def _packed(packing: Packing, query: Tensor, key: Tensor, value: Tensor, window: int | None) -> Tensor:
+    if window:  # ModernBERT's layers count the token itself in their window
+        return _to_neighbours(query, key, value, packing.rows, reach=window - 1)
+    return _within_rows([query, key, value], packing)
 
 
 def _within_rows(parts: list[Tensor], packing: Packing) -> Tensor:

@@ -8,14 +8,14 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import ModernBertConfig, ModernBertModel
 
-from tokenstudy.training import options_head, output_loss, packing
+from tokenstudy.training import modernbert, options_head, output_loss, packing
 from tokenstudy.training.bodies import embeddings_of, new_body
 from tokenstudy.training.examples import make_examples
 from tokenstudy.training.finetuning import fit, row_batches
 from tokenstudy.training.flops import token_flops
 from tokenstudy.training.ids import Sequences
 from tokenstudy.training.language_model import LanguageModel
-from tokenstudy.training.optimizers import MOMENTUM, WEIGHT_DECAY, Muon, Optimizers
+from tokenstudy.training.optimizers import MAX_GRADIENT_NORM, MOMENTUM, WEIGHT_DECAY, AdamW, Muon, Optimizers, clip
 from tokenstudy.training.pretraining import Trainer
 from tokenstudy.training.task_model import Choices, TaskModel
 from tokenstudy_tests.training import tiny
@@ -152,6 +152,40 @@ def test_attention_over_whole_rows_is_transformers_own(architecture, layers):
     ours = model.states(ids)
     model.body.config._attn_implementation = "eager"
     torch.testing.assert_close(ours, model.body(ids).last_hidden_state)
+
+
+@pytest.mark.parametrize("layers", [1, 2, 4])
+def test_our_modernbert_layers_give_transformers_states_and_gradients(layers, monkeypatch):
+    torch.manual_seed(0)
+    model = LanguageModel(tiny.run_of(model={"layers": layers, "width": 64}), np.ones(30))
+    ids, packed = torch.randint(30, (3, 16)), packing.Packing.of(np.array([25, 14, 9]), CPU)
+    weights, pull = list(model.body.parameters()), torch.randn(48, 64)
+
+    def results():
+        both = model.states(ids).flatten(0, 1), packing.packed_states(model.body, model.embedded(ids.flatten()), packed)
+        return [(states, torch.autograd.grad((states * pull).sum(), weights)) for states in both]
+
+    assert modernbert.suits(model.body, pull)
+    ours = results()
+    monkeypatch.setattr(modernbert, "suits", lambda body, embedded: False)
+    torch.testing.assert_close(ours, results(), atol=0, rtol=0)
+
+
+def test_clipping_and_adamw_are_torchs_own():
+    torch.manual_seed(0)
+    ours, theirs = ([torch.nn.Parameter(torch.ones(size)) for size in (5, 40, 3)] for _ in range(2))
+    adamw = AdamW(ours, decay=0.1, boost=2)
+    reference = torch.optim.AdamW(theirs, 0.02, betas=(0.9, 0.98), weight_decay=0.1, fused=True)
+    for size in (3, 0.01, 1):  # the second is too small to be clipped, and the last weight has no gradient
+        for one, other in zip(ours[:2], theirs, strict=False):
+            one.grad = size * torch.randn_like(one)
+            other.grad = one.grad.clone()
+        clip([one.grad for one in ours[:2]])
+        torch.nn.utils.clip_grad_norm_(theirs, MAX_GRADIENT_NORM, foreach=True)
+        adamw.step(0.01)
+        reference.step()
+    torch.testing.assert_close(ours, theirs, atol=0, rtol=0)
+    torch.testing.assert_close(adamw.moments[1], reference.state[theirs[1]], atol=0, rtol=0)
 
 
 def test_masking_and_muon_never_read_a_tensor_on_the_host():

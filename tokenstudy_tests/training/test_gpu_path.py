@@ -104,8 +104,7 @@ def leaves(given):
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 @pytest.mark.parametrize("head", tiny.CHOICES)
-def test_a_fine_tuning_step_never_waits_for_the_device(architecture, head, monkeypatch):
-    monkeypatch.setattr(finetuning.Optimizers, "step", lambda self, step: None)  # torch will not fuse AdamW there
+def test_a_fine_tuning_step_never_waits_for_the_device(architecture, head):
     model, waits = tiny.decision_model(architecture, head).to(META), []
     with Waits() as watch:
         fit(model, tiny.keyword_task(head=head), tiny.finetune_run(steps=2), lambda _: waits.append(len(watch.found)))

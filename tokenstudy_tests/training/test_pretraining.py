@@ -12,7 +12,7 @@ from tokenstudy import progress
 from tokenstudy.errors import TokenstudyError
 from tokenstudy.study.training import TrainingSpec
 from tokenstudy.training import evaluation
-from tokenstudy.training.bodies import WEIGHTS, load_encoder, non_embedding_parameters
+from tokenstudy.training.bodies import WEIGHTS, embeddings_of, load_encoder, non_embedding_parameters
 from tokenstudy.training.calibration import calibrate, random_corpus
 from tokenstudy.training.checkpoints import CHECKPOINT
 from tokenstudy.training.ids import Sequences
@@ -148,7 +148,8 @@ def test_batched_windows_equal_predicting_one_token_at_a_time():
 
     def token_nats(ids, start, place):
         states = model.states(torch.tensor([[SPECIAL.sep, *ids][start : place + 1]]))
-        return -model.logits(states[0, -1])[:VOCABULARY].log_softmax(0)[ids[place]].item()
+        logits = embeddings_of(model.body) @ model.transform(states[0, -1]) + model.bias
+        return -logits[:VOCABULARY].log_softmax(0)[ids[place]].item()
 
     # With a context of 8: tokens 0-7 from the start, 8-11 from token 4 on, and 12 from token 5 on.
     starts = [0] * 8 + [4] * 4 + [5]
