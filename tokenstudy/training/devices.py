@@ -23,6 +23,7 @@ from tokenstudy.training.runs import Runtime
 ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _OUT_OF_MEMORY = ("can't allocate memory", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
 _USE_THE_CPU = f"plan for the CPU with `device: cpu` in the study or {DEVICE_VARIABLE}=cpu."
+_USED: set[int] = set()
 
 _Model = TypeVar("_Model", bound=nn.Module)
 
@@ -99,10 +100,13 @@ def _gpu(runtime: Runtime, wait: bool, demand: Demand | None) -> Iterator[torch.
         )
     torch.cuda.init()  # until then the count is a guess from CUDA_VISIBLE_DEVICES
     cards = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
+    # Among equals, take a GPU where this process has a context, or in time it would leave one on every GPU.
+    order = sorted(range(len(cards)), key=lambda index: index not in _USED)
     # By UUID, because CUDA_VISIBLE_DEVICES gives one GPU different numbers in different processes.
-    names = (Path(tempfile.gettempdir(), f"tokenstudy-gpu-{card.uuid}") for card in cards)
-    shares = (demand.shares_of(card.total_memory) if demand else 1 for card in cards)
-    with place_on_gpu(dict(zip(names, shares, strict=True)), wait=wait) as index, ExitStack() as stack:
+    names = (Path(tempfile.gettempdir(), f"tokenstudy-gpu-{cards[index].uuid}") for index in order)
+    shares = (demand.shares_of(cards[index].total_memory) if demand else 1 for index in order)
+    with place_on_gpu(dict(zip(names, shares, strict=True)), wait=wait) as place, ExitStack() as stack:
+        _USED.add(index := order[place])
         stack.enter_context(torch.cuda.device(index))
         if runtime.precision == "bfloat16" and not torch.cuda.is_bf16_supported(including_emulation=False):
             raise InputError(f"{cards[index].name} has no bfloat16. Set `precision: float32`.")

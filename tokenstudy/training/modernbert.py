@@ -65,7 +65,8 @@ class _Rotation(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         # `unbind` has just made this gradient, so nothing else holds it.
-        return _rotate(gradient, *ctx.turns, -1), None, None, None
+        cos, sin, half = ctx.turns
+        return _rotate(gradient, cos, sin, half, -1), None, None, None
 
 
 def _rotate(projected: Tensor, cos: Tensor, sin: Tensor, half: int, sense: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
 import torch
@@ -64,7 +64,7 @@ class Muon:
 class AdamW:
     """torch's fused AdamW on one group of weights. Its own class adds a third to a tiny model's update."""
 
-    def __init__(self, weights: list[Tensor], decay: float, boost: float) -> None:
+    def __init__(self, weights: Sequence[Tensor], decay: float, boost: float) -> None:
         self.weights, self.decay, self.boost = weights, decay, boost
         # Named as torch names them, since they are in checkpoints.
         self.moments = [

@@ -9,6 +9,7 @@ import torch
 from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.training import devices, optimizers
 from tokenstudy.training.demand import Demand
+from tokenstudy.training.locks import place_on_gpu
 from tokenstudy.training.pretraining import Trainer
 from tokenstudy.training.runs import Runtime
 from tokenstudy_tests.training import tiny
@@ -50,6 +51,7 @@ def gpu(monkeypatch, tmp_path):
         monkeypatch.setattr(torch.cuda, name, lambda *given, answer=answer, **named: answer)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: card.emptied.append(not card.is_free()))
     monkeypatch.setattr(torch._C, "_cuda_clearCublasWorkspaces", lambda: None, raising=False)
+    monkeypatch.setattr(devices, "_USED", set())
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setenv("TOKENSTUDY_RUNS_PER_GPU", "2")
     return card
@@ -69,6 +71,15 @@ def test_small_runs_share_a_gpu_and_any_other_needs_all_of_it(gpu):
             pass
     with claim_gpu(), pytest.raises(TokenstudyError, match="in use"), claim_gpu(small):
         pass
+
+
+def test_a_process_goes_back_to_the_gpu_where_it_has_a_context(gpu, monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: SimpleNamespace(uuid=index))
+    with place_on_gpu({tmp_path / "tokenstudy-gpu-0": 1}, wait=False), claim_gpu() as first:
+        pass
+    with claim_gpu() as second:
+        assert first.index == second.index == 1
 
 
 def test_a_gpu_is_taken_without_cudnn_attention_or_tensor_float(gpu, request):

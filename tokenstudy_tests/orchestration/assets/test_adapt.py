@@ -4,6 +4,7 @@ import json
 import math
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -13,10 +14,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tokenstudy import load_study
 from tokenstudy.arms.derived import extending
+from tokenstudy.modelling.adaptation import export
 from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.execution import execute
 from tokenstudy.training.adapting import rows as model_rows
+from tokenstudy.training.runs import Runtime
 from tokenstudy_tests.built import build_without_dagster, built_once
 from tokenstudy_tests.orchestration.conftest import copied
 from tokenstudy_tests.published_model import STUDY, TEMPLATE, english, write_model, write_texts
@@ -101,6 +104,18 @@ def test_the_export_loads_with_transformers_alone_and_gives_the_tables_bits(lab,
     assert not list(out.glob("*.py"))
     assert (out / "model.safetensors").stat().st_mode == (out / "README.md").stat().st_mode
     assert re.search(r"\| english .*\| \\?[+-]\d+\.\d\d\\?% ", card)
+
+
+def test_a_model_from_a_gpu_is_exported_on_a_machine_without_one(lab, tmp_path, monkeypatch):
+    write_model = export.write_model
+
+    def as_if_from_a_gpu(adaptation, *folders):
+        run = adaptation.run.model_copy(update={"runtime": Runtime(device="cuda")})
+        return write_model(replace(adaptation, run=run), *folders)
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "none")
+    monkeypatch.setattr(export, "write_model", as_if_from_a_gpu)
+    assert cli("export", lab.file, "plus-40", tmp_path / "out", "--model").exit_code == 0
 
 
 def test_an_export_that_does_not_give_the_stored_scores_is_refused(lab, tmp_path, monkeypatch):

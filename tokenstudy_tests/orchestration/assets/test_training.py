@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -14,12 +15,14 @@ from tokenstudy.errors import InputError, TokenstudyError
 from tokenstudy.modelling.export import export_model
 from tokenstudy.modelling.retrofit import encode_for_retrofit
 from tokenstudy.modelling.task_tokens import question_for
+from tokenstudy.orchestration.planning import training_time
 from tokenstudy.orchestration.planning.results import Results
 from tokenstudy.orchestration.planning.training_time import expected_seconds
 from tokenstudy.training import finetuning
 from tokenstudy.training.encoders import Encoder
 from tokenstudy_tests.built import build_without_dagster, steps_in_this_process
 from tokenstudy_tests.studies import cli, rows, write_encoder, write_study, write_task, write_text
+from tokenstudy_tests.training import tiny
 
 pytestmark = pytest.mark.xdist_group("modelling")
 
@@ -176,6 +179,17 @@ def test_longer_runs_are_expected_to_take_longer(results):
     assert seconds("pretrained_model", "char.equal-text.p0") > seconds("pretrained_model", "char.equal-tokens.p0") > 0
     assert seconds("fine_tuned_model", "char.equal-text.p0.kind.s0") > 0
     assert seconds("tokenizer", "char") is None
+
+
+def test_a_gpu_is_calibrated_in_another_process_and_a_busy_one_is_asked_once(monkeypatch):
+    pools = []
+    monkeypatch.setattr(training_time, "gpu_count", lambda: 1)
+    monkeypatch.setattr(training_time, "_calibrate", lambda run: None)
+    monkeypatch.setattr(training_time, "process_pool", lambda count: pools.append(count) or ThreadPoolExecutor())
+    run = tiny.run_of(device="cuda")
+    assert [training_time._speed(run) for _ in range(2)] == [None, None]
+    assert pools == [1]
+    training_time._calibrate_on_gpu.cache_clear()
 
 
 def test_a_causal_study_with_a_pooled_head_a_tuned_rate_and_a_doubled_context(folder, quick_steps, tmp_path):
