@@ -15,6 +15,7 @@ from benchmarks.rows import rows_of_topic
 
 TOPICS = (
     "atlas",
+    "encoders",
     "peers",
     "training",
     "decisions",
@@ -24,6 +25,7 @@ TOPICS = (
     "playground",
     "demo",
     "reading",
+    "memory",
     "large_arm",
     "superwords",
 )

@@ -44,14 +44,14 @@ def write_documents(path: Path, documents: Iterable[str]) -> TextSize:
     with pq.ParquetWriter(path, _SCHEMA, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
         for batch in batched(documents):
             encoded = [document.encode() for document in batch]
-            writer.write_batch(pa.RecordBatch.from_arrays([_string_array(encoded)], schema=_SCHEMA))
+            writer.write_batch(pa.RecordBatch.from_arrays([string_array(encoded)], schema=_SCHEMA))
             count += len(batch)
             characters += sum(map(len, batch))
             size += sum(map(len, encoded))
     return TextSize(count, characters, size)
 
 
-def _string_array(encoded: list[bytes]) -> pa.Array:
+def string_array(encoded: list[bytes]) -> pa.Array:
     """`pa.array` would encode the text again, and import pandas to see whether it was given a series."""
     offsets = array("q", accumulate(map(len, encoded), initial=0))
     return pa.LargeStringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -15,18 +16,20 @@ from numpy.typing import NDArray
 from tokenstudy import progress
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.engines import switch
-from tokenstudy.arms.engines.engine import Engine, is_worth_it
+from tokenstudy.arms.engines.engine import fast_path_for, is_worth_it
 from tokenstudy.arms.engines.packed import Ids, as_arrow, as_numpy, sliced
 from tokenstudy.arms.engines.stretches import Batch
+from tokenstudy.arms.kinds.rule import RuleTokenizer
 from tokenstudy.arms.registry import from_files
-from tokenstudy.arms.specials.record import without_specials
 from tokenstudy.corpora.documents import read_batch
 from tokenstudy.measure.batch_loss import lost_in_batch
 from tokenstudy.measure.blocks import by_row, count_blocks, long_documents
 from tokenstudy.measure.loss import lost_characters
+from tokenstudy.measure.stored_stretches import MIN_STORED_BATCHES, StoredStretches
 from tokenstudy.measure.usage import UsageTally, save_usage
 from tokenstudy.pools import may_start_processes, process_pool, threads
 from tokenstudy.store.files import read_json, write_json
+from tokenstudy.store.store import Store
 
 COUNTS = "counts.parquet"
 BLOCKS = "blocks.json"
@@ -96,8 +99,12 @@ class Counts:
 
 def count_batch(tokenizer: Tokenizer, texts: Sequence[str], tally: UsageTally | None = None) -> pa.RecordBatch:
     """A row for each document: `tokens`, `unknown_tokens`, `lost_characters` and `round_trip`."""
+    if type(tokenizer) is RuleTokenizer:  # it would remember every distinct word of the corpus
+        tokenizer = tokenizer.renumbered()
     encoded, decoded = _there_and_back(tokenizer, texts)
-    if tally:
+    if tally and type(tokenizer) is RuleTokenizer:
+        tally.add_words(tokenizer, encoded)
+    elif tally:
         tally.add(encoded)
     tokens = np.diff(encoded.offsets)
     unknown = np.zeros_like(tokens) if tokenizer.unknown_id is None else encoded.count(tokenizer.unknown_id)
@@ -112,30 +119,34 @@ def count_batch(tokenizer: Tokenizer, texts: Sequence[str], tally: UsageTally | 
 
 
 def _there_and_back(tokenizer: Tokenizer, texts: Sequence[str]) -> tuple[Ids, list[str]]:
-    engine = without_specials(tokenizer)
-    # A plug-in's subclass may encode or decode in a way of its own.
-    as_it_is = (type(engine).encode_batch, type(engine).decode_batch) == (Engine.encode_batch, Engine.decode_batch)
-    if isinstance(engine, Engine) and as_it_is and is_worth_it(texts):
-        ids = engine.fast_path.encode(texts)
-        return ids, engine.fast_path.decode(ids)
+    if path := fast_path_for(tokenizer, texts):
+        ids = path.encode(texts)
+        return ids, path.decode(ids)
     encoded = tokenizer.encode_batch(texts)
     return Ids.of(encoded), tokenizer.decode_batch(encoded)
 
 
 def count_corpora(
-    tokenizers: Mapping[str, Tokenizer], corpora: Mapping[str, Path], out: Path | None = None
+    tokenizers: Mapping[str, Tokenizer],
+    corpora: Mapping[str, Path],
+    out: Path | None = None,
+    store: Store | None = None,
 ) -> dict[str, dict[str, Counts]]:
     """Count every document of every corpus, a batch at a time: by tokenizer, then by corpus.
 
     With `out`, there is one tokenizer, and that folder gets a row for each document and the usage of each entry.
+    Through `store`, a large corpus is cut into stretches once for all the tokenizers that are counted that way.
     """
-    return switch.redone_on_disagreement(lambda: _count_corpora(tokenizers, corpora, out))
+    return switch.redone_on_disagreement(lambda: _count_corpora(tokenizers, corpora, out, store))
 
 
 def _count_corpora(
-    tokenizers: Mapping[str, Tokenizer], corpora: Mapping[str, Path], out: Path | None
+    tokenizers: Mapping[str, Tokenizer], corpora: Mapping[str, Path], out: Path | None, store: Store | None
 ) -> dict[str, dict[str, Counts]]:
-    batches = [(name, path, n) for name, path in corpora.items() for n in range(pq.read_metadata(path).num_row_groups)]
+    sizes = {name: pq.read_metadata(path).num_row_groups for name, path in corpora.items()}
+    batches = [(name, path, number) for name, path in corpora.items() for number in range(sizes[name])]
+    large = (name for name, size in sizes.items() if size >= MIN_STORED_BATCHES)
+    stored = {name: StoredStretches(store, corpora[name]) for name in large} if store else {}
     parts: dict[str, dict[str, list[Counts]]] = {arm: {corpus: [] for corpus in corpora} for arm in tokenizers}
     tallies = {corpus: UsageTally(*tokenizers.values()) for corpus in corpora} if out else {}
     portable = may_start_processes() and not out and all(each.origin.files for each in tokenizers.values())
@@ -143,7 +154,7 @@ def _count_corpora(
     with ExitStack() as stack:
         writer = out and stack.enter_context(pq.ParquetWriter(out / COUNTS, _SCHEMA, compression="zstd"))
         counted: Iterable[list[pa.RecordBatch]] = (
-            _count(tokenizers.values(), batch, tallies.get(batch[0])) for batch in batches
+            _count(tokenizers.values(), batch, tallies.get(batch[0]), stored.get(batch[0])) for batch in batches
         )
         if workers > 1:  # processes, because part of counting is Python and threads would queue for the interpreter
             files = [each.origin.files for each in tokenizers.values()]
@@ -169,9 +180,11 @@ def _count_corpora(
     return counts
 
 
-def write_counts(tokenizer: Tokenizer, corpora: Mapping[str, Path], out: Path) -> dict[str, Counts]:
+def write_counts(
+    tokenizer: Tokenizer, corpora: Mapping[str, Path], out: Path, store: Store | None = None
+) -> dict[str, Counts]:
     """One tokenizer's counts, also stored in `out` for `read_counts` and `load_usage`."""
-    return count_corpora({"": tokenizer}, corpora, out)[""]
+    return count_corpora({"": tokenizer}, corpora, out, store)[""]
 
 
 def _named(corpus: str, rows: pa.RecordBatch) -> pa.RecordBatch:
@@ -180,9 +193,15 @@ def _named(corpus: str, rows: pa.RecordBatch) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([names, *rows.columns], schema=_SCHEMA)
 
 
-def _count(tokenizers: Iterable[Tokenizer], batch: Place, tally: UsageTally | None = None) -> list[pa.RecordBatch]:
+def _count(
+    tokenizers: Iterable[Tokenizer],
+    batch: Place,
+    tally: UsageTally | None = None,
+    stored: StoredStretches | None = None,
+) -> list[pa.RecordBatch]:
     with pq.ParquetFile(batch[1]) as file:
         texts = Batch(read_batch(file, batch[2]))
+    texts.stored = partial(stored.of_batch, batch[2]) if stored else None
     return [count_batch(tokenizer, texts, tally) for tokenizer in tokenizers]
 
 

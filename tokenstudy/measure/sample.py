@@ -6,8 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from tokenstudy.arms.engines.packed import as_arrow
+from tokenstudy.corpora.documents import string_array
 
 SAMPLE = "sample.parquet"
 # No document gets more than this share of a sample, or a corpus of whole files would be judged on one or two.
@@ -54,9 +58,18 @@ def _documents(path: Path) -> Iterator[Sampled]:
 
 def save_sample(sample: list[Sampled], folder: Path) -> None:
     """Write the sample as a Parquet file in `folder`."""
-    pq.write_table(pa.Table.from_pylist([vars(row) for row in sample], _SCHEMA), folder / SAMPLE, compression="zstd")
+    if any(row.words is not None for row in sample):
+        table = pa.Table.from_pylist([vars(row) for row in sample], _SCHEMA)
+    else:  # the same, without `from_pylist`'s import of pandas
+        numbers = as_arrow(np.array([row.document for row in sample], np.int64))
+        texts = string_array([row.text.encode() for row in sample])
+        table = pa.Table.from_arrays(
+            [numbers, texts, pa.nulls(len(sample), _SCHEMA.field("words").type)], schema=_SCHEMA
+        )
+    pq.write_table(table, folder / SAMPLE, compression="zstd")
 
 
 def load_sample(folder: Path) -> list[Sampled]:
     """Read what `save_sample` wrote."""
-    return [Sampled(**row) for row in pq.read_table(folder / SAMPLE, use_threads=False).to_pylist()]
+    with pq.ParquetFile(folder / SAMPLE) as file:  # `read_table` would import pandas
+        return [Sampled(**row) for row in file.read(use_threads=False).to_pylist()]

@@ -70,6 +70,11 @@ class UsageTally:
         if self._parts:
             self._kinds += self._fragments.kinds(ids)
 
+    def add_words(self, rule: Tokenizer, encoded: Ids) -> None:
+        """For a rule that numbers the words of each batch anew, from 0."""
+        for token, frequency in enumerate(np.bincount(encoded.values).tolist()):
+            self._kinds[_kind_of_text(rule.decode([token]))] += frequency
+
     def _meet(self, tokens: list[int]) -> None:
         parts = len(self._parts)
         for token in tokens:
@@ -100,8 +105,11 @@ class UsageTally:
             return None
         if token not in self._texts and self._tokenizer.vocab_size:
             return OTHER  # such as a marker of case
-        text = self._texts[token] if token in self._texts else self._tokenizer.decode([token])
-        return text_kind((text.lstrip() or text)[0]) if text else OTHER
+        return _kind_of_text(self._texts[token] if token in self._texts else self._tokenizer.decode([token]))
+
+
+def _kind_of_text(text: str) -> str:
+    return text_kind((text.lstrip() or text)[0]) if text else OTHER
 
 
 class _Fragments:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from tokenstudy.api.compare import compare
+from tokenstudy.api.tokenizers import open_tokenizer
 from tokenstudy.corpora.documents import write_documents
 from tokenstudy.measure.characters import text_kind
 from tokenstudy.measure.counts import count_batch, read_counts, write_counts
@@ -86,6 +87,14 @@ def test_counts_survive_the_file_across_batches_and_empty_corpora(tmp_path):
     }
     assert (counts["long"].round_trips, counts["long"].lost_characters) == (2, 1 + 60_000 + 1)
     assert load_usage(tmp_path)["short"].kinds == {"Latin": 3}
+
+
+def test_a_rule_keeps_no_words_from_counting(tmp_path):
+    rule = open_tokenizer("rule:whitespace")
+    write_documents(tmp_path / "text", ["one 2 two " * 50_001, "3 one"])
+    write_counts(rule, {"text": tmp_path / "text"}, tmp_path)
+    assert load_usage(tmp_path)["text"].kinds == {"Latin": 100_003, "digits": 50_002}
+    assert rule.encode("new") == [0]
 
 
 def test_tokens_are_charged_to_kinds_of_text_by_hand():

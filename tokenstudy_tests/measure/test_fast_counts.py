@@ -13,9 +13,10 @@ from tokenstudy.arms.engines.spelling import Spelling
 from tokenstudy.arms.engines.spot_checks import FIRST, SHARE, SpotChecks
 from tokenstudy.arms.engines.stretches import Stretches
 from tokenstudy.corpora import documents
-from tokenstudy.measure import batch_loss
+from tokenstudy.measure import batch_loss, counts
 from tokenstudy.measure.counts import write_counts
 from tokenstudy.measure.loss import lost_characters
+from tokenstudy.store.store import Store
 from tokenstudy_tests.arms.pipelines import INDEPENDENT, hard_texts, random_texts
 
 TEXTS = ["\n".join(random_texts(seed, 12)) for seed in range(500)]
@@ -91,3 +92,15 @@ def test_spot_checks_go_on_through_a_corpus_at_their_share():
     checked = [sum(size for _, size in checks.choose([500] * 1000)) for _ in range(20)]
     assert min(checked) > 0
     assert sum(checked) == pytest.approx(FIRST + SHARE * 10**7, abs=500)
+
+
+def test_a_study_splits_a_corpus_once_for_all_arms(tmp_path, monkeypatch):
+    documents.write_documents(tmp_path / "text", [*TEXTS, ""])
+    monkeypatch.setattr(counts, "MIN_STORED_BATCHES", 2)
+    split, at_spaces, corpora = [], Stretches.at_spaces, {"text": tmp_path / "text"}
+    alone = {name: write_counts(INDEPENDENT[name](), corpora, tmp_path)["text"] for name in ("gpt2", "bert")}
+    monkeypatch.setattr(Stretches, "at_spaces", lambda texts: split.append(texts) or at_spaces(texts))
+    for name, right in alone.items():
+        found = write_counts(INDEPENDENT[name](), corpora, tmp_path, Store(tmp_path / "home"))["text"]
+        assert (found.totals(), found.by_document.tolist()) == (right.totals(), right.by_document.tolist())
+    assert [text for texts in split for text in texts] == [*TEXTS, ""]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from tokenstudy.arms.base import Encode, Tokenizer
 from tokenstudy.arms.engines.switch import fast_paths_on
+from tokenstudy.arms.specials.record import without_specials
 
 if TYPE_CHECKING:  # numpy and pyarrow would slow `inspect` down
     from tokenstudy.arms.engines.fast_path import FastPath
@@ -70,6 +71,14 @@ class Engine(Tokenizer):
             if all(0 <= min(ids) <= max(ids) < self.vocab_size for ids in batch if len(ids)):
                 return self.fast_path.decode(Ids.of(batch))
         return self.decode_plainly(batch)
+
+
+def fast_path_for(tokenizer: Tokenizer, texts: Sequence[str]) -> "FastPath | None":
+    """For a caller that wants packed ids, and no lists. None where `encode_batch` would not take a fast path."""
+    engine = without_specials(tokenizer)
+    # A plug-in's subclass may encode or decode in a way of its own.
+    as_it_is = (type(engine).encode_batch, type(engine).decode_batch) == (Engine.encode_batch, Engine.decode_batch)
+    return engine.fast_path if isinstance(engine, Engine) and as_it_is and is_worth_it(texts) else None
 
 
 def is_worth_it(batch: Sequence[Sequence[object]]) -> bool:

@@ -111,7 +111,7 @@ class FastTokenizer(Engine):
         from tokenstudy.arms.engines.independence import of_pipeline
 
         return of_pipeline(
-            self._pipeline, steps(self._pipeline.normalizer), self._splits, lambda: self._model["merges"]
+            self._pipeline, steps(self._pipeline.normalizer), self._splits, lambda: self._read_model()["merges"]
         )
 
     def spells_apart(self) -> bool:
@@ -186,7 +186,7 @@ class FastTokenizer(Engine):
         """The same tokenizer in tiktoken, or None where the two cannot be proved equal."""
         from tokenstudy.arms.engines.shortcut import Shortcut
 
-        return Shortcut.prove(self._pipeline, self._model) if self._byte_level else None
+        return Shortcut.prove(self._pipeline, self._read_model()) if self._byte_level else None
 
     @cached_property
     def lattice(self) -> "Lattice | None":
@@ -195,11 +195,16 @@ class FastTokenizer(Engine):
 
         if not isinstance(self._pipeline.model, models.Unigram) or not self.fast_path.independence:
             return None
-        return Lattice.prove(self._pipeline, self._splits, self._model, self.special_ids | self.byte_fallback_ids)
+        return Lattice.prove(
+            self._pipeline, self._splits, self._read_model(), self.special_ids | self.byte_fallback_ids
+        )
 
     @cached_property
     def _model(self) -> dict[str, Any]:
-        """As the library writes it today, whichever older form the file has."""
+        return self._read_model()
+
+    def _read_model(self) -> dict[str, Any]:
+        """As the library writes it today, whichever older form the file has. It is as large as the library's own."""
         return json.loads(self._pipeline.model.__getstate__())
 
     @cached_property

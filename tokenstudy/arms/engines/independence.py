@@ -32,7 +32,7 @@ _DROPS_SPACES = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 _READS_ONE_PIECE = {*_DROPS_SPACES, "ByteLevel", "Digits", "Metaspace", "Punctuation"}
 _MARKS_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}
 _MARKS_START = {"type": "Prepend", "prepend": SPACE_MARK}
-_HAN_AFTER_A_CHARACTER = re.compile(f"[{to_byte_level(bytes(range(0x80, 0xC0)))}][\xe4-\xe9]")
+_HAN_AFTER_A_CHARACTER = re.compile(f"[{to_byte_level(bytes(range(0x80, 0xC0)))}][\xe3-\xef]")
 _INNER_SPACE = re.compile(f"[^{SPACE_MARK}\n]{SPACE_MARK}")  # no cut comes after a mark or a line feed
 
 _IS_ALPHANUMERIC = np.array([bytes([byte]).isalnum() for byte in range(256)])
@@ -51,7 +51,7 @@ class Independence:
     adds_space: bool = False  # before every text, so a stretch is given without its own
     exceptions: re.Pattern[str] | None = None  # finds the documents that must be encoded whole
     apart: np.ndarray | None = None  # the pairs of bytes between which a stretch is cut into parts
-    han: np.ndarray | None = None  # further pairs, which hold only between two Han characters
+    han: np.ndarray | None = None  # further pairs, which hold only beside a Han character
     bare: Encode | None = None  # encodes a part with no space added, where the tokenizer itself might add one
 
 
@@ -174,7 +174,7 @@ def _han_never_joined(pipeline: tokenizers.Tokenizer, pattern: str) -> np.ndarra
     if r"\p{Lu}" in pattern or not isinstance(model, models.BPE) or _reads_whole_words(model):
         return None
     vocabulary = pipeline.get_vocab(with_added_tokens=False)
-    if not vocabulary.keys() >= set(to_byte_level(bytes([*range(0x80, 0xC0), *range(0xE4, 0xEA)]))):
+    if not vocabulary.keys() >= set(to_byte_level(bytes([*range(0x80, 0xC0), *range(0xE3, 0xF0)]))):
         return None
     apart = np.ones((256, 256), np.bool_)
     for pair in set(_HAN_AFTER_A_CHARACTER.findall("\n".join(vocabulary))):

@@ -11,6 +11,7 @@ from tokenstudy.arms.engines.stretches import Stretches
 
 MAX_REMEMBERED_BYTES = 24_000_000
 LONGEST_REMEMBERED = 48  # bytes; a longer stretch seldom comes again
+_MAX_CHUNKS = 64
 
 
 class Memo:
@@ -49,3 +50,5 @@ class Memo:
             self._stretches.append(stretches.take(as_arrow(short)))
             self._ids.append(encoded.take(as_arrow(short)))
             self.bytes += self._stretches[-1].nbytes + self._ids[-1].nbytes
+        if len(self._ids) > _MAX_CHUNKS:
+            self._stretches, self._ids = [pa.concat_arrays(self._stretches)], [pa.concat_arrays(self._ids)]

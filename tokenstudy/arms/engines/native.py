@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import sentencepiece
 import tokenizers
 
-from tokenstudy.arms.base import Explanation, Token, Tokenizer
+from tokenstudy.arms.base import Explanation, Token
 from tokenstudy.arms.engines.conversion import convert
 from tokenstudy.arms.engines.engine import Engine
 from tokenstudy.arms.engines.fast import FastTokenizer
@@ -30,7 +30,8 @@ class SentencePieceTokenizer(Engine):
         self._processor = sentencepiece.SentencePieceProcessor()
         self._processor.LoadFromSerializedProto(content)  # the constructor would take an empty file for no model yet
         self.content, self._model = content, parse_model(content)
-        if any(isinstance(piece.piece, bytes) for piece in self._model.pieces):
+        self._pieces = [piece.piece for piece in self._model.pieces]
+        if any(isinstance(piece, bytes) for piece in self._pieces):
             raise ValueError("one of its pieces is not UTF-8")
         self._converted = converted
         types = [piece.type for piece in self._model.pieces]
@@ -41,6 +42,8 @@ class SentencePieceTokenizer(Engine):
         self.byte_fallback_ids = frozenset(each for each, kind in enumerate(types) if kind == PieceType.BYTE)
 
     def encode_plainly(self, texts: Sequence[str]) -> list[list[int]]:
+        if len(texts) == 1:  # for a list it starts a thread, which takes ten times as long as a word
+            return [self._processor.encode(texts[0])]
         return self._processor.encode(list(texts), num_threads=threads()) if texts else []
 
     def decode_plainly(self, batch: Sequence[Sequence[int]]) -> list[str]:
@@ -59,14 +62,14 @@ class SentencePieceTokenizer(Engine):
 
     def tokens(self, text: str) -> list[Token]:
         cut = self._processor.encode(text, return_type="offset_mapping")
-        tokens: list[Token] = []
+        ids, spans, unknown = cut["ids"], list(cut["offsets"]), self.unknown_id
         # The library gives a character's span to its last byte alone; `tokenizers` gives it to each, as is done here.
-        for token_id, (start, end) in zip(reversed(cut["ids"]), reversed(cut["offsets"]), strict=True):
-            spanless_byte = token_id in self.byte_fallback_ids and start == end
-            if spanless_byte and tokens and _starts_no_character(self, tokens[-1]):
-                end = tokens[-1].end
-            tokens.append(Token(self._model.pieces[token_id].piece, token_id, start, end, token_id == self.unknown_id))
-        return tokens[::-1]
+        for at in reversed(range(len(ids) - 1)) if not self.byte_fallback_ids.isdisjoint(ids) else ():
+            start, end = spans[at]
+            if ids[at] in self.byte_fallback_ids and start == end and self._starts_no_character(ids[at + 1]):
+                spans[at] = start, spans[at + 1][1]
+        pieces = self._pieces
+        return [Token(pieces[each], each, *span, each == unknown) for each, span in zip(ids, spans, strict=True)]
 
     def entries(self) -> dict[int, bytes]:
         return {each: text for each in range(self.vocab_size) if (text := self.entry(each)) is not None}
@@ -74,7 +77,7 @@ class SentencePieceTokenizer(Engine):
     def entry(self, token_id: int) -> bytes | None:
         if token_id in self.special_ids:
             return None
-        piece = self._model.pieces[token_id].piece
+        piece = self._pieces[token_id]
         return BYTE_OF_PIECE[piece] if token_id in self.byte_fallback_ids else piece.replace(SPACE_MARK, " ").encode()
 
     def normalize(self, text: str) -> str:
@@ -95,6 +98,5 @@ class SentencePieceTokenizer(Engine):
     def _fast(self) -> FastTokenizer:
         return FastTokenizer(self.to_fast().to_str())
 
-
-def _starts_no_character(tokenizer: Tokenizer, token: Token) -> bool:
-    return token.id in tokenizer.byte_fallback_ids and continues_a_character(BYTE_OF_PIECE[token.piece][0])
+    def _starts_no_character(self, token_id: int) -> bool:
+        return token_id in self.byte_fallback_ids and continues_a_character(BYTE_OF_PIECE[self._pieces[token_id]][0])

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any, Self
 
@@ -26,6 +27,9 @@ from tokenstudy.pools import shares, threads
 
 _SHORT = 200  # characters; on shorter texts, threads only queue for the interpreter
 _SAFE = 10_000  # characters; tiktoken gives up on no run as short as this
+_RUN = re.compile(r"\s\s")
+# The rule that leaves a run's last space to the next word. On a lone space it matches what the rule after it does.
+_BEFORE_LAST_SPACE = re.compile(r"\\s\+\(\?![^)]+\)\|(?=\\s\+$)")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Shortcut:
     """A tiktoken encoding that stands in for a pipeline, and what to look for in texts where it cannot."""
 
     encoding: tiktoken.Encoding
+    unspaced: tiktoken.Encoding  # the same on a text with no run of whitespace, and faster, as it never looks ahead
     exceptions: re.Pattern[str] | None  # finds added tokens, which tiktoken does not know
     missing_bytes: frozenset[int]  # stand-in ids for the bytes that the vocabulary lacks
     composes: bool  # the pipeline normalises to NFC
@@ -52,8 +57,10 @@ class Shortcut:
         lacking = [raw for raw in (bytes([byte]) for byte in range(256)) if raw not in ranks]
         stand_ins = {raw: each for each, raw in enumerate(lacking, max([*model["vocab"].values(), *added]) + 1)}
         matched = [re.escape(token.content) for token in added.values() if not token.special]
+        build = partial(tiktoken.Encoding, "arm", mergeable_ranks=ranks | stand_ins, special_tokens={})
         return cls(
-            tiktoken.Encoding("arm", pat_str=pattern, mergeable_ranks=ranks | stand_ins, special_tokens={}),
+            build(pat_str=pattern),
+            build(pat_str=_BEFORE_LAST_SPACE.sub("", pattern)),
             re.compile("|".join(matched)) if matched else None,
             frozenset(stand_ins.values()),
             bool(normalizers),
@@ -78,7 +85,8 @@ class Shortcut:
             not (new or self.exceptions or self.composes or self.missing_bytes)
             and max(map(len, texts), default=0) < _SAFE
         ):
-            return list(map(self.encoding.encode_ordinary, texts))
+            has_run, any_text, unspaced = _RUN.search, self.encoding.encode_ordinary, self.unspaced.encode_ordinary
+            return [any_text(text) if has_run(text) else unspaced(text) for text in texts]
         return [None if new and not new.isdisjoint(text) else self._encode(text) for text in texts]
 
     def _encode(self, text: str) -> list[int] | None:

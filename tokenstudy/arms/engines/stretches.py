@@ -6,7 +6,7 @@ has a mark where the others have their space, since many tokenizers treat the st
     "the cat,  the cat,"  ->  "^the" | " cat," | "  the" | " cat,"
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
@@ -17,6 +17,7 @@ import pyarrow as pa
 from tokenstudy.arms.engines.packed import Numbers, as_numpy, offsets_of, sliced, unsliced
 from tokenstudy.arms.notation import SPACE_MARK
 
+VERSION = 1  # raise it when `at_spaces` cuts otherwise, since studies store what it gives
 _START = "^"
 # Whitespace by any library's definition, and the mark that stands for it.
 _BLANK = "\x85\xa0\u1680\u180e\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))) + SPACE_MARK
@@ -30,6 +31,11 @@ _PREPENDED = (
 _SOLID = np.ones((256, 256), np.bool_)
 _SOLID[:, : ord(" ") + 1] = False
 _SOLID[tuple(zip(*(character.encode()[-2:] for character in _BLANK + _PREPENDED), strict=True))] = False
+# Characters of three bytes: the common Han ones, and the punctuation that is written among them.
+_HAN, _HAN_PUNCTUATION = 2, 1
+_AMONG_HAN = np.zeros(2**16, np.uint8)
+_AMONG_HAN[0x4E00:0xA000] = _HAN
+_AMONG_HAN[list(map(ord, "、。《》「」【】！（），：；？"))] = _HAN_PUNCTUATION
 
 
 @dataclass(frozen=True)
@@ -54,14 +60,15 @@ class Stretches:
 
     @classmethod
     def in_parts(cls, texts: pa.Array, apart: np.ndarray, han: np.ndarray | None) -> Self:
-        """Cut between bytes `a` and `b` where `apart[a, b]`, or `han[a, b]` if both are of U+4E00 to U+9FFF."""
+        """Cut between bytes `a` and `b` where `apart[a, b]`, or `han[a, b]` between Han and Han or its punctuation."""
         content, starts = unsliced(texts)
         is_cut = np.zeros(len(content) + 1, np.bool_)
         is_cut[1:-1] = apart.take(content[:-1].astype(np.uint16) << 8 | content[1:])
         if han is not None:
-            leads = np.flatnonzero((content >= 0xE4) & (content <= 0xE9))
-            leads = leads[(content[leads] > 0xE4) | (content[leads + 1] >= 0xB8)]
-            leads = leads[1:][np.diff(leads) == 3]
+            leads = np.flatnonzero((content >= 0xE3) & (content <= 0xEF))
+            first, second, third = (content[at:].take(leads).astype(np.uint16) for at in range(3))
+            kinds = _AMONG_HAN.take(first << 12 | (second & 0x3F) << 6 | third & 0x3F)
+            leads = leads[1:][(np.diff(leads) == 3) & (kinds[:-1] * kinds[1:] >= _HAN)]
             is_cut[leads] |= han[content[leads - 1], content[leads]]
         return cls._cut(content, is_cut, starts)
 
@@ -87,7 +94,9 @@ def unmarked(stretches: pa.Array, *, space: Literal["kept", "dropped", "given"])
 class Batch(list[str]):
     """Documents that are cut into stretches once, however many tokenizers read them. It must not be changed."""
 
+    stored: Callable[[], Stretches] | None = None  # reads them, where another process may have cut them
+
     @cached_property
     def stretches(self) -> Stretches:
         """Made for the first that asks."""
-        return Stretches.at_spaces(self)
+        return self.stored() if self.stored else Stretches.at_spaces(self)

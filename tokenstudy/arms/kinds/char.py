@@ -78,10 +78,7 @@ class CharTokenizer(Tokenizer):
         batch = [list(map(self._ids.get, text, repeat(0))) for text in texts]
         if not self.byte_fallback_ids:
             return batch
-        return [
-            [each for character in text for each in self._spell(character)] if 0 in ids else ids
-            for text, ids in zip(texts, batch, strict=True)
-        ]
+        return [self._with_bytes(text, ids) if 0 in ids else ids for text, ids in zip(texts, batch, strict=True)]
 
     def decode_batch(self, batch: Sequence[Sequence[int]]) -> list[str]:
         return [b"".join(map(self._bytes.__getitem__, ids)).decode(errors="replace") for ids in batch]
@@ -106,6 +103,16 @@ class CharTokenizer(Tokenizer):
         pipeline.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
         pipeline.encode_special_tokens = True
         return pipeline
+
+    def _with_bytes(self, text: str, ids: list[int]) -> list[int]:
+        """`ids` has a 0 for each character that has no entry."""
+        spelled: list[int] = []
+        done = 0
+        for _ in range(ids.count(0)):
+            place = ids.index(0, done)
+            spelled += [*ids[done:place], *text[place].encode()]
+            done = place + 1
+        return spelled + ids[done:]
 
     def _spell(self, character: str) -> Sequence[int]:
         if character in self._ids:

@@ -45,6 +45,10 @@ class RuleTokenizer(Tokenizer):
         self._segmenter = rule
         self._ids = _Numbering()
 
+    def renumbered(self) -> "RuleTokenizer":
+        """The same rule, which has met no tokens yet."""
+        return RuleTokenizer(self._segmenter)
+
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         return [list(map(self._ids.__getitem__, words)) for words in self._segmenter.cut_batch(texts)]
 

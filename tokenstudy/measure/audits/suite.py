@@ -11,6 +11,7 @@ import polars as pl
 from tokenstudy import plugins, progress
 from tokenstudy.arms.base import Tokenizer
 from tokenstudy.arms.display import readable
+from tokenstudy.arms.engines.switch import redone_on_disagreement
 from tokenstudy.measure.audits import health, morphemes, parallel, vocabulary
 from tokenstudy.measure.audits.audit import Audit, Example, Figure
 from tokenstudy.measure.audits.cuts import CutCorpus, cut_documents
@@ -86,6 +87,17 @@ def audit_tokenizer(
 
     `counted` is the folder in which `write_counts` left this tokenizer's counts on those corpora.
     """
+    return redone_on_disagreement(lambda: _audit(tokenizer, profiles, counted, audited, languages, supplied))
+
+
+def _audit(
+    tokenizer: Tokenizer,
+    profiles: Mapping[str, Profile],
+    counted: Path,
+    audited: Sequence[str],
+    languages: Sequence[str],
+    supplied: Supplied | None,
+) -> Audited:
     rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in SCHEMAS}
 
     def record(audit: str, corpus: str | None, remarks: Iterable[Figure | Example]) -> None:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tokenstudy.arms.base import Tokenizer
+from tokenstudy.arms.engines.engine import fast_path_for
+from tokenstudy.arms.engines.packed import Ids
 from tokenstudy.corpora.documents import batched, read_batch
 
 
@@ -53,10 +54,11 @@ def training_use(tokenizer: Tokenizer, text: TrainingText) -> TrainingUse:
     size = tokenizer.vocab_size
     uses, peaks = np.zeros(size, np.int64), np.zeros(size, np.int64)
     for batch in batched(text.copies):
-        encoded = tokenizer.encode_batch(batch)
-        documents = np.repeat(np.arange(len(batch)), list(map(len, encoded)))
-        ids = np.fromiter(chain.from_iterable(encoded), np.int64, len(documents))
-        pairs, counts = np.unique(documents * size + ids, return_counts=True)
+        path = fast_path_for(tokenizer, batch)
+        ids = path.encode(batch) if path else Ids.of(tokenizer.encode_batch(batch))
+        keys = np.repeat(np.arange(len(batch)) * size, np.diff(ids.offsets)) + ids.values
+        # 32 bits sort several times faster.
+        pairs, counts = np.unique(keys.astype(np.int32) if len(batch) * size < 2**31 else keys, return_counts=True)
         counts *= np.array([text.copies[document] for document in batch])[pairs // size]
         np.add.at(uses, pairs % size, counts)
         np.maximum.at(peaks, pairs % size, counts)

@@ -20,7 +20,7 @@ from tokenstudy.readers.notes import Notes, first_few
 OWN, GIVEN, CONTENTS_ALONE = "own", "given", "none"
 
 _BATCH_CHARACTERS = 100_000
-_BATCH_DOCUMENTS = 500
+_BATCH_DOCUMENTS = 2_000
 
 
 @dataclass

@@ -74,11 +74,15 @@ def _recorded(step: Step) -> dict[str, Any]:
 )
 def token_counts(step: Step) -> Outcome:
     """Tokens, unknown tokens, lost characters and the round trip, for every document."""
+    from tokenstudy.arms.engines.switch import disagreements
     from tokenstudy.measure.counts import write_counts
     from tokenstudy.measure.gates.recorded import check_recorded
+    from tokenstudy.store.home import home_folder
+    from tokenstudy.store.store import Store
 
     corpora = document_files(step, counted_corpora(step.study))
-    counts = write_counts(load_tokenizer(step.one("tokenizer").folder), corpora, step.out)
+    shared = Store(home_folder()) if len(step.study.arms) > 1 else None
+    counts = write_counts(load_tokenizer(step.one("tokenizer").folder), corpora, step.out, shared)
     recorded = {name: record for name, record in step.settings["recorded"].items() if name in counts}
     checks = [check_recorded(name, corpora[name], counts[name].tokens, *record) for name, record in recorded.items()]
     sizes = {name: text.summary["characters"] for name, text in texts(step, list(counts)).items()}
@@ -86,7 +90,8 @@ def token_counts(step: Step) -> Outcome:
         {"corpus": name, "lost_share": counted.lost_characters / max(sizes[name], 1), **counted.totals()}
         for name, counted in counts.items()
     ]
-    return Outcome({"tokens": sum(counted.tokens for counted in counts.values()), "by_corpus": rows}, checks)
+    summary = {"tokens": sum(counted.tokens for counted in counts.values()), "by_corpus": rows}
+    return Outcome(summary, checks, notices=disagreements.copy())
 
 
 def _gold_source(step: Step) -> Source:
@@ -145,6 +150,7 @@ def _audit_libraries(step: Step) -> list[str]:
 )
 def audit(step: Step) -> Outcome:
     """What the arm does to case, digits, Chinese and code, what it loses, and what its vocabulary wastes."""
+    from tokenstudy.arms.engines.switch import disagreements
     from tokenstudy.corpora.documents import DOCUMENTS
     from tokenstudy.measure.audits.suite import Supplied, audit_tokenizer
     from tokenstudy.measure.audits.summary import summarise
@@ -162,7 +168,7 @@ def audit(step: Step) -> Outcome:
     audited = audit_tokenizer(tokenizer, profiles, step.one("token_counts").folder, corpora, languages, supplied)
     audited.save(step.out)
     lines = [vars(line) for line in summarise(audited.figures, audited.examples)]
-    return Outcome({"summary": lines, "cut_text": audited.sentences()})
+    return Outcome({"summary": lines, "cut_text": audited.sentences()}, notices=disagreements.copy())
 
 
 @study_asset(
