@@ -48,7 +48,7 @@ def test_published_tokenizers_take_every_path(name):
     tokenizer = published(name)
     assert tokenizer.fast_path.independence and tokenizer.fast_path.spelling
     assert_as_the_library(tokenizer, [hard_texts(1, 100), hard_texts(2)])
-    assert bool(tokenizer.fast_path.stand_in) == (name in (GPT2, XLMR))
+    assert bool(tokenizer.fast_path.stand_in) == (name != MISTRAL)
 
 
 @pytest.mark.parametrize("name", ["gpt2", "ranks", "sentencepiece", "sentencepiece, t5", "converted", "bert", "xlm-r"])
@@ -68,6 +68,14 @@ def test_unigram_leaves_only_unusual_words_to_the_library():
     tokenizer, left = ALL["xlm-r"](), []
     usual, unusual = [" the", "天气 a", " ", ""], ["ᚠ", "a<s>", "o" * 17, "天" * 1_001]
     tokenizer.lattice.encode([*usual, *unusual], lambda texts: left.extend(texts) or tokenizer.encode_plainly(texts))
+    assert left == unusual
+
+
+def test_wordpiece_leaves_only_unknown_words_to_the_library():
+    tokenizer, left = ALL["bert"](), []
+    usual, unusual = [" the", "天气,a7", " ", ""], ["aᚠ", "a" * 13]
+    stand_in = tokenizer.stand_in(10**9)
+    stand_in.encode([*usual, *unusual], lambda texts: left.extend(texts) or tokenizer.encode_plainly(texts))
     assert left == unusual
 
 

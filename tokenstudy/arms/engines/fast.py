@@ -24,6 +24,7 @@ from tokenstudy.study.user_pattern import PatternLimitError
 if TYPE_CHECKING:
     from tokenstudy.arms.engines.independence import Independence
     from tokenstudy.arms.engines.lattice import Lattice
+    from tokenstudy.arms.engines.longest_match import LongestMatch
     from tokenstudy.arms.engines.shortcut import Shortcut
 
 FAST_FILE = "tokenizer.json"
@@ -128,7 +129,7 @@ class FastTokenizer(Engine):
     def stand_in(self, characters: int) -> StandIn | None:
         if characters < STAND_IN_CHARACTERS_AN_ENTRY * self._pipeline.get_vocab_size(with_added_tokens=False):
             return None
-        return self.shortcut or self.lattice
+        return self.shortcut or self.lattice or self.longest_match
 
     def tokens(self, text: str) -> list[Token]:
         return list(map(self.token, *self.ids_and_spans(text)))
@@ -198,6 +199,15 @@ class FastTokenizer(Engine):
         return Lattice.prove(
             self._pipeline, self._splits, self._read_model(), self.special_ids | self.byte_fallback_ids
         )
+
+    @cached_property
+    def longest_match(self) -> "LongestMatch | None":
+        """As `lattice`, for a WordPiece model."""
+        from tokenstudy.arms.engines.longest_match import LongestMatch
+
+        if not isinstance(self._pipeline.model, models.WordPiece) or not self.fast_path.independence:
+            return None
+        return LongestMatch.prove(self._pipeline, self._splits, self.special_ids | self.byte_fallback_ids)
 
     @cached_property
     def _model(self) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class Lattice:
         pieces = np.full((len(points) + 1, LONGEST_PIECE), _NONE, np.int32)
         pieces[:, -1] = _UNKNOWN
         unusual = []
-        for length, (ends, ids) in enumerate(self.trie.walk(points, is_start), 1):
+        for length, (ends, ids) in enumerate(self.trie.walk(points, is_start, np.arange(len(points))), 1):
             if length > LONGEST_PIECE:
                 unusual.append(ends)
             else:

@@ -1,4 +1,4 @@
-"""Finds a vocabulary's entries at every place in a text at once, a character of depth at a time, in numpy."""
+"""Finds a vocabulary's entries at many places in a text at once, a character of depth at a time, in numpy."""
 
 from collections.abc import Iterator, Sequence
 
@@ -27,14 +27,15 @@ class Trie:
             ends = offsets[numbers + 1] - offsets[numbers] == done + 1
             np.maximum.at(level.entries, nodes[ends], numbers[ends].astype(np.int32))
 
-    def walk(self, points: Numbers, is_start: np.ndarray) -> Iterator[tuple[Numbers, Numbers]]:
-        """For each length from 1: where the text's beginnings of entries end, and the entry that each is, or -1.
+    def walk(self, points: Numbers, is_start: np.ndarray, places: Numbers) -> Iterator[tuple[Numbers, Numbers]]:
+        """For each length from 1: where the beginnings of entries that start at `places` end, and which each is, or -1.
 
         None goes on past a place that `is_start`, which has one more place than `points`, and that one true.
         """
-        places = np.arange(len(points))
         nodes = np.zeros_like(places)
         for level in self._levels:
+            if not len(places):
+                return
             nodes = level.find(nodes << _POINT_BITS | points.take(places))
             found = np.flatnonzero(nodes >= 0)
             places, nodes = places.take(found) + 1, nodes.take(found)
