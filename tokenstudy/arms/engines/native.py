@@ -69,7 +69,7 @@ class SentencePieceTokenizer(Engine):
             if ids[at] in self.byte_fallback_ids and start == end and self._starts_no_character(ids[at + 1]):
                 spans[at] = start, spans[at + 1][1]
         pieces = self._pieces
-        return [Token(pieces[each], each, *span, each == unknown) for each, span in zip(ids, spans, strict=True)]
+        return [Token(pieces[each], each, a, b, each == unknown) for each, (a, b) in zip(ids, spans, strict=True)]
 
     def entries(self) -> dict[int, bytes]:
         return {each: text for each in range(self.vocab_size) if (text := self.entry(each)) is not None}
