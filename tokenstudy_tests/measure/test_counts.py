@@ -91,7 +91,7 @@ def test_counts_survive_the_file_across_batches_and_empty_corpora(tmp_path):
 
 def test_a_rule_keeps_no_words_from_counting(tmp_path):
     rule = open_tokenizer("rule:whitespace")
-    write_documents(tmp_path / "text", ["one 2 two " * 50_001, "3 one"])
+    write_documents(tmp_path / "text", [*["one 2 two " * 100] * 500, "one 2 two 3 one"])
     write_counts(rule, {"text": tmp_path / "text"}, tmp_path)
     assert load_usage(tmp_path)["text"].kinds == {"Latin": 100_003, "digits": 50_002}
     assert rule.encode("new") == [0]
