@@ -51,13 +51,12 @@ class Driver:
         with self._reports, self._workers_end, closing(self.recorder):
             try:
                 self._build()
-            except KeyboardInterrupt:
+            except BaseException:
                 self._end_workers()
-                with suppress(TokenstudyError):  # the interrupt may have reached it too. The next command goes on
+                with suppress(TokenstudyError):  # it may be what failed. The next command records the rest
                     self.recorder.finish()
                 raise
-            finally:
-                self._end_workers()
+            self._end_workers()
             record_edition_if_finished(self.statuses, self.wiring.node(LAST_ASSET))
             self.recorder.finish()
 
