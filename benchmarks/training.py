@@ -28,10 +28,11 @@ from tokenstudy.training.devices import autocast, claim, wait_for
 from tokenstudy.training.evaluation import evaluate
 from tokenstudy.training.finetuning import Labelled, fit, row_batches
 from tokenstudy.training.flops import token_flops
-from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus, model_entries
+from tokenstudy.training.ids import Sequences, TokenCorpus
 from tokenstudy.training.optimizers import Optimizers, rate_share
 from tokenstudy.training.pretraining import Trainer, pretrain
 from tokenstudy.training.runs import FinetuneRun, PretrainRun, Runtime, Shape, finetune_rates
+from tokenstudy.training.special_ids import SpecialIds, model_entries
 from tokenstudy.training.stream import Batches
 from tokenstudy.training.task_model import Choices, TaskModel
 from tokenstudy.training.timing import seconds_per_step

@@ -15,7 +15,7 @@ from typing import Self
 from tokenstudy.store.files import read_json, write_json
 from tokenstudy.study.training import Head
 from tokenstudy.tasks.labels import task_labels
-from tokenstudy.training.ids import SpecialIds
+from tokenstudy.training.special_ids import SpecialIds
 
 PROMPT_FILE = "layout.json"
 MARKERS = 4  # one [CLS] and three [SEP]

@@ -15,7 +15,8 @@ from tokenstudy.modelling.prompt import Encode, Fit, Question, fit_prompt
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.tasks.labels import LabelSets, answers_of, read_labels
 from tokenstudy.tasks.rows import PARTS
-from tokenstudy.training.ids import SpecialIds, write_sequences
+from tokenstudy.training.ids import write_sequences
+from tokenstudy.training.special_ids import SpecialIds
 
 SPLITS = ("train", "test")
 FIGURES = "figures.json"

@@ -5,8 +5,8 @@ from typing import Self
 
 from tokenstudy.training.flops import position_flops, token_flops
 from tokenstudy.training.hardware import runs_per_gpu
-from tokenstudy.training.ids import model_entries
 from tokenstudy.training.runs import PretrainRun, Shape
+from tokenstudy.training.special_ids import model_entries
 
 # Python takes some milliseconds to launch a step. With less arithmetic than this, a GPU mostly waits for it.
 SMALL_STEP_FLOPS = 1e11

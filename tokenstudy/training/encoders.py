@@ -9,7 +9,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
 from transformers.utils import logging
 
 from tokenstudy.errors import InputError
-from tokenstudy.training.ids import SpecialIds
+from tokenstudy.training.special_ids import SpecialIds
 
 WORD_MARKS = ("▁", "Ġ")
 

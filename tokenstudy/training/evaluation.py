@@ -14,9 +14,10 @@ from torch import Tensor
 from tokenstudy.training.demand import EVALUATION_TOKENS, GPU_SCORED_LOGITS
 from tokenstudy.training.devices import moved
 from tokenstudy.training.examples import make_examples
-from tokenstudy.training.ids import Sequences, SpecialIds
+from tokenstudy.training.ids import Sequences
 from tokenstudy.training.language_model import LanguageModel
 from tokenstudy.training.runs import PretrainRun
+from tokenstudy.training.special_ids import SpecialIds
 from tokenstudy.training.stream import joined, windows
 
 MASK_SHARE = 0.15  # whatever training uses, so that recipes can be compared

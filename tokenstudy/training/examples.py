@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tokenstudy.training.ids import SpecialIds
 from tokenstudy.training.runs import PretrainRun
+from tokenstudy.training.special_ids import SpecialIds
 
 
 class Examples(NamedTuple):

@@ -17,10 +17,11 @@ from tokenstudy.training.demand import Demand
 from tokenstudy.training.devices import autocast, claim, is_out_of_memory, wait_for
 from tokenstudy.training.evaluation import Evaluation, evaluate
 from tokenstudy.training.examples import Examples, make_examples
-from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus
+from tokenstudy.training.ids import Sequences, TokenCorpus
 from tokenstudy.training.language_model import LanguageModel
 from tokenstudy.training.optimizers import Optimizers
 from tokenstudy.training.runs import PretrainRun
+from tokenstudy.training.special_ids import SpecialIds
 from tokenstudy.training.stream import Batches
 
 # From random weights the layers gain from a higher rate than the embeddings can take.

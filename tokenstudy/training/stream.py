@@ -7,8 +7,9 @@ A run reads the first `tokens` tokens of that stream, so runs of equal passes re
 import numpy as np
 import torch
 
-from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus
+from tokenstudy.training.ids import Sequences, TokenCorpus
 from tokenstudy.training.runs import PretrainRun
+from tokenstudy.training.special_ids import SpecialIds
 
 BLOCK_TOKENS = 2**24
 

@@ -9,7 +9,7 @@ from tokenstudy.errors import InputError
 from tokenstudy.modelling.prompt import Question, fit_prompt
 from tokenstudy.modelling.task_tokens import EncodedTask, question_for
 from tokenstudy.store.files import write_json
-from tokenstudy.training.ids import SpecialIds
+from tokenstudy.training.special_ids import SpecialIds
 from tokenstudy_tests.conftest import SHARED
 
 SPECIAL = SpecialIds(*map(ord, "_^|?"))

@@ -5,8 +5,9 @@ import numpy as np
 from tokenstudy.study.training import TrainingSpec
 from tokenstudy.training.bodies import new_body
 from tokenstudy.training.finetuning import Labelled
-from tokenstudy.training.ids import Sequences, SpecialIds, TokenCorpus, model_entries
+from tokenstudy.training.ids import Sequences, TokenCorpus
 from tokenstudy.training.runs import FinetuneRun, PretrainRun
+from tokenstudy.training.special_ids import SpecialIds, model_entries
 from tokenstudy.training.task_model import Choices, TaskModel
 
 VOCABULARY = 20

@@ -25,7 +25,7 @@ from tokenstudy.store.artefact import Artefact
 from tokenstudy.store.files import read_json
 from tokenstudy.store.outcome import Outcome
 from tokenstudy.study.model import Study
-from tokenstudy.study.training import CostSpec
+from tokenstudy.study.training import CostSpec, TrainingSpec
 from tokenstudy.tables import catalogue as tables
 from tokenstudy.tables.result_table import TABLES
 from tokenstudy.training.runs import PretrainRun
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 MODEL_LIBRARIES = ("torch", "transformers", "numpy")
 _KEEPS_OUTPUT = "keeps_output_layer"
+_TOO_SHORT = "too short to compile"
 
 
 def by_training_arm(study: Study) -> list[Key]:
@@ -137,8 +138,14 @@ def _run_settings(step: Step) -> dict[str, Any]:
     allowed = allowance(step.study, step.key["arm"], step.key["budget"], _corpus_sizes(step))
     if ("training_tokens", Key(arm=allowed.set_by)) in step.outdated:
         raise PendingError
-    settings = PretrainRun.of(spec, allowed.tokens, step.key["pretrain_seed"]).settings()
+    settings = _settings_of(PretrainRun.of(spec, allowed.tokens, step.key["pretrain_seed"]), spec)
     return settings | {_KEEPS_OUTPUT: True} if spec.objective == "causal" else settings
+
+
+def _settings_of(run: PretrainRun, spec: TrainingSpec) -> dict[str, Any]:
+    """The first release compiled every CUDA run. Its short ones stay fresh, as the exception has a key of its own."""
+    too_short = run.runtime.device == "cuda" and spec.compile is None and not run.compile
+    return run.settings() | ({"compile": True, _TOO_SHORT: True} if too_short else {})
 
 
 def scores_other_text(study: Study) -> bool:
@@ -149,7 +156,8 @@ def scores_other_text(study: Study) -> bool:
 
 def run_of(settings: dict[str, Any]) -> PretrainRun:
     """From a pretrained model's settings."""
-    return PretrainRun(**{name: value for name, value in settings.items() if name != _KEEPS_OUTPUT})
+    fields = {name: value for name, value in settings.items() if name not in (_KEEPS_OUTPUT, _TOO_SHORT)}
+    return PretrainRun(**fields | {"compile": settings["compile"] and _TOO_SHORT not in settings})
 
 
 @study_asset(
@@ -169,7 +177,7 @@ def run_of(settings: dict[str, Any]) -> PretrainRun:
         )
     ],
     settings=_run_settings,
-    added_settings={_KEEPS_OUTPUT: scores_other_text},
+    added_settings={_KEEPS_OUTPUT: scores_other_text, _TOO_SHORT: lambda study: False},
     libraries=MODEL_LIBRARIES,
     pool=GPU_POOL,
 )
@@ -213,14 +221,19 @@ def _timed(step: Step) -> tuple[PretrainRun, CostSpec]:
     return PretrainRun.of(training_of(step.study), 0), training_of(step.study).cost or CostSpec()
 
 
+def _timing_settings(step: Step) -> dict[str, Any]:
+    run, length = _timed(step)
+    return _settings_of(run, training_of(step.study)) | length.settings()
+
+
 @study_asset(
     "timing",
-    version=1,
+    version=2,
     stage="timing",
     partitions=by_training_arm,
     when=_is_timed,
     deps=["training_tokens"],
-    settings=lambda step: {name: value for part in _timed(step) for name, value in part.settings().items()},
+    settings=_timing_settings,
     libraries=MODEL_LIBRARIES,
     pool=GPU_POOL,
     alone=True,

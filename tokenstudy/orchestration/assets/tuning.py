@@ -69,7 +69,7 @@ def _question(step: Step) -> dict[str, Any]:
 
 def _encode(step: Step) -> "EncodedTask":
     from tokenstudy.modelling.task_tokens import EncodedTask, question_for, read_splits
-    from tokenstudy.training.ids import SpecialIds
+    from tokenstudy.training.special_ids import SpecialIds
 
     tokenizer, task = load_tokenizer(step.one("tokenizer").folder), step.one("task").folder
     question = question_for(task, step.key["task"], step.settings)

@@ -135,7 +135,10 @@ class Driver:
             process.shutdown(kill_workers=True)
         else:
             ending = future.result()
-            self._crew.give_back(process, holds_gpu=ending.holds_gpu)
+            if ending.holds_gpu and ending.error:  # after a fault on the GPU, every later call in the process fails
+                process.shutdown(kill_workers=True)
+            else:
+                self._crew.give_back(process, holds_gpu=ending.holds_gpu)
         attempt.error = ending.error
         self.recorder.ended(attempt.node, built=ending.built)
         self.statuses.refresh()

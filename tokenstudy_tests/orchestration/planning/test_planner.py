@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import pytest
 
 from tokenstudy import load_study
+from tokenstudy.orchestration.assets.training import run_of
 from tokenstudy.orchestration.planning.planner import MAX_ATTEMPTS, Attempt, plan
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Wiring
+from tokenstudy.store.outcome import Outcome
 from tokenstudy_tests.built import build_without_dagster
 from tokenstudy_tests.orchestration.conftest import COUNTING, TRAINING, write_inputs
 from tokenstudy_tests.studies import cli, write_study
@@ -60,3 +64,17 @@ def test_models_wait_for_their_budgets_and_for_a_slot(tmp_path):
     assert not any(attempt.node.declared.trains for attempt in started())
     build_without_dagster(study, ["budgets", "arms", "corpora", "tasks"])
     assert [sum(attempt.node.declared.trains for attempt in started((), 99, slots)) for slots in (1, 3)] == [1, 3]
+
+
+def test_a_short_cuda_run_that_the_first_release_compiled_stays_fresh(tmp_path):
+    write_inputs(tmp_path)
+    study = write_study(tmp_path, TRAINING | {"training": TRAINING["training"] | {"device": "cuda"}})
+    build_without_dagster(study, ["budgets"])
+    statuses = Statuses(Wiring(load_study(study)))
+    node = statuses.wiring.node("pretrained_model", "char.equal-tokens.p0")
+    recipe = statuses[node].work.recipe
+    assert not run_of(recipe.settings).compile
+    released = replace(recipe, settings=run_of(recipe.settings).settings() | {"compile": True})
+    stored, _ = statuses.store.obtain("char", released, lambda workspace: Outcome())
+    statuses.ledger.set_built(node.asset, node.key.name, stored.folder)
+    assert Statuses(statuses.wiring)[node].state == "fresh"
