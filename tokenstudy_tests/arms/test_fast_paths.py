@@ -20,6 +20,7 @@ from tokenstudy.errors import InputError
 from tokenstudy_tests.arms import pipelines
 from tokenstudy_tests.arms.making import BERT, GPT2, MISTRAL, XLMR, published
 from tokenstudy_tests.arms.pipelines import DEPENDENT, INDEPENDENT, hard_texts
+from tokenstudy_tests.arms.test_shortcut import from_merges
 
 ALL = INDEPENDENT | DEPENDENT
 
@@ -39,7 +40,8 @@ def assert_as_the_library(tokenizer, batches):
 def test_ids_and_texts_are_the_librarys(name):
     tokenizer = ALL[name]()
     assert bool(tokenizer.fast_path.independence) == (name in INDEPENDENT)
-    assert_as_the_library(tokenizer, [hard_texts(1), hard_texts(2), [""], []])
+    usual = pipelines.random_texts(3, 300, pipelines.BITS)  # one unassigned character sends a batch another way
+    assert_as_the_library(tokenizer, [hard_texts(1), usual, hard_texts(2), [""], []])
 
 
 @pytest.mark.hub
@@ -58,6 +60,12 @@ def test_any_ids_decode_as_in_the_library(name):
     pool = [*common * 60, *range(tokenizer.vocab_size)]
     batch = [rng.choices(pool, k=rng.randrange(6)) for _ in range(2000)]
     assert tokenizer.fast_path.spelling.decode(Ids.of(batch)) == tokenizer.decode_plainly(batch)
+
+
+def test_han_is_not_cut_under_a_pattern_that_reads_case():
+    """o200k ends a word before a capital only if the word has a small letter, and Han may lie between the two."""
+    merges = [("©", "B")]  # the last byte of 天
+    assert_as_the_library(from_merges(merges, pattern="o200k"), [["a天天Bc"]])
 
 
 def test_a_decoder_that_looks_at_neighbours_has_no_table():
