@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from tokenstudy.arms.base import Tokenizer
-from tokenstudy.arms.engines.packed import Ids, Numbers
+from tokenstudy.arms.engines.packed import Ids, Numbers, as_arrow, offsets_of, sliced, unsliced
 from tokenstudy.measure.characters import OTHER, UNKNOWN, code_points, count_text_kinds, text_kind
 from tokenstudy.store.files import read_json, write_json
 
@@ -117,20 +117,17 @@ class _Fragments:
 
     def __init__(self, entries: Mapping[int, bytes]) -> None:
         stripped = {token: entry.lstrip() for token, entry in sorted(entries.items())}
-        self._bytes = np.frombuffer(b"".join(stripped.values()), np.uint8)
-        self._lengths = np.zeros(max(stripped, default=0) + 2, np.int64)  # the last stands for every higher id
-        self._lengths[list(stripped)] = list(map(len, stripped.values()))
-        self._starts = np.cumsum(self._lengths) - self._lengths
+        self._table = sliced(b"".join(stripped.values()), offsets_of(list(stripped.values())))
+        self._rows = np.full(max(stripped, default=0) + 2, -1, np.int32)  # the last stands for every higher id
+        self._rows[list(stripped)] = np.arange(len(stripped))
 
     def kinds(self, ids: Numbers) -> Counter[str]:
-        ids = ids[self._lengths.take(ids, mode="clip") > 0]
-        lengths = self._lengths[ids]
-        places = np.cumsum(lengths) - lengths
-        joined = self._bytes[np.repeat(self._starts[ids] - places, lengths) + np.arange(lengths.sum())]
+        rows = self._rows.take(ids, mode="clip")
+        joined, places = unsliced(self._table.take(as_arrow(rows.compress(rows >= 0))))
         points = code_points(joined.tobytes().decode(errors="surrogateescape"))
-        widths = 1 + (points >= 0x80).astype(np.int64) + (points >= 0x800) + (points >= 0x10000)
+        widths = 1 + (points >= 0x80).view(np.uint8) + (points >= 0x800) + (points >= 0x10000)
         widths[(points >= 0xDC80) & (points <= 0xDCFF)] = 1  # an escape stands for one stray byte
-        return count_text_kinds(np.repeat(points, widths)[places])
+        return count_text_kinds(np.repeat(points, widths).take(places[:-1]))
 
 
 def save_usage(usage: Mapping[str, Usage], folder: Path) -> None:

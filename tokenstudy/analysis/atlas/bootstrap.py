@@ -29,7 +29,8 @@ def resampled_sums(columns: Sequence[NDArray[np.uint32]], resamples: int, seed: 
         block = np.array([column[start : start + size] for column in columns], np.float64)
         for resample, count in enumerate(block_draws.tolist()):
             weights = np.bincount(generator.integers(size, size=count), minlength=size)
-            sums[:, resample] += block @ weights.astype(np.float64)
+            # Not `@`, whose idle threads spin for up to ten times the work.
+            sums[:, resample] += np.einsum("ij,j->i", block, weights.astype(np.float64))
     return sums
 
 

@@ -7,6 +7,7 @@ share a character. So the library decodes each document's first few tokens, and 
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tokenstudy.arms.engines.engine import Engine
 from tokenstudy.arms.engines.packed import Ids, Numbers, as_arrow, distinct, offsets_of, sliced, unsliced
@@ -30,8 +31,7 @@ class Spelling:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._unspelled = engine.special_ids - {engine.unknown_id}
-        self._texts: list[bytes] = []  # in the order in which their ids were met
-        self._table = sliced(b"", offsets_of([]))
+        self._table = sliced(b"", offsets_of([]))  # a row for each id, in the order in which they were met
         self._rows = np.zeros(0, np.int32)  # by id, or -1
         self._anchor: int | None = None  # an id that spells some text
         self._shows = self._starts = np.zeros(0, np.bool_)  # by row: it is not blank; it starts a character
@@ -87,9 +87,8 @@ class Spelling:
         else:
             before, *after = self._engine.decode_plainly([[self._anchor], *([self._anchor, each] for each in new)])
             texts = [self._text(each, text[len(before) :]) for each, text in zip(new, after, strict=True)]
-        self._rows[new] = len(self._texts) + np.arange(len(new))
-        self._texts += texts
-        self._table = sliced(b"".join(self._texts), offsets_of(self._texts))
+        self._rows[new] = len(self._table) + np.arange(len(new))
+        self._table = pa.concat_arrays([self._table, sliced(b"".join(texts), offsets_of(texts))])
         self._shows = np.append(self._shows, [bool(text.strip(b" " + _NOT_TEXT)) for text in texts])
         self._starts = np.append(self._starts, [bool(text) and not continues_a_character(text[0]) for text in texts])
 
