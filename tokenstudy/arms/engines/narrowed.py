@@ -72,9 +72,12 @@ def _needed(whole: dict[str, Any], text: str) -> list[int] | None:
     reserved = {model["vocab"][model["unk_id"]][0], *(token["content"] for token in added), *BYTE_PIECES}
     if any(piece in text for piece in reserved):
         return None
-    fits, scores = set(text).issuperset, [float(score) for _, score in model["vocab"]]
-    ids = {each for each, (piece, _) in enumerate(model["vocab"]) if fits(piece) or piece in reserved}
-    return sorted({*ids, scores.index(min(scores))})  # an unknown's score comes from the lowest
+    vocabulary, fits = model["vocab"], set(text).issuperset
+    ids = [each for each, (piece, _) in enumerate(vocabulary) if fits(piece) or piece in reserved]
+    if {vocabulary[each][0] for each in ids}.issuperset(text):
+        return ids
+    scores = [float(score) for _, score in vocabulary]  # a character with no entry is scored by the lowest
+    return sorted({*ids, scores.index(min(scores))})
 
 
 def _with_only(whole: dict[str, Any], ids: list[int]) -> str:
