@@ -18,10 +18,12 @@ TOPICS = (
     "encoders",
     "peers",
     "training",
+    "seeds",
     "decisions",
     "screen",
     "segmenting",
     "commands",
+    "small_studies",
     "playground",
     "demo",
     "reading",
@@ -29,7 +31,7 @@ TOPICS = (
     "large_arm",
     "superwords",
 )
-WITHOUT_CORPORA = {"training", "decisions", "demo", "large_arm"}
+WITHOUT_CORPORA = {"training", "seeds", "decisions", "demo", "large_arm"}
 
 
 def main() -> None:

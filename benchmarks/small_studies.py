@@ -47,7 +47,7 @@ def shrunken_copy() -> Path:
     study["training"] |= {"tokens": "10k", "finetune": study["training"]["finetune"] | {"max_steps": 2}}
     study["retrofit"] |= {"max_steps": 1, "max_test_rows": 30}
     home_folder().mkdir(parents=True, exist_ok=True)
-    (file := home_folder() / "granularity-shrunken.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+    (file := home_folder() / "granularity-shrunken.yaml").write_text(json.dumps(study, indent=1))
     subprocess.run([*TOKENSTUDY, "run", file], check=True, capture_output=True)
     return file
 

@@ -74,7 +74,6 @@ def _recorded(step: Step) -> dict[str, Any]:
 )
 def token_counts(step: Step) -> Outcome:
     """Tokens, unknown tokens, lost characters and the round trip, for every document."""
-    from tokenstudy.arms.engines.switch import disagreements
     from tokenstudy.measure.counts import write_counts
     from tokenstudy.measure.gates.recorded import check_recorded
     from tokenstudy.store.home import home_folder
@@ -91,7 +90,7 @@ def token_counts(step: Step) -> Outcome:
         for name, counted in counts.items()
     ]
     summary = {"tokens": sum(counted.tokens for counted in counts.values()), "by_corpus": rows}
-    return Outcome(summary, checks, notices=disagreements.copy())
+    return Outcome(summary, checks)
 
 
 def _gold_source(step: Step) -> Source:
@@ -150,7 +149,6 @@ def _audit_libraries(step: Step) -> list[str]:
 )
 def audit(step: Step) -> Outcome:
     """What the arm does to case, digits, Chinese and code, what it loses, and what its vocabulary wastes."""
-    from tokenstudy.arms.engines.switch import disagreements
     from tokenstudy.corpora.documents import DOCUMENTS
     from tokenstudy.measure.audits.suite import Supplied, audit_tokenizer
     from tokenstudy.measure.audits.summary import summarise
@@ -168,7 +166,7 @@ def audit(step: Step) -> Outcome:
     audited = audit_tokenizer(tokenizer, profiles, step.one("token_counts").folder, corpora, languages, supplied)
     audited.save(step.out)
     lines = [vars(line) for line in summarise(audited.figures, audited.examples)]
-    return Outcome({"summary": lines, "cut_text": audited.sentences()}, notices=disagreements.copy())
+    return Outcome({"summary": lines, "cut_text": audited.sentences()})
 
 
 @study_asset(

@@ -1,12 +1,15 @@
 """Builds one partition, whoever asked for it: `run`, the web UI, a backfill or a schedule."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from tokenstudy.analysis.hypotheses import registration
+from tokenstudy.arms.engines import switch
 from tokenstudy.causes import explained
 from tokenstudy.errors import InputError, TokenstudyError
+from tokenstudy.orchestration.assets.step import Step
 from tokenstudy.orchestration.planning.sources import observe
 from tokenstudy.orchestration.planning.staleness import Statuses, Work
 from tokenstudy.orchestration.planning.wiring import Node
@@ -29,10 +32,10 @@ def build(statuses: Statuses, node: Node, work: Work) -> tuple[Artefact, bool]:
 
     def run_step(workspace: Workspace) -> Outcome:
         _require_whole_inputs(statuses, work)
-        outcome = node.declared.build(replace(work.step, out=workspace.out, checkpoints=workspace.checkpoints))
+        outcome = _carry_out(node, replace(work.step, out=workspace.out, checkpoints=workspace.checkpoints))
         if json_digest(observe(statuses.wiring, node, ledger, online=True)) != json_digest(work.recipe.source):
             raise OvertakenError(f"the source of {node} changed while it was being read. Run again.")
-        return outcome or Outcome()
+        return outcome
 
     try:
         # gc waits for this, so it never sees an artefact that is in the store but not yet in the ledger.
@@ -53,6 +56,18 @@ def build(statuses: Statuses, node: Node, work: Work) -> tuple[Artefact, bool]:
             ledger.set_failure(node.asset, node.key.name, failure)
         raise
     return artefact, built
+
+
+def _carry_out(node: Node, step: Step) -> Outcome:
+    """A fast path that is caught once may have been wrong before, so the step then starts again without any."""
+    were_on, outcome = switch.fast_paths_on(), node.declared.build(step) or Outcome()
+    if switch.fast_paths_on() == were_on:
+        return outcome
+    for folder in (step.out, step.checkpoints):
+        shutil.rmtree(folder)
+        folder.mkdir()
+    outcome = node.declared.build(step) or Outcome()
+    return replace(outcome, notices=[*outcome.notices, *switch.disagreements])
 
 
 def log_file(study: Study) -> Path:

@@ -14,6 +14,7 @@ from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
 from tokenstudy import InputError, build_definitions, load_study, run_study
+from tokenstudy.arms.engines import switch
 from tokenstudy.orchestration.planning import planner, slots
 from tokenstudy.orchestration.planning.staleness import Statuses
 from tokenstudy.orchestration.planning.wiring import Wiring
@@ -217,3 +218,20 @@ def test_a_worker_that_holds_a_gpu_ends_when_no_model_is_next_for_it(tmp_path):
     with steps_in_this_process(), mock.patch("tokenstudy.orchestration.running.driver.process_pool", HoldsAGpu):
         run_study(study_of(tmp_path, study), jobs=1, assets=["scores"])
     assert [life[-3:] for life in lives] == [[True, True, "ended"], [False, "ended"]]
+
+
+def test_a_step_in_which_a_fast_path_is_caught_starts_again_and_says_so(tmp_path, monkeypatch):
+    file = study_of(tmp_path, COUNTING)
+    declared = Wiring(load_study(file)).node("held_out").declared
+
+    def step_that_is_caught(step):
+        (step.out / f"fast paths on: {switch.fast_paths_on()}").touch()
+        switch.disagreed("encoding", "a cat")
+
+    monkeypatch.setattr(switch, "disagreements", [])
+    monkeypatch.setattr(declared, "build", step_that_is_caught)
+    build_without_dagster(file, ["held_out"])
+    statuses = Statuses(Wiring(load_study(file)))
+    built = statuses[statuses.wiring.node("held_out")].artefact
+    assert list(built.files) == ["fast paths on: False"]
+    assert "disagreed with the reference on 'a cat'" in built.outcome.notices[0]
