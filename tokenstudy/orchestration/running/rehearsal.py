@@ -1,4 +1,4 @@
-"""Tries a study's patterns on its small local sources before Dagster starts, which takes many seconds."""
+"""Tries a study's patterns on its small local sources before any worker starts, so a slow one is refused at once."""
 
 from dataclasses import replace
 from pathlib import Path
