@@ -39,7 +39,7 @@ def as_text(path):
         return json.dumps([[entry["asset"], entry["partition"], list(entry)] for entry in entries])
     if path.suffix == ".parquet":
         frame = pl.read_parquet(path).drop(TIMINGS, strict=False)
-        return f"{frame.schema}{json.dumps(frame.rows())}"
+        return f"Schema({list(frame.schema.items())}){json.dumps(frame.rows())}"  # its own repr changed in Python 3.12
     if path.suffix == ".safetensors":
         weights = sorted(load_file(path).items())
         return json.dumps([[name, each.shape, float(abs(each).mean())] for name, each in weights])
