@@ -8,7 +8,8 @@ from tokenstudy.orchestration.planning.wiring import Node
 from tokenstudy.training.hardware import gpu_count
 
 RUN_OVERHEAD_SECONDS = 0.4
-UNTIMED_STEP_SECONDS = 2.0  # for a step that trains no model and has never run
+# For a step that trains no model and has never run. One without partitions is mostly a table.
+UNTIMED_PARTITION_SECONDS, UNTIMED_TABLE_SECONDS = 1.0, 0.2
 
 
 def seconds_needed(statuses: Statuses, wanted: list[Node], *, calibrate: bool) -> dict[Node, float | None]:
@@ -35,7 +36,9 @@ def _typical(statuses: Statuses, name: str) -> float | None:
     nodes = statuses.wiring.assets[name].values()
     if timings := [built.seconds for node in nodes if (built := statuses[node].previous)]:
         return fmean(timings)
-    return None if any(node.declared.trains for node in nodes) else UNTIMED_STEP_SECONDS
+    if any(node.declared.trains for node in nodes):
+        return None
+    return UNTIMED_PARTITION_SECONDS if any(node.key for node in nodes) else UNTIMED_TABLE_SECONDS
 
 
 def time_left(statuses: Statuses, wanted: list[Node], jobs: int) -> str:
@@ -50,7 +53,7 @@ def time_left(statuses: Statuses, wanted: list[Node], jobs: int) -> str:
     if unknown := dict.fromkeys(node.asset for node in seconds if node not in known):
         sentence += f", not counting {', '.join(unknown)}, which cannot be timed here"
     basis = "Training is calibrated on this machine. " if training else ""
-    return f"{sentence}. {basis}Other steps count as they last took, or {UNTIMED_STEP_SECONDS:.0f} s if never run."
+    return f"{sentence}. {basis}Other steps count as they last took, or up to a second if never run."
 
 
 def duration(seconds: float) -> str:

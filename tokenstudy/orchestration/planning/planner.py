@@ -87,7 +87,8 @@ def _ready(statuses: Statuses, nodes: list[Node]) -> dict[Node, str]:
     first |= {node for node in nodes if node.declared.tables and statuses.wiring.parents(node) <= first}
     hold_models, for_models = mistaken or not first.isdisjoint(ready), for_models | first
     # Timings last, when the machine is free; otherwise the long chains first, with the rest filling idle workers.
-    order = sorted(ready, key=lambda node: (node.declared.alone, node not in for_models))
+    for_arms = statuses.wiring.with_ancestors(node for node in nodes if node.asset == "tokenizer")
+    order = sorted(ready, key=lambda node: (node.declared.alone, node not in for_models, node not in for_arms))
     return {node: ready[node] for node in order if not (hold_models and node.declared.trains)}
 
 

@@ -114,12 +114,12 @@ class Driver:
         """The next partition to end, or None when it is time to look for dead runs."""
         deadline = time.monotonic() + _SWEEP_SECONDS
         while time.monotonic() < deadline:
-            done, _ = wait(self._busy, worker.PROGRESS_SECONDS, FIRST_COMPLETED)
-            core_is_free = not done and len(self._busy) < self.jobs
+            core_is_free = len(self._busy) < self.jobs
             # Beside hours of training a second is no gain, and a timing must have the machine to itself.
             if core_is_free and not self.recorder.busy and not any(node.declared.trains for node in wanted):
                 self._crew.warm_up([node for node in wanted if not self.statuses[node].work])
-            self.recorder.keep_up(core_is_free=core_is_free)
+            done, _ = wait(self._busy, worker.PROGRESS_SECONDS, FIRST_COMPLETED)
+            self.recorder.keep_up(core_is_free=core_is_free and not done)
             while self._reports.poll():
                 self.watcher.advanced(*self._reports.recv())
             if done:
