@@ -16,7 +16,7 @@ from tokenstudy.orchestration.planning.wiring import Wiring
 from tokenstudy.orchestration.running.building import build
 from tokenstudy.orchestration.running.execution import execute
 from tokenstudy.orchestration.running.unrecorded import Unrecorded
-from tokenstudy.orchestration.running.worker import Ending
+from tokenstudy.orchestration.running.worker import Ending, warm_up
 
 
 def built_once(tmp_path_factory, name, make):
@@ -48,7 +48,9 @@ class _StepsInThisProcess:
     def __init__(self, workers, prepare, study, *_):
         self.wiring = Wiring(study)
 
-    def submit(self, work, node, in_a_run):
+    def submit(self, work, node, *_):
+        if work is warm_up:
+            return done(None)
         try:
             list(execute(self.wiring, node))
         except Exception as error:
